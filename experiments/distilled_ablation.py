@@ -60,7 +60,7 @@ def _rule_alone(train: list[sj.Sentence], dev: list[sj.Sentence], tags: str) -> 
         n = len(text.words)
         phrases = preparation.phrases_of(next(charts)) if 0 < n <= 100 else []
         if mirror:
-            phrases = [sj.Phrase("X", n - p.end, n - p.start) for p in phrases]
+            phrases = direction.mirrored_phrases(phrases, n)
         parsed.append(preparation.restore(sentence, text, phrases))
     return sj.evaluate(dev, parsed, "kim", 40).score()
 

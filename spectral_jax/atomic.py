@@ -4,6 +4,7 @@ import contextlib
 import os
 import pathlib
 import secrets
+import shutil
 from collections.abc import Iterator
 from typing import IO
 
@@ -17,6 +18,8 @@ def writing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
     draft = _draft(path)
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -50,6 +53,8 @@ def _draft(path: str | os.PathLike) -> pathlib.Path:
     target = pathlib.Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is a folder or device; name a file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only; name another file")
     return target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.part")
 
 

@@ -1,6 +1,5 @@
 """One analysis from several: the tree whose parts have the most votes."""
 
-import bisect
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -52,10 +51,7 @@ def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> list[Se
 
 
 def _spans(parse: Sentence, positions: Sequence[int]) -> set[tuple[int, int]]:
-    bounds = {
-        (bisect.bisect_left(positions, start), bisect.bisect_left(positions, end))
-        for _, start, end, _ in parse.tree or ()
-    }
+    bounds = (phrase.among(positions) for phrase in parse.tree or ())
     return {(start, end) for start, end in bounds if end > start}
 
 

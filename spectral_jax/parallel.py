@@ -43,7 +43,7 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait.
 
 
 def _cores() -> int:

@@ -1,7 +1,8 @@
 """The one record that every reader produces and every model consumes."""
 
+import bisect
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from spectral_jax.errors import InputError
@@ -20,6 +21,11 @@ class Phrase(NamedTuple):
     start: int
     end: int
     suffix: str = ""
+
+    def among(self, positions: Sequence[int]) -> Span:
+        """The span, perhaps empty, once only the tokens at `positions` are left."""
+        start = bisect.bisect_left(positions, self.start)
+        return start, bisect.bisect_left(positions, self.end)
 
 
 Tree = tuple[Phrase, ...]
@@ -56,6 +62,8 @@ class Sentence:
     place: str = dataclasses.field(default="sentence", compare=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.words, str):
+            raise InputError(f"{self.place}: the words are one string; split it")
         for name in ("tags", "universal", "features", "heads", "edges"):
             column = getattr(self, name)
             if column is not None and len(column) != len(self.words):

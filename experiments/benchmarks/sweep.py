@@ -3,14 +3,11 @@
 python -m experiments.benchmarks.sweep --corpus=DIR [--lengths=10,20,40,600]
 """
 
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 
 from absl import app, flags
 
+from experiments.benchmarks import processes
 from spectral_jax.corpus import splits
 from spectral_jax.tables import Table
 
@@ -22,17 +19,10 @@ _GRID = ["--m=1,2,3,5,7,10", "--gamma=0.1,0.2,0.4,0.6,0.8"]
 def _seconds(*grid: str) -> tuple[float, float]:
     """Wall-clock and CPU time."""
     train, dev = (splits.find(_CORPUS.value, split) for split in ("train", "dev"))
-    command = [sys.executable, "-m", "spectral_jax", "sweep", "spectral", train, *grid]
     with tempfile.TemporaryDirectory() as out:
-        command += [f"--dev={dev}", f"--lengths={_LENGTHS.value}", f"--out={out}"]
-        wall, cpu = time.perf_counter(), _cpu_of_children()
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - wall, _cpu_of_children() - cpu
-
-
-def _cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+        where = f"--dev={dev}", f"--lengths={_LENGTHS.value}", f"--out={out}"
+        cost = processes.command("sweep", "spectral", train, *grid, *where)
+    return cost.seconds, cost.cpu_seconds
 
 
 def main(_: list[str]) -> None:

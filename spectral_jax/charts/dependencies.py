@@ -193,11 +193,8 @@ def _root_halves(
 def _root_cells(grid: Grid, lengths: Array) -> tuple[tuple, tuple]:
     root, sentence = jnp.arange(grid.n), jnp.arange(grid.lanes)[:, None]
     rest = lengths[:, None] - 1 - root
-    blank = grid.n
-    return (root, sentence), (
-        jnp.where(rest < 0, blank, rest),
-        root * grid.lanes + sentence,
-    )
+    extent = jnp.where(rest < 0, grid.n, rest)  # Row n is blank.
+    return (root, sentence), (extent, root * grid.lanes + sentence)
 
 
 def _arc_cells(row: Row) -> tuple[Window, Window]:
@@ -237,11 +234,8 @@ def _inside(
     words = store_halves(_Items(*[grid.full()] * 6), grid.words, one, one)
     items, totals = grid.upward(widen, (words, [grid.trim(grid.full())] * 4))
     left, right = _root_cells(grid, lengths)
-    return (items.sealed_left[left], items.sealed_right[right]), (
-        items,
-        totals,
-        lengths,
-    )
+    halves = items.sealed_left[left], items.sealed_right[right]
+    return halves, (items, totals, lengths)
 
 
 def _outside(

@@ -93,9 +93,8 @@ def _inside(
     def widen(row: Row, charts: tuple[Array, Array]) -> tuple[Array, Array]:
         inside, totals = charts
         total = row.splits.join(plus, inside, inside)
-        return row.cells.write(inside, total + row.cells.read(scores)), row.cells.write(
-            totals, total
-        )
+        inside = row.cells.write(inside, total + row.cells.read(scores))
+        return inside, row.cells.write(totals, total)
 
     words = grid.words.cells.write(grid.full(), grid.words.cells.read(scores))
     inside, totals = grid.upward(widen, (words, jnp.zeros_like(scores)))

@@ -19,6 +19,7 @@ to a largest magnitude of 1, and a probability comes back as a sign and a log.
 
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -75,6 +76,7 @@ class Signed(NamedTuple):
 @jax.jit
 def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
     """Figure 2: the probability of a tree, summed over its hidden states."""
+    _check(grammar)
     n = len(tree.words)
 
     def build(state: Any, node: Any) -> tuple[Any, None]:
@@ -91,10 +93,8 @@ def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
     top = tree.preterminals[0]
     if n > 1:
         nodes = jnp.arange(n, 2 * n - 1), tree.rules, tree.children
-        state, top = (
-            jax.lax.scan(build, state, nodes)[0],
-            grammar.rules[tree.rules[-1], 0],
-        )
+        state, _ = jax.lax.scan(build, state, nodes)
+        top = grammar.rules[tree.rules[-1], 0]
     return _signed((grammar.root[top] * state[0][-1]).sum(), state[1])
 
 
@@ -135,10 +135,18 @@ def transform(grammar: Grammar, matrices: Float[Array, "s m m"]) -> Grammar:
         )
 
 
+def _check(grammar: Grammar) -> None:
+    """A hand-built grammar of the wrong shape would broadcast to a wrong answer."""
+    (symbols, m), rules = grammar.root.shape, len(grammar.rules)
+    chex.assert_shape(grammar.binary, (rules, m, m, m))
+    chex.assert_shape(grammar.lexical, (None, symbols, m))
+
+
 def _inside(
     weights: Array, grammar: Grammar, words: Array, length: Array | None
 ) -> Signed:
     """Fills a chart `[start, width - 1, symbol, state]`, with a weight on each item."""
+    _check(grammar)
     n, symbols = len(words), len(grammar.root)
     parent, left, right = grammar.rules.T
     start, split = jnp.ogrid[:n, :n]

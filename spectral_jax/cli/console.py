@@ -2,25 +2,37 @@
 
 import collections
 import contextlib
+import re
 import sys
 from collections.abc import Iterable, Iterator
 
 import rich.console
 import rich.progress
 
+from spectral_jax import tables
 from spectral_jax.progress import Note, OnStep, Step
 from spectral_jax.sentence import Sentence
-from spectral_jax.tables import Table, printable
+from spectral_jax.tables import Table
+
+_FIELD = re.compile(r"[^\t\n]+")
 
 
 def say(message: str) -> None:
     """Tells the user something that is not part of the result."""
-    print(printable(message), file=sys.stderr)
+    print(tables.printable(message), file=sys.stderr)
 
 
-def show(tables: Iterable[Table]) -> None:
+def write(texts: Iterable[str]) -> None:
+    """Sends out whole lines of data; a terminal gets control characters spelled out."""
+    if sys.stdout.isatty():
+        texts = (_FIELD.sub(lambda m: tables.printable(m[0]), each) for each in texts)
+    sys.stdout.writelines(texts)
+    sys.stdout.flush()
+
+
+def show(results: Iterable[Table]) -> None:
     """Prints tables in full, however narrow the terminal."""
-    for table in tables:
+    for table in results:
         print(table, end="\n\n")
 
 

@@ -26,9 +26,7 @@ class Options:
         choices=tuple(files.WRITERS),
     )
     out: str | None = setting(None, "The file to write, in place of standard output.")
-    head_rules: str | None = setting(
-        None, "By default those that fit the tags.", choices=tuple(head_rules.RULES)
-    )
+    head_rules: str | None = head_rules.rules_setting()
 
     def __post_init__(self) -> None:
         settings.check(self)
@@ -41,7 +39,7 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     format = options.output_format or "brackets"
     if options.out:
-        format = options.output_format or files.format_of(options.out)
+        format = options.output_format or files.written_format(options.out)
         files.check_output(options.out, files.expand(paths, reading.format))
     with console.progress(bars=not sys.stdout.isatty()) as on_step:
         sentences: Iterable[Sentence] = console.counting(reading.stream(paths), on_step)
@@ -50,7 +48,7 @@ def run(arguments: Sequence[str]) -> None:
         if options.out:
             files.write(sentences, options.out, format)
         else:
-            sys.stdout.writelines(map(files.WRITERS[format], sentences))
+            console.write(map(files.WRITERS[format], sentences))
 
 
 def _with_heads(

@@ -1,8 +1,8 @@
 """spectral-jax demo [CORPUS] [--out=DIR]
 
 Fits a parser, parses held-out sentences, scores them and draws one. CORPUS is a folder
-with train.* and dev.* treebanks, or gum or craft, which are downloaded. With no CORPUS,
-it makes a small synthetic treebank, and needs no network.
+with train.* and dev.* treebanks, or gum, craft or ud-en, which are downloaded. With no
+CORPUS, it makes a small synthetic treebank, and needs no network.
 """
 
 import dataclasses
@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from spectral_jax import api, atomic, models, settings, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import downloads, files, sample, splits
+from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
 from spectral_jax.models import Model
 from spectral_jax.plots import terminal
@@ -48,13 +49,16 @@ def run(arguments: Sequence[str]) -> None:
             train, dev = _real(corpus[0], options.base_url, reading, on_step)
         else:
             train, dev = _synthetic()
+        protocol = _protocol(options.model, dev)
         out.mkdir(parents=True, exist_ok=True)
         atomic.check_writable(out / "demo.safetensors")
         model = api.fit(models.module(options.model).Config(), train, on_step=on_step)
         parsed = api.parse(model, dev, on_step=on_step)
-        report = protocols.evaluate(dev, parsed, on_step=on_step)
+        report = protocols.evaluate(dev, parsed, protocol, on_step=on_step)
     storage.save(model, out / "demo.safetensors")
     files.write(parsed, out / "demo.parsed.ptb")
+    if protocol == "attachment":
+        files.write(parsed, out / "demo.parsed.conllu")
     source = corpus[0] if corpus else "a SYNTHETIC treebank, far easier than real text"
     print(f"Fitted {model.name} on {len(train):,} sentences of {source}.\n")
     gold, guess = min(
@@ -81,14 +85,30 @@ def _real(
     return train, dev
 
 
+def _protocol(model: str, dev: Sequence[Sentence]) -> str:
+    """How to score. Fails now, before the training, if scoring would."""
+    with_heads = all(each.heads is not None for each in dev)
+    protocol = protocols.usual(model in api.SUPERVISED, with_heads)
+    protocols.evaluate(dev, dev, protocol)
+    if with_heads and model not in models.FIND_HEADS:
+        raise InputError(
+            f"this corpus has dependencies, and {model} finds none; give "
+            f"--model={' or '.join(models.FIND_HEADS)}"
+        )
+    return protocol
+
+
 def _draw(model: Model, guess: Sentence, gold: Sentence, out: pathlib.Path) -> None:
     from spectral_jax.plots import figures, trees
 
     distances = None
     if model.name == "spectral":
         distances = models.module(model.name).word_distances(model, guess)
-    trees.save(out / "demo.svg", guess, gold, distances)
-    try:
-        trees.save(out / "demo.png", guess, gold, distances)
-    except figures.MissingGlyphs:
-        console.say("No PNG, since Matplotlib's font lacks this script; see the SVG")
+    with console.progress(bars=False) as on_step:
+        figures.as_svg_and_png(
+            lambda path: trees.save(
+                path, guess, gold if gold.tree else None, distances
+            ),
+            out / "demo",
+            Run(on_step),
+        )

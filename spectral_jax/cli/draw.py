@@ -44,7 +44,8 @@ def run(arguments: Sequence[str]) -> None:
         alignment.check([gold], [sentence])
     if options.model:
         model = storage.load(options.model)
-        (sentence,) = api.parse(model, [sentence])
+        with console.progress(bars=False) as on_step:
+            (sentence,) = api.parse(model, [sentence], on_step=on_step)
         if model.name == "spectral":
             words, matrix = models.module(model.name).word_distances(model, sentence)
             distances = (words, matrix) if len(words) > 1 else None

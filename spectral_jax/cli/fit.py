@@ -6,6 +6,7 @@ resumes a run that was killed. `fit MODEL --help` lists a model's own flags.
 """
 
 import dataclasses
+import os
 import pathlib
 from collections.abc import Sequence
 
@@ -37,7 +38,9 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     writes = hosts.join(cluster)
     if writes:
-        files.check_output(options.out, files.expand(paths, reading.format))
+        named = [each for each in vars(config).values() if isinstance(each, str)]
+        read = [*files.expand(paths, reading.format), *filter(os.path.isfile, named)]
+        files.check_output(options.out, read)
     checkpoint = pathlib.Path(f"{options.out}.checkpoint")
     with console.progress() as on_step:
         sentences = console.counting(reading.stream(paths), on_step)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import os
 import sys
 import textwrap
 import typing
@@ -59,6 +60,16 @@ def usage_error(usage: str | None) -> InputError:
     return InputError(f"usage: {(usage or '').splitlines()[0]}")
 
 
+def is_list(field: dataclasses.Field) -> bool:
+    """Whether a setting takes several values."""
+    return typing.get_origin(field.type) is tuple
+
+
+def item_type(field: dataclasses.Field) -> Any:
+    """`int` for each of `int`, `int | None` and `tuple[int, ...]`."""
+    return (typing.get_args(field.type) or [field.type])[0]
+
+
 def _fields(classes: Iterable[type]) -> list[dataclasses.Field]:
     return [field for each in classes for field in dataclasses.fields(each)]
 
@@ -67,7 +78,8 @@ def _read(
     values: flags.FlagValues, arguments: Sequence[str], known_only: bool
 ) -> list[str]:
     try:
-        return values(["spectral-jax", *arguments], known_only=known_only)[1:]
+        _, *rest = values(["spectral-jax", *arguments], known_only=known_only)
+        return list(map(_at_home, rest))
     except flags.Error as error:
         raise InputError(f"{error} (see --help)") from error
 
@@ -81,36 +93,32 @@ def _define(fields: Iterable[dataclasses.Field]) -> flags.FlagValues:
         str: flags.DEFINE_string,
     }
     for field in fields:
-        define = flags.DEFINE_list if _is_list(field) else definers[_item_type(field)]
+        define = flags.DEFINE_list if is_list(field) else definers[item_type(field)]
         define(field.name, None, "", flag_values=values, module_name=__name__)
     return values
 
 
-def _is_list(field: dataclasses.Field) -> bool:
-    return typing.get_origin(field.type) is tuple
-
-
-def _item_type(field: dataclasses.Field) -> Any:
-    """`int` for each of `int`, `int | None` and `tuple[int, ...]`."""
-    return (typing.get_args(field.type) or [field.type])[0]
-
-
 def _value(field: dataclasses.Field, parsed: Any) -> Any:
-    if not _is_list(field):
-        return parsed
+    if not is_list(field):
+        return _at_home(parsed)
     try:
-        return tuple(map(_item_type(field), parsed))
+        return tuple(map(item_type(field), map(_at_home, parsed)))
     except ValueError as error:
         raise InputError(
             f"--{field.name} takes numbers separated by commas, got {','.join(parsed)}"
         ) from error
 
 
+def _at_home(value: Any) -> Any:
+    """A shell leaves the `~` alone in `--out=~/model`, and in a quoted pattern."""
+    return os.path.expanduser(value) if isinstance(value, str) else value
+
+
 def _help(usage: str, fields: Iterable[dataclasses.Field]) -> str:
     lines = [inspect.cleandoc(usage), "", "Flags (--flagfile=FILE reads more):"]
     for field in fields:
         default: Any = field.default
-        shown = ",".join(map(str, default)) if _is_list(field) else default
+        shown = ",".join(map(str, default)) if is_list(field) else default
         text = field.metadata["description"]
         if field.metadata["choices"]:
             text += f" One of: {', '.join(field.metadata['choices'])}."

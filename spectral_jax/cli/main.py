@@ -1,5 +1,6 @@
 """Finds the verb, runs it, and turns failures into one line and an exit status."""
 
+import contextlib
 import gc
 import importlib
 import importlib.metadata
@@ -61,11 +62,17 @@ def run(arguments: Sequence[str]) -> int:
     except (InputError, OSError) as error:
         from spectral_jax.cli import console
 
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
-        console.say(f"spectral-jax: {message}")
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        console.say(f"spectral-jax: {_message(error)}")
         return 2
     return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return ": ".join(map(str, filter(None, [error.filename, error.strerror])))
+    return str(error)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

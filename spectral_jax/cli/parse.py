@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from spectral_jax import api, settings, storage
+from spectral_jax import api, batching, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
@@ -24,6 +24,12 @@ class Options:
 
     output_format: str = setting(
         "brackets", "Phrases, or heads.", choices=("brackets", "conllu")
+    )
+    overlong: str = setting(
+        "refuse",
+        f"At a sentence of over {batching.MAX_TOKENS} tokens, stop with its line, or "
+        "give it a flat tree and go on.",
+        choices=api.OVERLONG,
     )
 
     def __post_init__(self) -> None:
@@ -41,16 +47,17 @@ def run(arguments: Sequence[str]) -> None:
     options, reading = flags.fill(Options, values), flags.fill(inputs.Options, values)
     changed = {name: values[name] for name in decoding if name in values}
     with console.progress(bars=not sys.stdout.isatty()) as on_step:
-        sentences = api.within_limit(reading.stream(positional[1:]))
+        sentences = api.checked(reading.stream(positional[1:]), options.overlong)
         for chunk in streaming.chunks(console.counting(sentences, on_step, "Parsing")):
-            parsed = api.parse(models, chunk, on_step=on_step, **changed)
+            parsed = api.parse(
+                models, chunk, on_step=on_step, overlong=options.overlong, **changed
+            )
             if options.output_format == "conllu" and parsed[0].heads is None:
                 raise InputError(
                     "CoNLL-U needs heads, which only dmv and dmv-ccm find; use "
                     "--output_format=brackets"
                 )
-            sys.stdout.writelines(map(files.WRITERS[options.output_format], parsed))
-            sys.stdout.flush()
+            console.write(map(files.WRITERS[options.output_format], parsed))
 
 
 def _load(argument: str | None) -> list[Model]:

@@ -6,12 +6,14 @@ grid as heat_map.svg and .png, and the scores against length as length.svg and .
 """
 
 import dataclasses
+import functools
 import pathlib
 import sys
 from collections.abc import Sequence
 
 from spectral_jax import atomic, settings
 from spectral_jax.cli import console, flags
+from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 from spectral_jax.sweep import markup, summary
 
@@ -66,9 +68,8 @@ def _draw(found: summary.Summary, out: pathlib.Path) -> None:
     pictures = {"length": sweeps.by_length}
     if sweeps.grid_axes(found):
         pictures["heat_map"] = sweeps.heat_maps
-    for name, draw in pictures.items():
-        draw(found, out / f"{name}.svg")
-        try:
-            draw(found, out / f"{name}.png")
-        except figures.MissingGlyphs:
-            console.say(f"No {name}.png, since Matplotlib's font lacks a character")
+    with console.progress(bars=False) as on_step:
+        for name, draw in pictures.items():
+            figures.as_svg_and_png(
+                functools.partial(draw, found), out / name, Run(on_step)
+            )

@@ -4,11 +4,10 @@ Generates sentences from a distilled grammar, in lower case and without punctuat
 """
 
 import dataclasses
-import sys
 from collections.abc import Sequence
 
 from spectral_jax import models, settings, storage
-from spectral_jax.cli import flags
+from spectral_jax.cli import console, flags
 from spectral_jax.corpus import files
 from spectral_jax.settings import setting
 
@@ -36,4 +35,4 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     model = storage.load(paths[0])
     sentences = models.module("distilled").sample(model, options.count, options.seed)
-    sys.stdout.writelines(map(files.WRITERS[options.output_format], sentences))
+    console.write(map(files.WRITERS[options.output_format], sentences))

@@ -19,12 +19,13 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     model, distilled = storage.load(paths[0]), models.module("distilled")
     total, words, sentences = 0.0, 0, 0
-    for chunk in streaming.chunks(api.within_limit(reading.stream(paths[1:]))):
-        scores = distilled.score(model, chunk)
-        for log_probability, length in scores:
-            print(f"{log_probability:.4f}\t{length}")
-            total, words = total + log_probability, words + length
-            sentences += length > 0
+    with console.progress(bars=False) as on_step:
+        for chunk in streaming.chunks(api.checked(reading.stream(paths[1:]))):
+            scores = distilled.score(model, chunk, on_step=on_step)
+            console.write(f"{value:.4f}\t{length}\n" for value, length in scores)
+            total += sum(value for value, _ in scores)
+            words += sum(length for _, length in scores)
+            sentences += sum(length > 0 for _, length in scores)
     if words:
         console.say(
             f"Perplexity {math.exp(-total / (words + sentences)):.2f} over {words:,} "

@@ -12,7 +12,10 @@ _PAUSE = 0.5
 
 
 def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-    """Yields the sentences in lists, while a thread reads at most one list ahead."""
+    """Yields the sentences in lists, while a thread reads at most one list ahead.
+
+    Bad input ends it before the first list, or else after every sentence before it.
+    """
     waiting: queue.Queue[Sentence | Exception | None] = queue.Queue(_CHUNK)
 
     def read() -> None:
@@ -25,20 +28,20 @@ def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 
     threading.Thread(target=read, daemon=True).start()
     chunk: list[Sentence] = []
+    begun = False
     while True:
         try:
             item = waiting.get(timeout=_PAUSE if chunk else None)
+            if not isinstance(item, Sentence):
+                break
+            chunk.append(item)
+            if len(chunk) < _CHUNK:
+                continue
         except queue.Empty:
-            yield chunk
-            chunk = []
-            continue
-        if isinstance(item, Exception):
-            raise item
-        if item is None:
-            break
-        chunk.append(item)
-        if len(chunk) == _CHUNK:
-            yield chunk
-            chunk = []
-    if chunk:
+            pass
         yield chunk
+        chunk, begun = [], True
+    if chunk and (begun or item is None):
+        yield chunk
+    if item:
+        raise item

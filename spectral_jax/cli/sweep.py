@@ -8,7 +8,6 @@ Fits and scores a model for every combination of the listed values, such as --m=
 import collections
 import dataclasses
 import sys
-import typing
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +15,7 @@ from absl import flags as absl_flags
 
 from spectral_jax import models, settings, sweep
 from spectral_jax.cli import console, flags, hosts, inputs
-from spectral_jax.corpus import files
-from spectral_jax.corpus.head_rules import RULES
+from spectral_jax.corpus import files, head_rules
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation.options import PROTOCOLS
 from spectral_jax.settings import setting
@@ -45,9 +43,7 @@ class Options:
     lengths: tuple[int, ...] = setting(
         data.LENGTHS, "Length limits to score at; 600 takes every sentence.", at_least=1
     )
-    head_rules: str | None = setting(
-        None, "How `attachment` finds heads in bracketed trees.", choices=RULES
-    )
+    head_rules: str | None = head_rules.rules_setting()
     shard: str = setting("0/1", "As i/n: run only part i, counted from 0, of n.")
     save_models: bool = setting(False, "Keep each run's model file.")
 
@@ -101,7 +97,7 @@ def run(arguments: Sequence[str]) -> None:
 
 def _listed(field: dataclasses.Field) -> dataclasses.Field:
     """A model's setting as a flag that takes several values, still as text."""
-    description, nested = field.metadata["description"], _is_tuple(field)
+    description, nested = field.metadata["description"], flags.is_list(field)
     if nested:
         description += " Put ; between the lists to try."
     spelled = provenance.spelled(field.default)
@@ -134,7 +130,7 @@ def _values(field: dataclasses.Field, given: str | Sequence[str]) -> list[Any]:
 def _value(field: dataclasses.Field, text: str) -> Any:
     if text.lower() == "none" and field.default is None:
         return None
-    kind: Any = (typing.get_args(field.type) or [field.type])[0]
+    kind = flags.item_type(field)
     try:
         return absl_flags.BooleanParser().parse(text) if kind is bool else kind(text)
     except ValueError as error:
@@ -142,10 +138,6 @@ def _value(field: dataclasses.Field, text: str) -> Any:
         raise InputError(
             f"--{field.name} takes {wanted}, separated by commas; got {text!r}"
         ) from error
-
-
-def _is_tuple(field: dataclasses.Field) -> bool:
-    return typing.get_origin(field.type) is tuple
 
 
 def _exit_if_failed(records: Sequence[sweep.Record], out: str) -> None:

@@ -3,9 +3,10 @@
 import functools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from spectral_jax.corpus.lines import SPACE, Lines, split
+from spectral_jax.corpus import lines as text_lines
+from spectral_jax.corpus.lines import SPACE, Lines
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Phrase, Sentence
 
@@ -13,7 +14,10 @@ NO_TAG = "_"
 """Written in place of the tags of an untagged sentence."""
 
 _ESCAPES = {"(": "-LRB-", ")": "-RRB-", " ": "-SPC-"}
-_ESCAPE = str.maketrans(_ESCAPES)
+_ESCAPE = str.maketrans(dict.fromkeys(SPACE, "-SPC-") | _ESCAPES)
+_TAG_ESCAPES = {"-NONE-": "--NONE--", "CODE": "-CODE-", "ID": "-ID-"}
+"""On a real word, these tags would make a reader take it for an empty element."""
+_TAG_UNESCAPES = {spelling: tag for tag, spelling in _TAG_ESCAPES.items()}
 
 _ATOM, _GAP = f"[^(){SPACE}]", f"[{SPACE}]"
 # A whole leaf; or an opening bracket with its label; or a closing one; or a bare word.
@@ -24,6 +28,8 @@ _UNLABELLED = re.compile(rf"[()]|{_ATOM}++")
 _OPEN, _LEAF, _MAYBE_EMPTY, _BARE, _NOTHING = range(5)
 _UNFINISHED = Phrase("", 0, 0)
 _NEW_TREE = re.compile(r"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
+_MARKED_UP_TREE = re.compile(r"(\s*<[^<>]*>)+\s*(?=\([^\s()]*\s*\()")
+_END_TAGS = re.compile(r"(\s*</[^<>]*>)+\s*")
 _LABEL = re.compile(r"(NT-\d+|-[^-]+-|.[^-=;]*|)(.*)", re.DOTALL)
 _CORPUS_SEARCH_EMPTY = re.compile(r"0|\*(-\d+)?|\*(?![LR]RB\*).*\*(-.*)?")
 _CORPUS_SEARCH_ID = re.compile(rf"\(ID{_GAP}+{_ATOM}+\){_GAP}*\)\s*$")
@@ -62,12 +68,17 @@ def write(sentence: Sentence) -> str:
     if n == 0:
         return opening[0].rstrip() + ")" * closing[0] + "\n"
     leaves = []
-    for i, (word, tag) in enumerate(zip(sentence.words, sentence.tags or [NO_TAG] * n)):
+    for i, (word, tag) in enumerate(zip(sentence.words, tags_of(sentence))):
         # Other readers take a backslash before a bracket for an escape.
         guard = " " if word.endswith("\\") else ""
-        leaf = f"({escape(tag)} {escape(word)}{guard})"
+        leaf = f"({escape(_TAG_ESCAPES.get(tag, tag))} {escape(word)}{guard})"
         leaves.append(opening[i] + leaf + ")" * closing[i + 1])
     return " ".join(leaves) + "\n"
+
+
+def tags_of(sentence: Sentence) -> Sequence[str]:
+    """The tags of a sentence's leaves, which are all `NO_TAG` if it is untagged."""
+    return sentence.tags or [NO_TAG] * len(sentence.words)
 
 
 def escape(token: str) -> str:
@@ -89,7 +100,9 @@ def _balanced(lines: Lines, unlabelled: bool = False) -> Iterator[tuple[str, str
     depth, first = 0, ""
     for place, line in lines:
         if not pending:
-            if not line.strip() or line.lstrip().startswith(("<", "*x*")):
+            if tree := _MARKED_UP_TREE.match(line):
+                line = line[tree.end() :]
+            elif not line.strip() or line.lstrip().startswith(("<", "*x*")):
                 continue
             first = place
         elif not unlabelled and _NEW_TREE.match(line):
@@ -99,10 +112,16 @@ def _balanced(lines: Lines, unlabelled: bool = False) -> Iterator[tuple[str, str
         if depth < 0:
             raise InputError(f"{place}: a closing bracket too many")
         if depth == 0:
+            pending[-1] = _without_end_tags(line)
             yield first, "\n".join(pending)
             pending.clear()
     if pending:
         raise InputError(f"{first}: the tree that begins here lacks a closing bracket")
+
+
+def _without_end_tags(line: str) -> str:
+    tree, bracket, rest = line.rpartition(")")
+    return tree + bracket if _END_TAGS.fullmatch(rest) else line
 
 
 def _trees(tokens: list[str], place: str, corpus_search: bool) -> Iterator[Sentence]:
@@ -152,8 +171,9 @@ def _classify(token: str) -> tuple[int, str, str]:
         match = _LABEL.fullmatch(token[1:].strip())
         assert match
         return _OPEN, match[1], match[2]
-    tag, word = split(token[1:-1])
+    tag, word = text_lines.split(token[1:-1])
     if tag in ("-NONE-", "CODE"):
         return _NOTHING, tag, word
     marker = tag == "ID" or (tag != "NUM" and _CORPUS_SEARCH_EMPTY.fullmatch(word))
-    return _MAYBE_EMPTY if marker else _LEAF, sys.intern(tag), unescape(word)
+    tag = sys.intern(_TAG_UNESCAPES.get(tag, tag))
+    return _MAYBE_EMPTY if marker else _LEAF, tag, unescape(word)

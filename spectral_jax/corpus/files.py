@@ -4,7 +4,6 @@ import functools
 import glob
 import os
 import pathlib
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spectral_jax import atomic
@@ -49,12 +48,6 @@ EXTENSIONS = {
     ".txt": "text",
 }
 
-_NOT_PLAIN_TEXT = {
-    "brackets": re.compile(r"\(\s*[A-Z]*\s*\([A-Z_]+[^\s()]* .*\)|\((ROOT|TOP)\s*$"),
-    "conllu": re.compile(r"1(\t[^\t]+){9}$|# (sent_id|text|newdoc id) = "),
-    "tagged": re.compile(r"(\S+[/_][A-Z$.,:]+\s+){2,}\S+[/_][A-Z$.,:]+\s*$"),
-}
-
 
 def read(
     paths: Paths, format: str | None = None, encoding: str = "utf-8"
@@ -76,17 +69,16 @@ def stream(
     for name, chosen in sources:
         content: Lines = lines.read(name, encoding)
         if chosen == "text" and not format:
-            content = _unless_annotated(content)
+            content = plain.unless_annotated(content)
         yield from READERS[chosen](content)
 
 
 def write(sentences: Iterable[Sentence], path: Path, format: str | None = None) -> None:
     """Writes sentences in the format that `path` names, or in `format`."""
-    format = format or format_of(path)
+    format = format or written_format(path)
     if format not in WRITERS:
         raise InputError(f"cannot write {format}; choose from {', '.join(WRITERS)}")
-    zipped = os.fspath(path).lower().endswith(".gz")
-    with atomic.writing(path) as file, lines.compressing(file, zipped) as sink:
+    with lines.writing(path) as sink:
         for sentence in sentences:
             sink.write(WRITERS[format](sentence).encode())
 
@@ -108,6 +100,16 @@ def format_of(path: Path) -> str:
     )
 
 
+def written_format(path: Path) -> str:
+    """The format in which a file of this name is written."""
+    if (format := EXTENSIONS.get(_extension(path), "")) in WRITERS:
+        return format
+    raise InputError(
+        f"{path}: cannot tell what to write from this name; end it in .ptb, .conllu or "
+        f".txt, or give --output_format={'|'.join(WRITERS)}"
+    )
+
+
 def names_trees(path: Path) -> bool:
     """Whether a path is a folder, or a name that announces an annotated format."""
     return os.path.isdir(path) or EXTENSIONS.get(_extension(path), "text") != "text"
@@ -115,19 +117,22 @@ def names_trees(path: Path) -> bool:
 
 def expand(paths: Paths, format: str | None = None) -> list[str]:
     """The files meant by some paths, those of a folder or pattern in name order."""
-    names = []
+    names: list[str] = []
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         name = os.fspath(path)
-        if os.path.isdir(name):
-            found = _corpus_files(pathlib.Path(name), format)
-        elif name == "-" or os.path.exists(name):
-            found = [name]
-        else:
-            found = sorted(glob.glob(name, recursive=True))
+        literal = name == "-" or os.path.exists(name)
+        matches = [name] if literal else sorted(glob.glob(name, recursive=True))
+        found: list[str] = []
+        for match in matches:
+            is_folder = match != "-" and os.path.isdir(match)
+            found += (
+                _corpus_files(pathlib.Path(match), format) if is_folder else [match]
+            )
         if not found:
-            what = "no corpus files in it" if os.path.isdir(name) else "no such file"
+            what = "no corpus files in it" if matches else "no such file"
             raise InputError(f"{name}: {what}")
-        names += found
+        # `**` matches both a folder and the files in it.
+        names += dict.fromkeys(found if literal else map(os.path.normpath, found))
     return names
 
 
@@ -151,18 +156,3 @@ def _corpus_files(folder: pathlib.Path, format: str | None) -> list[str]:
 
 def _extension(path: Path) -> str:
     return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
-
-
-def _unless_annotated(content: Lines) -> Iterator[tuple[str, str]]:
-    """Refuses to take trees or tags for words because of a name ending in `.txt`."""
-    checked = False
-    for place, line in content:
-        if not checked and line.strip():
-            checked = True
-            for format, pattern in _NOT_PLAIN_TEXT.items():
-                if pattern.match(line.lstrip()[:2000]):
-                    raise InputError(
-                        f"{place}: this looks annotated; give --format={format}, "
-                        "or --format=text if these are the words"
-                    )
-        yield place, line

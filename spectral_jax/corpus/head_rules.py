@@ -7,9 +7,11 @@ no label is found, the head is the first child in the rule's last direction.
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from spectral_jax.corpus import lines
 from spectral_jax.errors import InputError
+from spectral_jax.settings import setting
 
 # Collins (1999), with the labels that later English treebanks added.
 _PENN_NOUN = "< NN|NNP|NNPS|NNS|NX|NML|POS|JJR > NP < $|ADJP|PRN CD JJ|JJS|RB|QP"
@@ -106,6 +108,14 @@ _LAST_RESORT = frozenset(
 
 _Search = tuple[int, frozenset[str]]
 """A step through the children, 1 or -1, and the labels that end the search."""
+
+
+def rules_setting() -> Any:
+    """The `head_rules` setting."""
+    description = (
+        "How to find heads in bracketed trees; by default, as the tags suggest."
+    )
+    return setting(None, description, choices=RULES)
 
 
 def head_child(

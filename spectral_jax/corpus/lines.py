@@ -1,4 +1,4 @@
-"""The one place where bytes become numbered lines of text."""
+"""The one place where files are opened, and bytes become numbered lines of text."""
 
 import contextlib
 import gzip
@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
+from spectral_jax import atomic
 from spectral_jax.errors import InputError
 
 Lines = Iterable[tuple[str, str]]
@@ -19,12 +20,18 @@ SPACE = " \t\n\r\f\v"
 """Only ASCII white space separates tokens: a no-break space is part of a word."""
 
 _TOKEN = re.compile(f"[^{SPACE}]+")
+_UNBROKEN = dict.fromkeys(map(ord, SPACE), "\u00a0")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 def split(line: str) -> list[str]:
     """The tokens of a line."""
     return _TOKEN.findall(line)
+
+
+def unbroken(word: str) -> str:
+    """A word as one token: any white space inside it becomes a no-break space."""
+    return word.translate(_UNBROKEN)
 
 
 @contextlib.contextmanager
@@ -44,11 +51,15 @@ def open_binary(path: str | os.PathLike) -> Iterator[IO[bytes]]:
         raise InputError(f"{name}: {error.strerror}") from error
 
 
-def compressing(file: IO[bytes], zipped: bool) -> contextlib.AbstractContextManager:
-    """`file` itself, or a gzip stream into it that records no name or time."""
-    if zipped:
-        return gzip.GzipFile("", "wb", fileobj=file, mtime=0)
-    return contextlib.nullcontext(file)
+@contextlib.contextmanager
+def writing(path: str | os.PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """`atomic.writing`; a name in `.gz` gets a gzip stream without name or time."""
+    with atomic.writing(path) as file:
+        if not os.fspath(path).lower().endswith(".gz"):
+            yield file
+            return
+        with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as zipped:
+            yield zipped
 
 
 def read(path: str | os.PathLike, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:

@@ -1,5 +1,7 @@
 """One sentence a line, as bare tokens or as `word/TAG` or `word_TAG`."""
 
+import re
+import string
 import sys
 from collections.abc import Iterator
 
@@ -7,6 +9,17 @@ from spectral_jax.corpus import lines as text_lines
 from spectral_jax.corpus.lines import Lines
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
+
+_FIRST_LINES = {
+    "brackets": re.compile(
+        r"\(\s*+[A-Z-]*+\s*+\([A-Z_][^\s()]*+( .*\)| \(|\s*$)|\([A-Z]++\s*$"
+    ),
+    "conllu": re.compile(
+        r"1(-\d+)?(\t[^\t]+){9}$|# (sent_id|text|newdoc id|\w+\.\w+) = "
+    ),
+}
+_TAGGED = re.compile(r".+(/[^/]+|_[^_a-z]+)")
+_ENOUGH_TAGS = 3
 
 
 def read_text(lines: Lines) -> Iterator[Sentence]:
@@ -32,29 +45,54 @@ def read_tagged(lines: Lines) -> Iterator[Sentence]:
         yield Sentence(tuple(words), tuple(tags), place=place)
 
 
+def unless_annotated(lines: Lines) -> Iterator[tuple[str, str]]:
+    """Refuses to take trees or tags for words because of a name ending in `.txt`."""
+    lines, tagged = iter(lines), 0
+    for place, line in lines:
+        start = line.lstrip()[:2000]
+        formats = [name for name, first in _FIRST_LINES.items() if first.match(start)]
+        tokens = text_lines.split(line)[:100]
+        plain = not all(map(_TAGGED.fullmatch, tokens))
+        tagged += len(tokens)
+        if formats or (not plain and tagged >= _ENOUGH_TAGS):
+            raise InputError(
+                f"{place}: this looks annotated; give "
+                f"--format={[*formats, 'tagged'][0]}, or --format=text if these are "
+                "the words"
+            )
+        yield place, line
+        if plain:
+            break
+    yield from lines
+
+
 def write_text(sentence: Sentence) -> str:
     """The words alone. A space inside a word becomes a no-break space."""
-    return " ".join(map(_unbroken, sentence.words)) + "\n"
+    return " ".join(map(text_lines.unbroken, sentence.words)) + "\n"
 
 
 def write_tagged(sentence: Sentence) -> str:
     """`word/TAG` tokens."""
     if sentence.tags is None and sentence.words:
         raise InputError(f"{sentence.place}: no tags to write; use the text format")
-    pairs = zip(sentence.words, sentence.tags or ())
-    return " ".join(f"{_unbroken(word)}/{tag}" for word, tag in pairs) + "\n"
+    if slashed := [tag for tag in sentence.tags or () if "/" in tag]:
+        raise InputError(
+            f"{sentence.place}: half of the tag {slashed[0]!r} would be read back as "
+            "part of its word; use the conllu format"
+        )
+    tokens = map("/".join, zip(sentence.words, sentence.tags or ()))
+    return " ".join(map(text_lines.unbroken, tokens)) + "\n"
 
 
 def _separator(tokens: list[str]) -> str:
-    """The one that more tokens hold or, if as many hold both, that stands later."""
+    """The one that more tokens hold or, if as many hold both, that stands later.
+
+    A final number does not count as later: Sinica's `是/V_11` has the tag `V_11`.
+    """
     return max(
         "/_",
         key=lambda mark: (
             sum(mark in token[1:-1] for token in tokens),
-            sum(token.rfind(mark) for token in tokens),
+            sum(token.rstrip(string.digits)[:-1].rfind(mark) for token in tokens),
         ),
     )
-
-
-def _unbroken(word: str) -> str:
-    return word.replace(" ", "\u00a0")

@@ -1,8 +1,9 @@
 """Running text, split into sentences and tokens by NLTK's rules, with no download."""
 
+import bisect
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spectral_jax.corpus.lines import Lines
 from spectral_jax.sentence import Sentence
@@ -14,6 +15,7 @@ _ABBREVIATIONS = """
 """
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 _DASH_OR_ELLIPSIS = re.compile("([—…])")
+_STUCK = re.compile(r"[^\W\d]{2}[.!?,;:][\"'”’)]?$")
 _MOST_LINES = 1000
 
 
@@ -32,11 +34,18 @@ def read(lines: Lines) -> Iterator[Sentence]:
             # Punkt knows only straight quotes; this keeps every offset.
             spans = list(splitter.span_tokenize(re.sub("[“”„«»]", '"', text)))
             more, rest = len(block) >= _MOST_LINES, []
+            breaks = [match.start() for match in re.finditer("\n", text)]
             for start, end in spans:
-                line = text.count("\n", 0, start)
+                line = bisect.bisect(breaks, start)
                 if more and start > 0 and (start, end) == spans[-1]:
                     rest = list(zip(places[line:], text[start:].split("\n")))
                     break
                 spaced = _DASH_OR_ELLIPSIS.sub(r" \1 ", text[start:end])
                 words = tokeniser.tokenize(_CURLY_APOSTROPHE.sub("'", spaced))
                 yield Sentence(tuple(words), place=places[line])
+
+
+def looks_untokenised(sentences: Sequence[Sentence]) -> bool:
+    """Whether a fifth of the sentences are bare text that ends like `mice.`."""
+    ends = (each.words[-1] for each in sentences if each.words and not each.tags)
+    return 5 * sum(bool(_STUCK.search(word[-4:])) for word in ends) > len(sentences)

@@ -5,10 +5,12 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from spectral_jax.corpus import lines, punctuation
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
+from spectral_jax.settings import setting
 
 PUNCTUATION = "."
 VERBS = frozenset({"VERB", "AUX"})
@@ -123,6 +125,11 @@ class TagSet:
         if _ALL.get(tag) == PUNCTUATION or punctuation.is_punctuation(word):
             return PUNCTUATION
         return tag
+
+
+def map_setting() -> Any:
+    """The `tag_map` setting."""
+    return setting(None, "File of lines `tag<TAB>universal tag`, for other tag sets.")
 
 
 def recognise(sentences: Iterable[Sentence], tag_map: str | None = None) -> TagSet:

@@ -40,8 +40,7 @@ def by_oracle(sentence: Sentence, positions: Sequence[int], preferred: int) -> i
     n = len(positions)
     splits = set(range(1, n))
     for phrase in sentence.tree:
-        start = bisect.bisect_left(positions, phrase.start)
-        end = bisect.bisect_left(positions, phrase.end)
+        start, end = phrase.among(positions)
         if end - start < n:
             splits.difference_update(range(start + 1, end))
     return min(splits, key=lambda split: (abs(split - preferred), split), default=1)

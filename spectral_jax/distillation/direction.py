@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from spectral_jax.models.preparation import Text
+from spectral_jax.sentence import Phrase
 
 
 def is_head_final(texts: Sequence[Text]) -> bool:
@@ -39,6 +40,11 @@ def mirrored(text: Text) -> Text:
         sorted(n - gap for gap in text.hyphens),
         [(n - end, n - start) for start, end in text.enclosed],
     )
+
+
+def mirrored_phrases(phrases: Iterable[Phrase], n: int) -> list[Phrase]:
+    """The phrases of a mirrored text of `n` words, in the text itself."""
+    return [each._replace(start=n - each.end, end=n - each.start) for each in phrases]
 
 
 def _entropy(items: Iterable[str]) -> float:

@@ -1,4 +1,4 @@
-"""Running a grammar forward: random sentences, and each state's likeliest phrases."""
+"""Running a grammar forward: random sentences with their trees."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,6 @@ from jaxtyping import ArrayLike, Float
 from spectral_jax import batching
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.sentence import Phrase
-
-Yield = tuple[int, ...]
 
 
 def label(state: int) -> str:
@@ -36,44 +34,6 @@ def sentences(
         root = int(random.choice(roots.shape[1], p=roots[i] / roots[i].sum()))
         if derivation := _derive(sums[i], root, random):
             yield derivation
-
-
-def expected_uses(grammar: Grammar) -> np.ndarray:
-    """How often each state occurs in a sentence, over its first hundred levels."""
-    level, offspring = np.asarray(grammar.root, float), np.sum(grammar.phrases, 1)
-    total = np.zeros_like(level)
-    for _ in range(100):
-        total, level = total + level, offspring @ level
-    return total
-
-
-def likeliest_yields(grammar: Grammar, count: int) -> list[list[Yield]]:
-    """The terminals of each state's `count` likeliest derivations of depth up to 4."""
-    phrases, words = np.asarray(grammar.phrases), np.asarray(grammar.terminals)
-    k = len(phrases)
-    best: list[list[tuple[float, Yield]]] = [[] for _ in range(k)]
-
-    def children(side: int, parent: int) -> list[tuple[float, Yield]]:
-        column = words[:, side, parent]
-        options: list[tuple[float, Yield]] = [
-            (float(column[i]), (int(i),)) for i in np.argsort(-column)[:count]
-        ]
-        for child in np.argsort(-phrases[:, side, parent])[: 2 * count]:
-            options += [
-                (float(phrases[child, side, parent] * p), y) for p, y in best[child]
-            ]
-        return sorted(options, reverse=True)[:count]
-
-    for _ in range(4):
-        best = [
-            sorted(
-                ((p * q, x + y) for p, x in children(0, a) for q, y in right),
-                reverse=True,
-            )[:count]
-            for a in range(k)
-            for right in [children(1, a)]
-        ]
-    return [[terminals for _, terminals in each] for each in best]
 
 
 def _derive(

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float
 
-from spectral_jax import batching, devices, parallel, training
+from spectral_jax import batching, devices, training
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import prior, student, teachers, terminals
-from spectral_jax.distillation.terminals import Terminals, Vocabularies
-from spectral_jax.models import iterative, priors
+from spectral_jax.distillation.reader import Reader
+from spectral_jax.distillation.terminals import Terminals
+from spectral_jax.models import iterative
 from spectral_jax.models.preparation import Preparation, Text
 from spectral_jax.progress import Run
 
@@ -27,28 +27,6 @@ _TRUSTED = 0.6
 """The edge tags join the prior if their teacher has this share of the top weight."""
 _BUCKETS = (12, 20, 30, 40, 60, 100)
 _BATCH = 32
-
-
-class Reader(NamedTuple):
-    """All that it takes to turn texts into a student's batches."""
-
-    vocabularies: Vocabularies
-    terminals: Terminals
-    edges: Float[ArrayLike, "t 2"]
-    head_final: Bool[ArrayLike, ""]
-    with_prior: bool
-
-    def batch(self, texts: Sequence[Text], group: batching.Batch) -> student.Batch:
-        """Pads the terminals of some of the texts, and scores their spans."""
-        chosen = (texts[i] for i in group.indices)
-        rows = terminals.encode(self.vocabularies, self.terminals, chosen)
-        words, cues = (
-            group.pad(dict(zip(group.indices, rows))),
-            priors.cues(texts, group),
-        )
-        by_terminal = np.asarray(self.edges)[np.asarray(self.terminals.tags)]
-        scores = np.asarray(_prior(cues, by_terminal, words, self.head_final))
-        return student.Batch(words, cues.lengths, scores * np.float32(self.with_prior))
 
 
 def train(
@@ -72,15 +50,14 @@ def train(
     weights, votes = _consult(config, material, run)
     # A teacher only starts the students off, but a prior stays, so it needs more trust.
     share = dict(zip(config.teachers, weights)).get("edges", 0)
-    trusted = preparation.tags != "induced" and share > _TRUSTED * weights.max(
-        initial=0
-    )
-    edges = edges * bool(trusted)
+    if preparation.tags == "induced" or share <= _TRUSTED * weights.max(initial=0):
+        edges = np.zeros_like(edges)
     reader = Reader(vocabularies, table, edges, np.array(head_final), config.prior)
-    taught = practice = [reader.batch(texts, group) for group in _groups(texts)]
+    taught = practice = list(map(reader.of(texts), _groups(texts)))
     if votes:
+        batch = reader.of(lessons)
         taught = [
-            reader.batch(lessons, group)._replace(vote=_padded(votes, group))
+            batch(group)._replace(vote=_padded(votes, group))
             for group in _groups(lessons)
         ]
     counts = _study(config, taught, practice, table, texts, run)
@@ -139,16 +116,11 @@ def _study(
             return np.asarray(objective / words), counts
 
         objectives, students = zip(*devices.imap(one, range(config.students)))
-        return float(np.mean(objectives)), (
-            np.int32(number + 1),
-            jax.device_get([*students]),
-        )
+        counts = jax.device_get(list(students))
+        return float(np.mean(objectives)), (np.int32(number + 1), counts)
 
     keys = jax.random.split(jax.random.key(config.seed), config.students)
-    start = (
-        np.int32(0),
-        jax.device_get([_init(key, table, config.states) for key in keys]),
-    )
+    start = np.int32(0), jax.device_get([_init(k, table, config.states) for k in keys])
     return training.train(
         step,
         [start],
@@ -175,5 +147,4 @@ def _padded(charts: teachers.Charts, group: batching.Batch) -> np.ndarray:
     return padded
 
 
-_prior = parallel.jit(prior.for_student)
 _init = jax.jit(student.init, static_argnums=2)

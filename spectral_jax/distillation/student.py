@@ -55,9 +55,8 @@ def e_step(
     if batch.vote is not None:
         scores += beta * (jnp.asarray(batch.vote) - 0.5)
     found = factored.posterior(grammar, batch.terminals, batch.lengths, scores)
-    return jnp.sum(
-        found.log_partition, where=jnp.asarray(batch.lengths) > 1
-    ), found.counts
+    derived = jnp.asarray(batch.lengths) > 1
+    return jnp.sum(found.log_partition, where=derived), found.counts
 
 
 def m_step(counts: Grammar, terminals: Terminals) -> Grammar:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from spectral_jax import batching, parallel
 from spectral_jax.charts import spans
 from spectral_jax.distillation import prior
-from spectral_jax.models import dmv_ccm, iterative, priors, spectral
+from spectral_jax.models import dmv_ccm, inference, priors, spectral
 from spectral_jax.models.preparation import Preparation, Text
 from spectral_jax.progress import Run
 
@@ -102,7 +102,7 @@ def _by_batch(material: Material, function: Callable) -> Charts:
     texts = material.lessons
     rows = batching.encode(material.tags, (text.tags for text in texts))
     batches = batching.batches(list(map(len, rows)), lambda _: 128, (20, 40, 100))
-    found = iterative.decode(
+    found = inference.decode(
         lambda batch: function(priors.cues(texts, batch), batch.pad(rows)),
         batches,
         batches,

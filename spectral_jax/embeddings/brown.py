@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 import scipy.special
 
-from spectral_jax import atomic, batching
+from spectral_jax import batching
 from spectral_jax.corpus import lines
 from spectral_jax.embeddings import merging
 from spectral_jax.embeddings.vectors import Embeddings
@@ -148,8 +148,7 @@ def read_paths(path: str | os.PathLike, encoding: str = "utf-8") -> Clustering:
 def write_paths(clustering: Clustering, path: str | os.PathLike) -> None:
     """Writes the `paths` format, class by class and the commonest word first."""
     entries = sorted(zip(*clustering), key=lambda each: (each[1], -each[2]))
-    zipped = os.fspath(path).lower().endswith(".gz")
-    with atomic.writing(path) as file, lines.compressing(file, zipped) as sink:
+    with lines.writing(path) as sink:
         sink.write("".join(f"{b}\t{w}\t{n}\n" for w, b, n in entries).encode())
 
 

@@ -12,7 +12,6 @@ from typing import IO
 
 import numpy as np
 
-from spectral_jax import atomic
 from spectral_jax.corpus import lines
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
@@ -36,7 +35,7 @@ def read(
     A word in lower case that the file lacks takes the first entry that differs from it
     only by case. The file's content tells its format; it may be gzipped.
     """
-    wanted, run = {_unbroken(word): word for word in words}, run or Run()
+    wanted, run = {lines.unbroken(word): word for word in words}, run or Run()
     exact: dict[str, np.ndarray] = {}
     folded: dict[str, np.ndarray] = {}
     done = undecoded = 0
@@ -64,19 +63,15 @@ def read(
 
 def write(vectors: Mapping[str, np.ndarray], path: str | os.PathLike) -> None:
     """Writes a word2vec file: binary if its name ends in `.bin`, and otherwise text."""
-    name = os.fspath(path).lower()
-    binary = name.removesuffix(".gz").endswith(".bin")
-    with (
-        atomic.writing(path) as file,
-        lines.compressing(file, name.endswith(".gz")) as sink,
-    ):
+    binary = os.fspath(path).lower().removesuffix(".gz").endswith(".bin")
+    with lines.writing(path) as sink:
         sink.write(f"{len(vectors)} {len(next(iter(vectors.values())))}\n".encode())
         for word, vector in vectors.items():
             if binary:
                 numbers = vector.astype("<f4").tobytes()
             else:
                 numbers = " ".join(f"{x:.9g}" for x in vector.tolist()).encode()
-            sink.write(_unbroken(word).encode() + b" " + numbers + b"\n")
+            sink.write(lines.unbroken(word).encode() + b" " + numbers + b"\n")
 
 
 def _entries(file: _File, name: str) -> tuple[int | None, Iterator[_Entry]]:
@@ -137,7 +132,3 @@ def _binary(buffer: bytes, file: _File, name: str, size: int) -> Iterator[_Entry
             raise InputError(f"{name}: not a whole word2vec file; fetch it again")
         else:
             return
-
-
-def _unbroken(word: str) -> str:
-    return word.replace(" ", "\u00a0")

@@ -1,30 +1,17 @@
 """Labelled bracket scores, counted as by Sekine and Collins's EVALB."""
 
-import bisect
 import collections
-import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from spectral_jax.corpus import brackets
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import alignment, baselines, prm, report
+from spectral_jax.evaluation import alignment, baselines, deletions, prm, report
+from spectral_jax.evaluation.deletions import Filtered
 from spectral_jax.evaluation.options import Options
 from spectral_jax.progress import Run
 from spectral_jax.sentence import WRAPPERS, Phrase, Sentence, in_bracket_order
-
-_SUFFIX = re.compile(r"[-=].*", re.DOTALL)
-_QUOTES = frozenset("'\"/")
-
-
-class _Filtered(NamedTuple):
-    """What is left of a sentence after the deletions."""
-
-    words: list[str]
-    tags: list[str]
-    phrases: list[Phrase]
 
 
 def evaluate(
@@ -38,18 +25,20 @@ def evaluate(
     """
     parameters = prm.read(options.prm) if options.prm else prm.COLLINS
     if options.prm:
-        predicted = _line_by_line(gold, predicted)
+        predicted = alignment.line_by_line(gold, predicted)
     else:
         alignment.check(gold, predicted)
     pairs, lengths, errors, skipped = [], [], [], 0
     for truth, guess in zip(gold, predicted):
-        wanted, found = _filter(truth, guess, parameters, own_tags=bool(options.prm))
+        wanted, found = deletions.apply(
+            truth, guess, parameters, own_tags=bool(options.prm)
+        )
         if not found.words:
             skipped += 1
-        elif _same_words(wanted.words, found.words, parameters):
+        elif deletions.same_words(wanted.words, found.words, parameters):
             pairs.append((wanted, found))
             ignored = parameters.delete_label_for_length
-            lengths.append(sum(tag not in ignored for tag in _tags(truth)))
+            lengths.append(sum(tag not in ignored for tag in brackets.tags_of(truth)))
         else:
             errors.append(guess.place)
     if len(errors) > parameters.max_error + 1:
@@ -62,6 +51,10 @@ def evaluate(
     run.note("Sentences left out because the prediction has no words", skipped)
     if not pairs:
         raise InputError("nothing to score: no sentence has words after the deletions")
+    if sum(len(wanted.words) for wanted, _ in pairs) == sum(lengths):
+        run.note(
+            "No token counts as punctuation; if some should, list its tags in --prm"
+        )
     widest = max(options.max_length, default=np.inf)
     return report.Report(
         "evalb",
@@ -76,106 +69,6 @@ def evaluate(
             "valid_sentences": len(pairs),
         },
         _by_label([p for p, n in zip(pairs, lengths) if n <= widest], parameters),
-    )
-
-
-def _line_by_line(
-    gold: Sequence[Sentence], predicted: Sequence[Sentence]
-) -> Sequence[Sentence]:
-    """EVALB pairs lines: a blank one is a failed parse, and one may hold fragments."""
-    numbers = [str(line) for line in range(1, len(gold) + 1)]
-    by_line = collections.defaultdict(list)
-    for guess in predicted:
-        by_line[_line(guess)].append(guess)
-    if (
-        [_line(truth) for truth in gold] == numbers
-        and by_line.keys() <= set(numbers)
-        and str(len(gold)) in by_line
-    ):
-        return [_joined(by_line[line]) for line in numbers]
-    if len(gold) != len(predicted):
-        alignment.check(gold, predicted)
-    return predicted
-
-
-def _line(sentence: Sentence) -> str:
-    return sentence.place.rpartition(":")[2]
-
-
-def _joined(fragments: list[Sentence]) -> Sentence:
-    if len(fragments) == 1:
-        return fragments[0]
-    words: tuple[str, ...] = ()
-    phrases = []
-    for fragment in fragments:
-        # The reader gives a lone leaf an unlabelled bracket that the file never had.
-        phrases += [
-            Phrase(label, start + len(words), end + len(words))
-            for label, start, end, _ in fragment.tree or ()
-            if label or end > 1
-        ]
-        words += fragment.words
-    tags = tuple(tag for fragment in fragments for tag in _tags(fragment))
-    place = fragments[0].place if fragments else ""
-    return Sentence(words, tags, tree=tuple(phrases), place=place)
-
-
-def _tags(sentence: Sentence) -> Sequence[str]:
-    return sentence.tags or [brackets.NO_TAG] * len(sentence.words)
-
-
-def _filter(
-    truth: Sentence, guess: Sentence, parameters: prm.Parameters, own_tags: bool
-) -> tuple[_Filtered, _Filtered]:
-    left, right = (
-        {i for i, tag in enumerate(_tags(each)) if tag not in parameters.delete_label}
-        for each in (truth, guess if own_tags else truth)
-    )
-    if len(left) != len(right):
-        # A quote that only one side takes for punctuation stays in both.
-        quotes = (
-            (left ^ right) & _quotes(truth, parameters) & _quotes(guess, parameters)
-        )
-        left, right = left | quotes, right | quotes
-    return _keep(truth, sorted(left), parameters), _keep(
-        guess, sorted(right), parameters
-    )
-
-
-def _quotes(sentence: Sentence, parameters: prm.Parameters) -> set[int]:
-    return {
-        i
-        for i, (word, tag) in enumerate(zip(sentence.words, _tags(sentence)))
-        if word in _QUOTES and tag in parameters.quote_label
-    }
-
-
-def _keep(sentence: Sentence, kept: list[int], parameters: prm.Parameters) -> _Filtered:
-    if sentence.tree is None and sentence.words:
-        raise InputError(f"{sentence.place}: no tree to score; give bracketed files")
-    deleted = parameters.delete_label
-    phrases = []
-    for phrase in sentence.tree or ():
-        label = _SUFFIX.sub("", phrase.label)
-        start = bisect.bisect_left(kept, phrase.start)
-        end = bisect.bisect_left(kept, phrase.end)
-        if start < end and not any(
-            prm.equal(label, each, parameters.eq_label) for each in deleted
-        ):
-            phrases.append(Phrase(label, start, end))
-    tags = _tags(sentence)
-    return _Filtered(
-        [sentence.words[i] for i in kept], [tags[i] for i in kept], phrases
-    )
-
-
-def _same_words(
-    first: list[str], second: list[str], parameters: prm.Parameters
-) -> bool:
-    return len(first) == len(second) and all(
-        prm.equal(brackets.escape(a), brackets.escape(b), parameters.eq_word)
-        for a, b in zip(first, second)
-        if a != b
     )
 
 
@@ -198,9 +91,7 @@ def _matches(
     return matched
 
 
-def _tally(
-    wanted: _Filtered, found: _Filtered, parameters: prm.Parameters
-) -> list[int]:
+def _tally(wanted: Filtered, found: Filtered, parameters: prm.Parameters) -> list[int]:
     """The counts that `_metrics` takes apart."""
     matched = len(_matches(wanted.phrases, found.phrases, parameters))
     inner = [
@@ -240,7 +131,7 @@ def _metrics(sums: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _scores(
-    pairs: list[tuple[_Filtered, _Filtered]],
+    pairs: list[tuple[Filtered, Filtered]],
     lengths: np.ndarray,
     parameters: prm.Parameters,
     options: Options,
@@ -277,7 +168,7 @@ def _scores(
 
 
 def _by_label(
-    pairs: list[tuple[_Filtered, _Filtered]], parameters: prm.Parameters
+    pairs: list[tuple[Filtered, Filtered]], parameters: prm.Parameters
 ) -> dict[str, dict[str, int | float]]:
     gold, recalled, proposed, correct = (collections.Counter[str]() for _ in range(4))
     for wanted, found in pairs:

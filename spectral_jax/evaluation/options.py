@@ -3,12 +3,13 @@
 import dataclasses
 
 from spectral_jax import settings
-from spectral_jax.corpus.head_rules import RULES
+from spectral_jax.corpus import head_rules, tagsets
 from spectral_jax.settings import setting
 
 PROTOCOLS = {
     "klein": "unlabelled",
     "kim": "unlabelled",
+    "li": "unlabelled",
     "attachment": "attachment",
     "evalb": "evalb",
 }
@@ -23,15 +24,8 @@ class Options:
     max_length: tuple[int, ...] = setting(
         (), "Length limits; by default 10, 20, 40 and none.", at_least=1
     )
-    tag_map: str | None = setting(
-        None, "File of lines `tag<TAB>universal tag`, for other tag sets."
-    )
-    head_rules: str | None = setting(
-        None,
-        "How `attachment` finds heads in bracketed trees; by default, as their tags "
-        "suggest.",
-        choices=RULES,
-    )
+    tag_map: str | None = tagsets.map_setting()
+    head_rules: str | None = head_rules.rules_setting()
     prm: str | None = setting(
         None,
         "An EVALB parameter file for `evalb`, which then also follows EVALB in leaving "

@@ -35,9 +35,8 @@ class RandomTrees:
         log_rooted = self._log_halves[roots] + self._log_halves[n - 1 - roots]
         directed = np.exp(log_rooted - self._log_trees[n]).sum()
         directed += self._arcs(n, gold[words], words).sum()
-        return float(directed), float(
-            directed + self._arcs(n, words, gold[words]).sum()
-        )
+        reversed_ = self._arcs(n, words, gold[words]).sum()
+        return float(directed), float(directed + reversed_)
 
     def _arcs(self, n: int, head: np.ndarray, word: np.ndarray) -> np.ndarray:
         length, mirrored = abs(word - head), np.where(word > head, head, n - 1 - head)

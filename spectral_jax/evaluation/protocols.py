@@ -24,3 +24,8 @@ def evaluate(
     chosen = Options(protocol=protocol, max_length=limits, **options)
     module = importlib.import_module(f"{__package__}.{PROTOCOLS[protocol]}")
     return module.evaluate(list(gold), list(predicted), chosen, Run(on_step))
+
+
+def usual(supervised: bool, gold_has_heads: bool) -> str:
+    """The protocol by which the literature scores such a model on such data."""
+    return "attachment" if gold_has_heads else "evalb" if supervised else "klein"

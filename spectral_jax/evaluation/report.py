@@ -82,12 +82,12 @@ class Report:
             cell = f"{value:.1f} ({low:.1f}-{high:.1f})"
             rows.setdefault(score.system, [score.system]).append(cell)
         counts = ", ".join(f"{name} {count:,}" for name, count in self.counts.items())
-        headline = _words(next(iter(own[0].metrics)))
+        headline = heading(next(iter(own[0].metrics)))
         return Table(
             f"{headline} (95% interval), {self.protocol} protocol",
             ["", *(_limit(score.max_length) for score in own)],
             [*rows.values(), ["sentences", *(f"{score.sentences:,}" for score in own)]],
-            f"{self.description}\n{_words(counts)}.",
+            f"{self.description}\n{heading(counts)}.",
         )
 
     def tables(self) -> list[Table]:
@@ -140,6 +140,11 @@ def percent(part: np.ndarray, whole: np.ndarray, empty: float = 100.0) -> np.nda
     return np.where(whole > 0, 100 * part / np.where(whole > 0, whole, 1), empty)
 
 
+def heading(name: str) -> str:
+    """A metric's name in words: `Corpus F1`."""
+    return name.replace("_", " ").capitalize().replace("f1", "F1")
+
+
 def _resampled_sums(rows: np.ndarray, seed: int) -> np.ndarray:
     """Every system is scored on the same resamples."""
     flat = rows.reshape(len(rows), -1).astype(float)
@@ -168,10 +173,6 @@ def _figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table
             for name, row in rows.items()
         ],
     )
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ").capitalize().replace("f1", "F1")
 
 
 def _limit(max_length: int | None) -> str:

@@ -1,6 +1,5 @@
-"""Unlabelled bracket scores: Klein and Manning (2004), and Kim et al. (2019)."""
+"""Unlabelled scores: Klein and Manning (2004), Kim et al. (2019), Li et al. (2020)."""
 
-import bisect
 import collections
 import functools
 from collections.abc import Sequence
@@ -15,6 +14,8 @@ from spectral_jax.progress import Run
 from spectral_jax.sentence import WRAPPERS, Sentence, Span
 
 _TOP_THEN_RIGHT = "top bracket, then right"
+_LI_KEEPS, _LI_DROPS = {"$"}, {"SYM", "LS"}
+"""The Penn tags on which the filter of Li et al. differs from the others'."""
 
 
 def evaluate(
@@ -23,7 +24,7 @@ def evaluate(
     """Scores sets of spans of two or more words, without the gold's punctuation."""
     alignment.check(gold, predicted)
     tag_set = tagsets.recognise(gold, options.tag_map)
-    with_sentence = options.protocol == "klein"
+    with_sentence, is_li = options.protocol == "klein", options.protocol == "li"
     widest = max(options.max_length, default=np.inf)
     counts, lengths, removed = collections.defaultdict(list), [], 0
     by_label: dict[str, collections.Counter[str]] = collections.defaultdict(
@@ -32,9 +33,10 @@ def evaluate(
     for truth, guess in zip(gold, predicted):
         coarse = tag_set.coarse_tags(truth)
         positions = [i for i, tag in enumerate(coarse) if tag != tagsets.PUNCTUATION]
+        positions = _as_li_filters(truth, positions) if is_li else positions
         n = len(positions)
         removed += len(truth.words) - n
-        if n < 2:
+        if n < (1 if is_li else 2):
             continue
         lengths.append(n)
         labelled = _inner_spans(truth, positions)
@@ -49,8 +51,8 @@ def evaluate(
         tallies: dict[str, tuple[float, int]] = {
             name: (len(spans & wanted), len(spans)) for name, spans in systems.items()
         }
-        tallies["random"] = baselines.random_matches(wanted, n), n - 2
-        tallies["upper bound"] = len(wanted), n - 2
+        tallies["random"] = baselines.random_matches(wanted, n), max(n - 2, 0)
+        tallies["upper bound"] = len(wanted), max(n - 2, 0)
         for name, (matched, proposed) in tallies.items():
             counts[name].append((matched, proposed, len(wanted)))
         for label, span in labelled if n <= widest else ():
@@ -62,10 +64,11 @@ def evaluate(
     scores = report.summarise(
         {name: _with_sentence_f1(rows, with_sentence) for name, rows in counts.items()},
         np.array(lengths),
-        functools.partial(_metrics, corpus_first=with_sentence),
+        functools.partial(_metrics, corpus_first=options.protocol != "kim"),
         options.max_length,
         options.seed,
     )
+    unscored = "unscored_for_no_words" if is_li else "unscored_for_under_two_words"
     return report.Report(
         options.protocol,
         f"Unlabelled spans of 2 or more words, {'with' if with_sentence else 'bar'} "
@@ -73,11 +76,17 @@ def evaluate(
         scores,
         {
             "sentences": len(gold),
-            "unscored_for_under_two_words": len(gold) - len(lengths),
+            unscored: len(gold) - len(lengths),
             "punctuation_tokens": removed,
         },
         _recall(by_label),
     )
+
+
+def _as_li_filters(sentence: Sentence, positions: list[int]) -> list[int]:
+    tags = list(enumerate(sentence.tags or ()))
+    kept = {*positions, *(i for i, tag in tags if tag in _LI_KEEPS)}
+    return sorted(kept - {i for i, tag in tags if tag in _LI_DROPS})
 
 
 def _inner_spans(sentence: Sentence, positions: list[int]) -> set[tuple[str, Span]]:
@@ -89,8 +98,7 @@ def _inner_spans(sentence: Sentence, positions: list[int]) -> set[tuple[str, Spa
         )
     spans = set()
     for phrase in sentence.tree:
-        start = bisect.bisect_left(positions, phrase.start)
-        end = bisect.bisect_left(positions, phrase.end)
+        start, end = phrase.among(positions)
         if 1 < end - start < len(positions):
             spans.add((phrase.label, (start, end)))
     return spans

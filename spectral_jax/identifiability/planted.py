@@ -41,15 +41,6 @@ def error(estimate: Params, truth: Params) -> float:
     if states > MOST_STATES:
         raise InputError(f"the limit is {MOST_STATES} states, got {states}")
     return min(
-        simplices.distance(truth, reorder(estimate, np.array(order)))
+        simplices.distance(truth, simplices.reorder(estimate, np.array(order)))
         for order in itertools.permutations(range(states))
     )
-
-
-def reorder(params: Params, order: np.ndarray) -> Params:
-    """The same latent-state model, with state `order[i]` renamed to `i`."""
-    rows = {"B": (order[:, None] * len(order) + order).ravel(), "O": slice(None)}
-    return {
-        name: table[order] if name == "pi" else table[rows.get(name, order)][:, order]
-        for name, table in params.items()
-    }

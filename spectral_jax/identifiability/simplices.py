@@ -87,3 +87,12 @@ def project(table: Float[np.ndarray, "rows ..."]) -> Float[np.ndarray, "rows ...
 def distance(first: Params, second: Params) -> float:
     """The largest difference in any entry of the tables of `first`."""
     return max(float(np.abs(first[name] - second[name]).max()) for name in first)
+
+
+def reorder(params: Params, order: np.ndarray) -> Params:
+    """The same latent-state model, with state `order[i]` renamed to `i`."""
+    rows = {"B": (order[:, None] * len(order) + order).ravel(), "O": slice(None)}
+    return {
+        name: table[order] if name == "pi" else table[rows.get(name, order)][:, order]
+        for name, table in params.items()
+    }

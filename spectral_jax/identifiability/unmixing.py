@@ -14,7 +14,6 @@ from spectral_jax.identifiability import (
     expectations,
     families,
     observations,
-    planted,
     refinement,
     simplices,
 )
@@ -95,7 +94,7 @@ def unmix(
         states, noise = _visible_states(triples, states, np.random.default_rng(seed))
         unmixed = estimators.pcfg_ie(triples, states, seed)
         commonest = np.argsort(-unmixed.params["pi"])
-        unmixed = unmixed._replace(params=planted.reorder(unmixed.params, commonest))
+        unmixed = unmixed._replace(params=simplices.reorder(unmixed.params, commonest))
     else:
         if states is not None:
             run.note("dep-ies has no latent states, so `states` is ignored")
@@ -226,12 +225,11 @@ def _visible_states(
         hidden = (k for k in range(3, words + 1) if singular_values[k - 1] <= noise(k))
         states = next(hidden, words + 1) - 1
     if singular_values[states - 1] <= noise(states):
+        remedy = "more sentences or fewer states" if states > 2 else "more sentences"
         raise InputError(
             f"ill-conditioned: {total:,} sentences of length 3 do not show {states} "
             f"distinct states (singular value {singular_values[states - 1]:.2g}, "
-            f"sampling noise {noise(states):.2g}); use more sentences"
-            + " or fewer states"
-            * (states > 2)
+            f"sampling noise {noise(states):.2g}); use {remedy}"
         )
     return states, noise(states)
 

@@ -81,7 +81,7 @@ def binarise(
     if wrapper(tree) is not None and (n == 1 or len(chains[0, n]) > 1):
         del chains[0, n][:1]
     nodes = []
-    for i, tag in enumerate(sentence.tags or [brackets.NO_TAG] * n):
+    for i, tag in enumerate(brackets.tags_of(sentence)):
         chain = chains.pop((i, i + 1), None)
         symbol = Symbol(tuple(phrase.label for phrase in chain) if chain else (), tag)
         nodes.append(

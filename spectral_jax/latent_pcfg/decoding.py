@@ -61,10 +61,8 @@ def derivations(forest: Pruned, lengths: np.ndarray) -> list[Chosen]:
         total = best[edges.left[level]] + best[edges.right[level]]
         winners = _best_of_each(edges.parent[level], total)
         parent = edges.parent[level[winners]]
-        best[parent], back[parent] = (
-            items.value[parent] + total[winners],
-            level[winners],
-        )
+        best[parent] = items.value[parent] + total[winners]
+        back[parent] = level[winners]
     top = np.flatnonzero((width == lengths[items.sentence]) & (best > -np.inf))
     nodes = top[_best_of_each(items.sentence[top], best[top])]
     trees: list[Chosen] = [[] for _ in lengths]

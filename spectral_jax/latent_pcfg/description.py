@@ -31,9 +31,8 @@ def likeliest_rules(skeleton: grammar.Skeleton, names: Sequence[str]) -> Table:
     rules, probability, _ = skeleton
     variety = np.bincount(rules[probability > 0, 0], minlength=len(names))
     rows = []
-    for parent in np.argsort(-variety, kind="stable")[
-        : min(12, np.count_nonzero(variety))
-    ]:
+    shown_parents = min(12, np.count_nonzero(variety))
+    for parent in np.argsort(-variety, kind="stable")[:shown_parents]:
         own = np.where(rules[:, 0] == parent, probability, 0)
         best = np.argsort(-own, kind="stable")[: min(3, variety[parent])]
         shown = [

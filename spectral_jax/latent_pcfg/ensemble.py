@@ -125,9 +125,8 @@ class Ensemble:
         width = items.end - items.start
         forest = forests.pack(edges, width[edges.parent])
         leaves = np.flatnonzero(width == 1)
-        token = (np.cumsum(lengths) - lengths)[items.sentence[leaves]] + items.start[
-            leaves
-        ]
+        first_token = np.cumsum(lengths) - lengths
+        token = first_token[items.sentence[leaves]] + items.start[leaves]
         symbol, results = items.symbol[leaves], []
         for model in range(k, len(params.states.root), len(params.skeletons.rules)):
             states = grammar.pick(params.states, model)

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 
 from spectral_jax.corpus import head_rules, tagsets
 from spectral_jax.latent_pcfg import binarisation
+from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 
 
-def choose(sentences: Sequence[Sentence]) -> binarisation.HeadChild:
+def choose(sentences: Sequence[Sentence], run: Run) -> binarisation.HeadChild:
     """The rules that go with the sentences' tag set, if there are any."""
     if rules := head_rules.BY_TAG_SET.get(tagsets.recognise(sentences).name):
         return functools.cache(functools.partial(head_rules.head_child, rules=rules))
+    run.note("No head rules fit these tags, so heads are guessed from counts")
     return guess(sentences)
 
 

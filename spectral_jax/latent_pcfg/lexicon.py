@@ -173,9 +173,8 @@ class Lexicon:
             asked = tokens[level] * self._symbols + symbol
             keys, group = np.unique(np.append(known, asked), return_inverse=True)
             weighted = counted * self._counted[level][:, None]
-            found = treebank.sums(group[: len(known)], weighted, len(keys))[
-                group[len(known) :]
-            ]
+            by_key = treebank.sums(group[: len(known)], weighted, len(keys))
+            found = by_key[group[len(known) :]]
             vector = self._mix(found[:, 1:], found[:, :1], vector, prior)
         return self._mix(vector, np.ones(1), neutral, _STATE_SHRINKAGE)
 

@@ -105,9 +105,7 @@ def build(
     rules, rule[binary] = np.unique(uses, return_inverse=True)
 
     words, word = _numbered([sentence.words for sentence in sentences])
-    tags, tag = _numbered(
-        [each.tags or [brackets.NO_TAG] * len(each.words) for each in sentences]
-    )
+    tags, tag = _numbered(list(map(brackets.tags_of, sentences)))
     functions = _numbered([[_INDICES.sub("", suffix) for suffix in suffixes]])[1]
     return Treebank(
         symbols=symbols,

@@ -30,6 +30,8 @@ MODELS = {
     "lpcfg": "A supervised latent-variable PCFG (Cohen et al. 2012)",
 }
 
+FIND_HEADS = ("dmv", "dmv-ccm")
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:

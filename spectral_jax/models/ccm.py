@@ -12,7 +12,7 @@ from spectral_jax import batching, devices, parallel, settings
 from spectral_jax.charts import spans
 from spectral_jax.em import ccm, yields
 from spectral_jax.em.ccm import CONSTITUENT, DISTITUENT
-from spectral_jax.models import Model, iterative, preparation, priors
+from spectral_jax.models import Model, inference, iterative, preparation, priors
 from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -88,7 +88,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentence]:
     """Gives each sentence a binary tree; equal trees yield to the right-branching."""
-    texts, rows = iterative.read(model, sentences, run)
+    texts, rows = inference.read(model, sentences, run)
     groups, batches = lay_out(
         model.config, texts, rows, model.params.trie, parsing=True
     )
@@ -109,7 +109,7 @@ def lay_out(
     parsing: bool = False,
 ) -> tuple[list[batching.Batch], list[ccm.Batch]]:
     """Groups the texts by length, and makes each group's arrays."""
-    buckets = iterative.PARSING_BUCKETS if parsing else batching.BUCKETS
+    buckets = inference.BUCKETS if parsing else batching.BUCKETS
     groups = batching.batches(list(map(len, rows)), _BATCH_SIZE, buckets)
     batches = arrays(rows, trie, groups)
     if config.punctuation:
@@ -165,7 +165,7 @@ def bracket(
             _, scores = _expectations(scores, batch.lengths)
         return _best(scores, batch.lengths)
 
-    charts = iterative.decode(decode, groups, batches, run)
+    charts = inference.decode(decode, groups, batches, run)
     return [
         preparation.restore(
             sentence, text, preparation.phrases_of(charts[i]) if i in charts else ()

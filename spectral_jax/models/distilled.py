@@ -1,50 +1,33 @@
 """The distilled parser: small grammars that start from the vote of weaker parsers."""
 
 import dataclasses
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import ArrayLike, Bool, Float
 
-from spectral_jax import batching, parallel, settings
-from spectral_jax.charts import factored, spans
+from spectral_jax import batching, settings
+from spectral_jax.charts import factored
 from spectral_jax.corpus import punctuation
 from spectral_jax.distillation import (
+    description,
     direction,
     generation,
+    jury,
     schooling,
-    student,
     teachers,
     terminals,
 )
+from spectral_jax.distillation.reader import Reader
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, iterative, preparation
-from spectral_jax.models.preparation import Text
-from spectral_jax.progress import Run
-from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.models import Model, inference, preparation
+from spectral_jax.progress import OnStep, Run
+from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
-
-ALL_STUDENTS_LIMIT = 40
-"""Longer sentences are parsed by the first student alone."""
-
-_BATCH_SIZE = {
-    12: 64,
-    20: 32,
-    30: 32,
-    ALL_STUDENTS_LIMIT: 24,
-    64: 24,
-    120: 8,
-    300: 1,
-    batching.MAX_TOKENS: 1,
-}
-_NARROW_BONUS = 0.4
-"""A span's marginal is divided by its width to this power: wide ones are overrated."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -141,29 +124,33 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentence]:
     """Gives each sentence the tree whose spans the students believe in most."""
-    texts, parsed = preparation.of(model).texts(sentences), []
-    run.note(
-        f"Sentences over {ALL_STUDENTS_LIMIT} words, parsed by one student",
-        sum(len(text.words) > ALL_STUDENTS_LIMIT for text in texts),
+    config, (texts, _) = model.config, inference.read(model, sentences, run)
+    trees = jury.phrases(
+        model.params.grammars,
+        _reader(model),
+        texts,
+        run,
+        labels=config.labels,
+        confidence=config.confidence,
     )
-    found, _ = _apply(
-        functools.partial(_decode, labels=model.config.labels), model, texts, run
-    )
-    for i, (sentence, text) in enumerate(zip(sentences, texts)):
-        phrases = _phrases(model, len(text.words), *found[i]) if i in found else ()
-        parsed.append(preparation.restore(sentence, text, phrases))
-    return parsed
+    return list(map(preparation.restore, sentences, texts, trees))
 
 
-def score(model: Model, sentences: Sequence[Sentence]) -> list[tuple[float, int]]:
+def score(
+    model: Model, sentences: Sequence[Sentence], *, on_step: OnStep | None = None
+) -> list[tuple[float, int]]:
     """Each sentence's log-probability, as the students' mean, and its number of words.
 
     The probability is that of the terminals, without punctuation and without the prior.
     """
     _require_grammar(model)
-    found, rows = _apply(_score, model, preparation.of(model).texts(sentences), Run())
-    single, scores = np.asarray(model.params.single), []
-    for i, row in enumerate(rows):
+    params, run = model.params, Run(on_step)
+    texts, _ = inference.read(model, sentences, run)
+    found = jury.log_probabilities(params.grammars, _reader(model), texts, run)
+    single, scores = np.asarray(params.single), []
+    for i, row in enumerate(
+        terminals.encode(model.vocabularies, params.terminals, texts)
+    ):
         total = (
             found[i] + np.log1p(-single.sum()) if i in found else np.log(single[row])
         )
@@ -181,47 +168,22 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
             terminals.spell(model.vocabularies, params.terminals, i, random)
             for i in row
         ]
-        words, tags = zip(*(pairs[::-1] if params.head_final else pairs))
-        tree = punctuation.restore_tree(
-            _unmirrored(model, phrases, len(row)), range(len(row)), len(row)
-        )
+        n = len(row)
+        if params.head_final:
+            pairs, phrases = pairs[::-1], direction.mirrored_phrases(phrases, n)
+        words, tags = zip(*pairs)
+        tree = punctuation.restore_tree(phrases, range(n), n)
         yield Sentence(words, tags, tree=tree)
 
 
 def describe(model: Model) -> list[Table]:
     """The teachers' weights, and the typical phrases of the categories in `labels`."""
-    params, order = model.params, -1 if model.params.head_final else 1
-    grammar = jax.tree.map(lambda stacked: stacked[0], params.grammars)
-    uses, yields = (
-        generation.expected_uses(grammar),
-        generation.likeliest_yields(grammar, 4),
-    )
+    params, head_final = model.params, bool(model.params.head_final)
+    first = jax.tree.map(lambda stacked: stacked[0], params.grammars)
     names = terminals.names(model.vocabularies, params.terminals)
     return [
-        Table(
-            "Teachers",
-            ["teacher", "weight"],
-            [
-                [name, f"{w:.2f}"]
-                for name, w in zip(model.config.teachers, params.weights)
-            ],
-            f"The text was read as head-{'final' if params.head_final else 'initial'}.",
-        ),
-        Table(
-            "Categories",
-            ["label", "per sentence", "likeliest phrases"],
-            [
-                [
-                    generation.label(state),
-                    f"{uses[state]:.2f}",
-                    " | ".join(
-                        " ".join(names[i] for i in y[::order]) for y in yields[state]
-                    ),
-                ]
-                for state in np.argsort(-uses).tolist()
-            ],
-            "A tag in angle brackets stands for its rare words.",
-        ),
+        description.teachers(model.config.teachers, params.weights, head_final),
+        description.categories(first, names, head_final),
     ]
 
 
@@ -230,71 +192,12 @@ def _require_grammar(model: Model) -> None:
         raise InputError(f"this needs a distilled model's grammar, not {model.name}")
 
 
-def _apply(
-    kernel: Callable, model: Model, texts: Sequence[Text], run: Run
-) -> tuple[dict[int, Any], list[list[int]]]:
-    """A kernel's result for each text of two or more words, and all the terminals."""
+def _reader(model: Model) -> Reader:
     params = model.params
-    texts = list(map(direction.mirrored, texts)) if params.head_final else texts
-    rows = terminals.encode(model.vocabularies, params.terminals, texts)
-    unknown = sum(row.count(len(model.vocabularies["tags"])) for row in rows)
-    run.note("Words with a tag that the model lacks", unknown)
-    groups = batching.batches(
-        list(map(len, rows)), _BATCH_SIZE.__getitem__, tuple(_BATCH_SIZE), 2
-    )[::-1]
-    grammars = jax.device_put(params.grammars)
-    reader = schooling.Reader(
+    return Reader(
         model.vocabularies,
         params.terminals,
         params.edges,
         params.head_final,
         model.config.prior,
     )
-    found = iterative.decode(
-        lambda group: kernel(grammars, reader.batch(texts, group)), groups, groups, run
-    )
-    return found, rows
-
-
-@functools.partial(parallel.jit, static_argnames="labels")
-def _decode(grammars: factored.Grammar, batch: student.Batch, labels: bool) -> tuple:
-    """The best tree, each span's probability, and its state in the first grammar."""
-    n = jnp.shape(batch.terminals)[1]
-    if n > ALL_STUDENTS_LIMIT:
-        grammars = jax.tree.map(lambda stacked: stacked[:1], grammars)
-
-    def consult(grammar: factored.Grammar) -> tuple[Array, Array]:
-        found = factored.posterior(grammar, *batch[:3])
-        return found.marginals, found.states if labels else jnp.zeros_like(found.states)
-
-    marginals, states = jax.lax.map(consult, grammars)
-    belief = marginals.mean(0)
-    gains = belief * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
-    return spans.best(gains, jnp.asarray(batch.lengths)), belief, states[0]
-
-
-@parallel.jit
-def _score(grammars: factored.Grammar, batch: student.Batch) -> Array:
-    flat = batch.terminals, batch.lengths, jnp.zeros_like(batch.prior)
-    totals = jax.lax.map(
-        lambda grammar: factored.log_partition(grammar, *flat), grammars
-    )
-    return jax.nn.logsumexp(totals, 0) - jnp.log(len(totals))
-
-
-def _phrases(
-    model: Model, n: int, tree: np.ndarray, belief: np.ndarray, states: np.ndarray
-) -> list[Phrase]:
-    phrases = []
-    for _, start, end, _ in preparation.phrases_of(tree):
-        cell = start, end - start - 1
-        label = generation.label(int(states[cell])) if model.config.labels else "X"
-        suffix = f"={belief[cell]:.2f}" if model.config.confidence else ""
-        phrases.append(Phrase(label, start, end, suffix))
-    return _unmirrored(model, phrases, n)
-
-
-def _unmirrored(model: Model, phrases: list[Phrase], n: int) -> list[Phrase]:
-    if not model.params.head_final:
-        return phrases
-    return [each._replace(start=n - each.end, end=n - each.start) for each in phrases]

@@ -12,7 +12,14 @@ from jaxtyping import ArrayLike, Float
 from spectral_jax import batching, devices, settings, training
 from spectral_jax.charts.dependencies import LEFT, RIGHT
 from spectral_jax.em import dmv
-from spectral_jax.models import Model, arc_priors, head_decoding, iterative, preparation
+from spectral_jax.models import (
+    Model,
+    arc_priors,
+    head_decoding,
+    inference,
+    iterative,
+    preparation,
+)
 from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -88,7 +95,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentence]:
     """Gives each sentence its heads, and a binary tree."""
     config, params = model.config, jax.device_put(model.params.dmv)
-    texts, rows = iterative.read(model, sentences, run)
+    texts, rows = inference.read(model, sentences, run)
     groups = head_decoding.group(rows, config.punctuation, parsing=True)
     return head_decoding.parse(
         config,

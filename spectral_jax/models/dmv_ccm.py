@@ -11,7 +11,14 @@ from jaxtyping import ArrayLike, Float
 
 from spectral_jax import batching, devices, settings, training
 from spectral_jax.em import ccm, dmv, dmv_ccm, yields
-from spectral_jax.models import Model, arc_priors, head_decoding, iterative, preparation
+from spectral_jax.models import (
+    Model,
+    arc_priors,
+    head_decoding,
+    inference,
+    iterative,
+    preparation,
+)
 from spectral_jax.models import ccm as ccm_model
 from spectral_jax.models import dmv as dmv_model
 from spectral_jax.models.preparation import Text
@@ -77,7 +84,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentenc
     """Gives each sentence its heads, and a binary tree."""
     config, stored = model.config, model.params
     params = jax.device_put(dmv_ccm.Params(stored.dmv, stored.ccm))
-    texts, rows = iterative.read(model, sentences, run)
+    texts, rows = inference.read(model, sentences, run)
     groups = head_decoding.group(rows, quartic=True, parsing=True)
     return head_decoding.parse(
         config,
@@ -121,10 +128,8 @@ def span_marginals(
     tags, rows = iterative.number_tags(texts)
     longest = max(2, *map(len, rows))
     config = Config(iterations=iterations, max_length=longest)
-    groups, run = (
-        head_decoding.group(rows, quartic=True),
-        Run(run.on_step if run else None),
-    )
+    groups = head_decoding.group(rows, quartic=True)
+    run = Run(run.on_step if run else None)
     batches: list[Any] = dmv_model.arrays(config, texts, rows, groups)
     for i, (batch, group) in enumerate(zip(batches, groups)):
         prior = batch.prior._replace(spans=jax.device_put(log_prior(group)))
@@ -144,7 +149,7 @@ def span_marginals(
             return dmv_ccm.posterior(params, batch, _chart)[2]
         return _chart(dmv.scores(params, batch), batch.lengths)[1].spans
 
-    found, nothing = iterative.decode(marginals, groups, batches, run), np.zeros((0, 0))
+    found, nothing = inference.decode(marginals, groups, batches, run), np.zeros((0, 0))
     return [found.get(i, nothing)[: len(r), : len(r)] for i, r in enumerate(rows)]
 
 

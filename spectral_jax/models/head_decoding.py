@@ -11,7 +11,7 @@ from spectral_jax import batching, parallel
 from spectral_jax.charts import dependencies, headed, spans
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.errors import InputError
-from spectral_jax.models import iterative, preparation
+from spectral_jax.models import inference, preparation
 from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
@@ -46,7 +46,7 @@ def group(
     def size(n: int) -> int:
         return (_QUARTIC_SIZE if quartic and n <= QUARTIC_LIMIT else _CUBIC_SIZE)(n)
 
-    buckets: Sequence[int] = iterative.PARSING_BUCKETS if parsing else batching.BUCKETS
+    buckets: Sequence[int] = inference.BUCKETS if parsing else batching.BUCKETS
     if quartic:
         buckets = sorted({20, *buckets})
     return batching.batches(list(map(len, rows)), size, buckets)[::-1]
@@ -92,7 +92,7 @@ def parse(
             f"Sentences over {QUARTIC_LIMIT} words, parsed without phrase scores",
             sum(len(text.tags) > QUARTIC_LIMIT for text in texts),
         )
-    found, parsed = iterative.decode(decode, groups, batches, run), []
+    found, parsed = inference.decode(decode, groups, batches, run), []
     sides = getattr(config, "order", "right-first")
     for i, (sentence, text) in enumerate(zip(sentences, texts)):
         padded, brackets = found.get(i, ((), None))

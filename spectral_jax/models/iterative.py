@@ -9,12 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from spectral_jax import batching, parallel, training
+from spectral_jax import batching, training
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
 from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
 
@@ -22,9 +20,6 @@ MOST_TAGS = 2000
 """Tables over pairs of tags grow with the square of this."""
 
 UNKNOWN_TAG = "(other)"
-
-PARSING_BUCKETS = (10, 40, 100, batching.MAX_TOKENS)
-"""Fewer than in training: for a single pass, compiling costs more than padding."""
 
 
 def iterations_setting(default: int) -> Any:
@@ -74,17 +69,6 @@ def number_tags(texts: Sequence[Text]) -> tuple[tuple[str, ...], list[list[int]]
     return tags, batching.encode(tags, (text.tags for text in texts))
 
 
-def read(
-    model: Model, sentences: Sequence[Sentence], run: Run
-) -> tuple[list[Text], list[list[int]]]:
-    """The texts to parse, and their tags' numbers under the model."""
-    texts, tags = preparation.of(model).texts(sentences), model.vocabularies["tags"]
-    rows = batching.encode(tags, (text.tags for text in texts))
-    unknown = sum(row.count(len(tags)) for row in rows)
-    run.note("Words with a tag that the model lacks", unknown)
-    return texts, rows
-
-
 def train(
     config: Any,
     texts: Sequence[Text],
@@ -122,23 +106,6 @@ def total(results: Iterable[Any]) -> Any:
     """Adds up pytrees in float64, where small counts are not lost among large ones."""
     doubles = (jax.tree.map(lambda x: np.asarray(x, float), each) for each in results)
     return functools.reduce(functools.partial(jax.tree.map, np.add), doubles)
-
-
-def decode(
-    function: Callable[[Any], Any],
-    batches: Sequence[batching.Batch],
-    arrays: Sequence[Any],
-    run: Run,
-) -> dict[int, Any]:
-    """Applies `function` to each batch's arrays; returns each text's slice by index."""
-    found: dict[int, Any] = {}
-    results = parallel.imap(function, arrays)
-    for done, (batch, result) in enumerate(zip(batches, results), 1):
-        run.step("Decoding", done, len(batches))
-        leaves, structure = jax.tree.flatten(jax.device_get(result))
-        for i, own in zip(batch.indices, zip(*leaves)):
-            found[i] = jax.tree.unflatten(structure, own)
-    return found
 
 
 def curve_table(curve: Any) -> Table:

@@ -12,7 +12,7 @@ from jaxtyping import ArrayLike, Float
 
 from spectral_jax import batching, settings, training
 from spectral_jax.em import ccm, lbfgs, loglinear, yields
-from spectral_jax.models import Model, iterative, preparation
+from spectral_jax.models import Model, inference, iterative, preparation
 from spectral_jax.models import ccm as ccm_model
 from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
@@ -119,7 +119,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentence]:
     """Gives each sentence a binary tree."""
     params, tags = model.params, len(model.vocabularies["tags"]) + 1
-    texts, rows = iterative.read(model, sentences, run)
+    texts, rows = inference.read(model, sentences, run)
     groups, batches = _lay_out(
         model.config, texts, rows, params.trie, tags, parsing=True
     )

@@ -1,6 +1,5 @@
 """A supervised parser: latent-variable PCFGs, learned by SVD (Cohen et al. 2012)."""
 
-import collections
 import dataclasses
 from collections.abc import Sequence
 
@@ -13,15 +12,12 @@ from spectral_jax.errors import InputError
 from spectral_jax.latent_pcfg import (
     binarisation,
     description,
-    em,
     ensemble,
     features,
+    fitting,
     grammar,
-    heads,
     lexicon,
     parser,
-    spectral,
-    treebank,
 )
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.features import View
@@ -43,8 +39,6 @@ __all__ = [
     "symbols",
     "tensor_form",
 ]
-
-_MOST_BYTES = 2**30
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -132,49 +126,7 @@ def fit(
       views: The spectral estimator's feature functions; see `latent_pcfg.features`.
       weights: How many times each sentence counts; by default, once.
     """
-    run = run or Run()
-    sentences, counts = _usable(config, sentences, weights, run)
-    models = config.models or (3 if config.estimator == "spectral" else 1)
-    names, head_child = config.binarisations[:models], heads.choose(sentences)
-    banks = [treebank.build(sentences, name, head_child, counts) for name in names]
-    skeletons = [grammar.skeleton(bank, config.min_rule_count) for bank in banks]
-    _check_size(config, models, skeletons)
-    smoothing = float(config.smoothing)
-
-    def learn(i: int) -> grammar.States:
-        turn, k = divmod(i, len(banks))
-        bank, tensor_of = banks[k], skeletons[k].tensor
-        rng = np.random.default_rng([config.seed, i])
-        if config.estimator == "em":
-            step = em.stepper(bank, tensor_of, smoothing, float(config.word_smoothing))
-            start = em.init(bank, tensor_of, config.m, rng)
-            # A checkpoint holds one model, so only the first of several can resume.
-            own = run if i == 0 else Run(run.on_step)
-            return em.estimate(bank, step, start, config.iterations, repr(config), own)
-        m = 1 if config.estimator == "counts" else config.m
-        noise = config.noise if turn >= len(views) else 0.0
-        nodes = spectral.project(bank, views[turn % len(views)], m, noise, rng)
-        return spectral.estimate(bank, tensor_of, nodes, smoothing)
-
-    states = []
-    for each in map(learn, range(models)):
-        states.append(each._replace(tensors=each.tensors.astype(np.float32)))
-        run.step("Estimating", len(states), models)
-    bank, roots = banks[0], grammar.root_counts(banks[0])
-    wrappers = collections.Counter(
-        binarisation.wrapper(s.tree or ()) for s in sentences
-    )
-    wrapper = wrappers.most_common(1)[0][0]
-    vocabularies = {
-        "symbols": tuple(symbol.encode() for symbol in bank.symbols),
-        "words": bank.words,
-        "tags": bank.tags,
-        "wrapper": () if wrapper is None else (wrapper,),
-    }
-    entries = lexicon.entries(bank)[0]
-    params = Params(
-        entries, roots / roots.sum(), grammar.stack(skeletons), grammar.stack(states)
-    )
+    vocabularies, params = fitting.fit(config, sentences, views, weights, run or Run())
     return Model(config, vocabularies, params)
 
 
@@ -185,6 +137,11 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentenc
     run.note(
         "Tokens parsed as untagged, because the treebank lacks their tag",
         sum(tag not in known for each in inputs for tag in each.tags or ()),
+    )
+    words = set(model.vocabularies["words"])
+    run.note(
+        "Tokens scored by their spelling, because the treebank lacks their word",
+        sum(word not in words for each in inputs for word in each.words),
     )
     reader = parser.Parser(_ensemble(model), config.decoder, float(config.bracket_cost))
     wrapper = next(iter(model.vocabularies["wrapper"]), None)
@@ -252,63 +209,12 @@ def symbols(model: Model) -> list[Symbol]:
 
 def describe(model: Model) -> list[Table]:
     """The sizes of the grammars, and the first one's likeliest rules."""
-    first, names = (
-        grammar.pick(model.params.skeletons, 0),
-        list(map(str, symbols(model))),
-    )
+    first = grammar.pick(model.params.skeletons, 0)
+    names = list(map(str, symbols(model)))
     return [
         description.sizes(model.params, model.config.binarisations),
         description.likeliest_rules(first, names),
     ]
-
-
-def _usable(
-    config: Config,
-    sentences: Sequence[Sentence],
-    weights: Sequence[float] | np.ndarray | None,
-    run: Run,
-) -> tuple[list[Sentence], np.ndarray]:
-    counts = np.ones(len(sentences)) if weights is None else np.asarray(weights, float)
-    if counts.shape != (len(sentences),) or not np.all(
-        np.isfinite(counts) & (counts > 0)
-    ):
-        raise InputError("weights must be one positive number for each sentence")
-    for each in sentences:
-        if each.words and each.tree is None:
-            raise InputError(
-                f"{each.place}: no tree here, and lpcfg learns from trees; give a "
-                "bracketed treebank, or fit an unsupervised model"
-            )
-    lengths = np.array([len(each.words) for each in sentences])
-    too_long = lengths > (config.max_length or np.inf)
-    kept = np.flatnonzero((lengths > 0) & ~too_long)
-    if not len(kept):
-        wanted = (
-            f"1 to {config.max_length} tokens (--max_length)"
-            if too_long.any()
-            else "words"
-        )
-        raise InputError(
-            f"nothing to learn from: none of the {len(lengths)} trees has {wanted}"
-        )
-    run.note(
-        f"Sentences not learned from, for having over {config.max_length} tokens",
-        int(too_long.sum()),
-    )
-    run.note(
-        "Sentences not learned from, for having no words", int((lengths == 0).sum())
-    )
-    return [sentences[i] for i in kept.tolist()], counts[kept]
-
-
-def _check_size(config: Config, models: int, skeletons: list[grammar.Skeleton]) -> None:
-    most = max(int(each.tensor.max(initial=0)) for each in skeletons)
-    size = 4 * models * most * config.m**3
-    if size > _MOST_BYTES and config.estimator != "counts":
-        raise InputError(
-            f"the tensors would take {size / 2**30:.1f} GB, past the limit of 1; lower "
-            "--m or --models, or raise --min_rule_count"
-        )
 
 
 def _inputs(model: Model, sentences: Sequence[Sentence]) -> list[Sentence]:

@@ -25,9 +25,7 @@ def tags_setting(default: str) -> Any:
     )
 
 
-def tag_map_setting() -> Any:
-    """The `tag_map` setting."""
-    return setting(None, "File of lines `tag<TAB>universal tag`, for other tag sets.")
+tag_map_setting = tagsets.map_setting
 
 
 def max_length_setting(default: int | None) -> Any:

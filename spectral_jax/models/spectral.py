@@ -12,7 +12,7 @@ from spectral_jax import batching, parallel, settings
 from spectral_jax.corpus import top_bracket
 from spectral_jax.embeddings import sources
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, iterative, preparation, priors
+from spectral_jax.models import Model, inference, preparation, priors
 from spectral_jax.models.preparation import Preparation, Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -124,7 +124,7 @@ def fit_texts(
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentence]:
     """Gives each sentence the shortest tree under its top bracket."""
-    texts = preparation.of(model).texts(sentences)
+    texts, _ = inference.read(model, sentences, run)
     if model.config.top_bracket == "oracle":
         texts = [
             text._replace(
@@ -144,9 +144,6 @@ def best_spans(model: Model, texts: Sequence[Text], run: Run) -> list[np.ndarray
     """Each text's tree as a boolean `[start, width - 1]` chart."""
     config, tags = model.config, model.vocabularies["tags"]
     rows = batching.encode(tags, (text.tags for text in texts))
-    run.note(
-        "Words with a tag that the model lacks", sum(r.count(len(tags)) for r in rows)
-    )
     lengths = list(map(len, rows))
     if config.decoder == "quartic":
         run.note(
@@ -161,10 +158,8 @@ def best_spans(model: Model, texts: Sequence[Text], run: Run) -> list[np.ndarray
         return _decode(table, batch.pad(rows), cues, float(config.punctuation), cubic)
 
     batches = batching.batches(lengths, _BATCH_SIZE.__getitem__, _BUCKETS)[::-1]
-    found, nothing = (
-        iterative.decode(decode, batches, batches, run),
-        np.zeros((0, 0), bool),
-    )
+    found = inference.decode(decode, batches, batches, run)
+    nothing = np.zeros((0, 0), bool)
     return [found.get(i, nothing)[:n, :n] for i, n in enumerate(lengths)]
 
 

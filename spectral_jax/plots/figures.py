@@ -6,13 +6,14 @@ import os
 import pathlib
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from spectral_jax import atomic
 from spectral_jax.errors import InputError
+from spectral_jax.progress import Run
 
 FORMATS = ("svg", "png", "pdf")
 _STYLE = {
@@ -56,3 +57,14 @@ def saved(
             "or set font.family in your matplotlibrc"
         )
     atomic.write(path, content.getvalue())
+
+
+def as_svg_and_png(
+    draw: Callable[[str], None], stem: str | os.PathLike, run: Run
+) -> None:
+    """Draws to `stem.svg`, and to `stem.png` unless that would show empty boxes."""
+    draw(f"{stem}.svg")
+    try:
+        draw(f"{stem}.png")
+    except MissingGlyphs:
+        run.note(f"No {stem}.png, since Matplotlib's font lacks a character")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from spectral_jax import tables
 from spectral_jax.plots import figures
-from spectral_jax.sweep.provenance import spelled
+from spectral_jax.sweep import provenance
 from spectral_jax.sweep.summary import Row, Summary
-from spectral_jax.tables import printable
 
 _PANELS_ACROSS = 3
 _LONGEST_LABEL = 60
@@ -36,7 +36,10 @@ def heat_maps(summary: Summary, path: str | os.PathLike) -> None:
     for title, members in sorted(_families(rows).items()):
         cells = np.full([len(each) for each in ticks], np.nan)
         for row in reversed(members):
-            cell = (t.index(spelled(row.settings[n])) for n, t in zip(names, ticks))
+            cell = (
+                t.index(provenance.spelled(row.settings[n]))
+                for n, t in zip(names, ticks)
+            )
             cells[*cell] = row.scores["dev", summary.chosen_at].mean
         panels[title] = np.atleast_2d(cells)
     values = np.stack(list(panels.values()))
@@ -105,7 +108,10 @@ def _families(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 def _sorted(values: Iterable[Any]) -> list[str]:
     """Distinct values as text, numbers in their own order."""
-    ranks = {spelled(v): v if isinstance(v, int | float) else np.inf for v in values}
+    ranks = {
+        provenance.spelled(v): v if isinstance(v, int | float) else np.inf
+        for v in values
+    }
     return sorted(ranks, key=lambda text: (ranks[text], text))
 
 
@@ -125,5 +131,5 @@ def _annotate(axes: Axes, cells: np.ndarray, norm: Any) -> None:
 
 def _shown(text: str, most: int = _LONGEST_LABEL) -> str:
     """A long path gives up its middle."""
-    text = printable(text)
+    text = tables.printable(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"

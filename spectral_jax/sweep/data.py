@@ -1,18 +1,16 @@
 """What a sweep learns from and is scored on, and the checksums that identify it."""
 
 import dataclasses
-import hashlib
 import os
-import pathlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from spectral_jax import api
 from spectral_jax.corpus import files, tagsets
-from spectral_jax.embeddings import sources
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
 from spectral_jax.sentence import Sentence
+from spectral_jax.sweep import checksums
 
 LENGTHS = (10, 20, 40)
 
@@ -70,16 +68,15 @@ class Data:
                 f"nothing to score: no {split} sentence has at most {longest} words "
                 "(--lengths)"
             )
-        protocols.evaluate(kept, api.within_limit(kept), **scoring)
+        protocols.evaluate(kept, api.checked(kept), **scoring)
         return kept
 
     def scoring(self, model: str, tag_map: str | None) -> dict[str, Any]:
         """The keywords for `evaluate`."""
         if not self.lengths:
             raise InputError("lengths needs at least one limit, such as 40")
-        usual = "evalb" if model in api.SUPERVISED else "klein"
-        if self._formats("dev")[0].startswith("conll"):
-            usual = "attachment"
+        with_heads = self._formats("dev")[0].startswith("conll")
+        usual = protocols.usual(model in api.SUPERVISED, with_heads)
         return {
             "protocol": self.protocol or usual,
             "max_length": sorted(set(self.lengths)),
@@ -96,38 +93,10 @@ class Data:
 
     def checksums(self) -> dict[str, str]:
         """One checksum for each split."""
-        return {s: checksum(self.paths(s)) for s in ["train", *self.splits()]}
+        return {s: checksums.of(self.paths(s)) for s in ["train", *self.splits()]}
 
     def _format(self, split: str) -> str | None:
         return self.format if split == "train" else self.gold_format or self.format
 
     def _formats(self, split: str) -> list[str]:
         return [self._format(split) or files.format_of(p) for p in self.paths(split)]
-
-
-def checksum(paths: Iterable[str]) -> str:
-    """A file's SHA-256; for several files, that of their checksums, one to a line."""
-    digests = []
-    for path in paths:
-        with open(path, "rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    if len(digests) == 1:
-        return digests[0]
-    return hashlib.sha256("".join(f"{each}\n" for each in digests).encode()).hexdigest()
-
-
-def named_files(field: dataclasses.Field, value: Any) -> list[str]:
-    """The files that a setting's value names, if it does."""
-    if not isinstance(value, str) or field.metadata["choices"]:
-        return []
-    if field.name == "embeddings":
-        if value in sources.CCA or sources.brown_clusters(value) is not None:
-            return []
-        if os.path.isdir(value):
-            return [
-                str(p) for p in sorted(pathlib.Path(value).iterdir()) if p.is_file()
-            ]
-    try:
-        return list(filter(os.path.isfile, files.expand(value)))
-    except InputError:
-        return []  # Not a path; or a wrong one, which the run itself will report.

@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Sequence
 
-from spectral_jax.tables import Table, printable
+from spectral_jax import tables
+from spectral_jax.tables import Table
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?( ± \d+\.\d+)?")
 _MARKDOWN = str.maketrans(
@@ -36,10 +37,9 @@ def to_csv(table: Table) -> str:
     """The header and rows. A cell that a spreadsheet would run gets a leading `'`."""
 
     def cell(text: str) -> str:
-        formula = text.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(
-            text
-        )
-        return "'" * formula + printable(text)
+        runs = text.lstrip().startswith(tuple("=+-@"))
+        formula = runs and not _NUMBER.fullmatch(text)
+        return "'" * formula + tables.printable(text)
 
     content = io.StringIO()
     writer = csv.writer(content, lineterminator="\n")
@@ -51,7 +51,7 @@ def to_markdown(table: Table) -> str:
     """A pipe table, between its title and its caption."""
 
     def text(cell: str) -> str:
-        return printable(cell).translate(_MARKDOWN)
+        return tables.printable(cell).translate(_MARKDOWN)
 
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(text, cells))} |"
@@ -66,7 +66,7 @@ def to_latex(table: Table) -> str:
     """A `table` environment that needs no package."""
 
     def text(cell: str) -> str:
-        return re.sub("-(?=-)", "-{}", printable(cell).translate(_LATEX))
+        return re.sub("-(?=-)", "-{}", tables.printable(cell).translate(_LATEX))
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"

@@ -5,9 +5,9 @@ import platform
 import shlex
 from typing import Any
 
+from spectral_jax import tables
 from spectral_jax.sweep.data import Data
 from spectral_jax.sweep.folder import Record
-from spectral_jax.tables import printable
 
 _PACKAGES = ("spectral-jax", "jax", "jaxlib", "numpy", "scipy", "optax")
 
@@ -29,7 +29,7 @@ def flagfile(record: Record, data: Data) -> str:
     """The flags with which `fit` repeats the run, under that command as a comment."""
     command = shlex.join(["spectral-jax", "fit", record.model, *record.paths["train"]])
     flags = record.settings | {"format": data.format, "encoding": data.encoding}
-    lines = [f"# {printable(command)} --flagfile=THIS_FILE --out=MODEL_FILE"]
+    lines = [f"# {tables.printable(command)} --flagfile=THIS_FILE --out=MODEL_FILE"]
     lines += [f"--{name}={spelled(v)}" for name, v in flags.items() if v is not None]
     return "\n".join(lines) + "\n"
 

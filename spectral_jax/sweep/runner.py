@@ -16,8 +16,8 @@ from spectral_jax.evaluation import protocols
 from spectral_jax.models import Model, preparation
 from spectral_jax.progress import Note, OnStep, Run, Step
 from spectral_jax.sentence import Sentence
-from spectral_jax.sweep import folder, grid, provenance
-from spectral_jax.sweep.data import Data, checksum, named_files
+from spectral_jax.sweep import checksums, folder, grid, provenance
+from spectral_jax.sweep.data import Data
 from spectral_jax.sweep.folder import Conditions, Plan, Record
 
 _Fit = list[Record]
@@ -61,8 +61,8 @@ def run(
     stages = worker.unfinished(stages)
     if stages:
         worker.load(model, planned[0].conditions.scoring)
-    checksums = {k: v for each in planned for k, v in each.conditions.checksums.items()}
-    conditions = dataclasses.replace(planned[0].conditions, checksums=checksums)
+    sums = {k: v for each in planned for k, v in each.conditions.checksums.items()}
+    conditions = dataclasses.replace(planned[0].conditions, checksums=sums)
     folder.write_plan(out, Plan(conditions, [record.name for record in planned]))
     for stage in stages:
         worker.run_stage(stage)
@@ -74,23 +74,20 @@ def _blank_records(
 ) -> Callable[[grid.Point], Record]:
     """From a point to its record without scores. Each file is hashed only once."""
     fields = {f.name: f for f in dataclasses.fields(models.module(model).Config)}
-    scoring, reading, splits = (
-        data.scoring(model, tag_map),
-        data.reading(),
-        data.checksums(),
-    )
+    scoring, reading = data.scoring(model, tag_map), data.reading()
+    splits = data.checksums()
     paths = {split: data.paths(split) for split in splits}
 
     @functools.cache
     def of_setting(name: str, value: Any) -> dict[str, str]:
-        named = named_files(fields[name], value)
-        return {f"{name}={value}": checksum(named)} if named else {}
+        named = checksums.named_files(fields[name], value)
+        return {f"{name}={value}": checksums.of(named)} if named else {}
 
     def blank(point: grid.Point) -> Record:
-        checksums = splits | (of_setting("tag_map", tag_map) if tag_map else {})
+        sums = splits | (of_setting("tag_map", tag_map) if tag_map else {})
         for name, value in point.items():
-            checksums |= of_setting(name, value)
-        return Record(model, point, Conditions(checksums, reading, scoring), paths)
+            sums |= of_setting(name, value)
+        return Record(model, point, Conditions(sums, reading, scoring), paths)
 
     return blank
 

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation.report import PREDICTED
-from spectral_jax.sweep import folder
+from spectral_jax.evaluation import report
+from spectral_jax.sweep import folder, provenance
 from spectral_jax.sweep.folder import Record
-from spectral_jax.sweep.provenance import spelled
 from spectral_jax.tables import Table
 
 Column = tuple[str, int]
@@ -67,12 +66,14 @@ class Summary:
     @property
     def metric_words(self) -> str:
         """The metric's name for a heading."""
-        return self.metric.replace("_", " ").capitalize().replace("f1", "F1")
+        return report.heading(self.metric)
 
     def label(self, row: Row) -> str:
         """A row in a few words, such as `spectral m=7 gamma=0.4`."""
         own = [name for name in self.axes if name in row.settings]
-        return " ".join([row.system, *(f"{n}={spelled(row.settings[n])}" for n in own)])
+        return " ".join(
+            [row.system, *(f"{n}={provenance.spelled(row.settings[n])}" for n in own)]
+        )
 
     def table(self, numeric: bool = False) -> Table:
         """The rows, then the baselines. If `numeric`, each cell holds one number."""
@@ -89,7 +90,7 @@ class Summary:
         rows = [
             [
                 row.system,
-                *(spelled(row.settings.get(name, "")) for name in self.axes),
+                *(provenance.spelled(row.settings.get(name, "")) for name in self.axes),
                 str(row.seeds or ""),
                 *(cell for column in columns for cell in cells(row.scores[column])),
             ]
@@ -130,15 +131,18 @@ def summarise(
     for record in scored:
         by_setting[_key(record, but="seed")].append(record)
     rows = [
-        _row(PREDICTED, records, metric) for _, records in sorted(by_setting.items())
+        _row(report.PREDICTED, records, metric)
+        for _, records in sorted(by_setting.items())
     ]
     rows.sort(key=lambda row: -row.scores["dev", chosen_at].mean)
-    systems = dict.fromkeys(s["system"] for s in first if s["system"] != PREDICTED)
+    systems = dict.fromkeys(
+        s["system"] for s in first if s["system"] != report.PREDICTED
+    )
     baselines = [_row(system, scored[:1], metric) for system in systems]
     values = collections.defaultdict(set)
     for row in rows:
         for name, value in row.settings.items():
-            values[name].add(spelled(value))
+            values[name].add(provenance.spelled(value))
     axes = [name for name, seen in values.items() if len(seen) > 1]
     protocol = plan.conditions.scoring["protocol"]
     return Summary(protocol, metric, chosen_at, rows, baselines, axes, notes)
@@ -173,7 +177,7 @@ def _row(system: str, records: list[Record], metric: str) -> Row:
         column: Spread(statistics.mean(v), statistics.stdev(v) if v[1:] else None)
         for column, v in values.items()
     }
-    if system != PREDICTED:
+    if system != report.PREDICTED:
         return Row(system, {}, 0, spreads)
     settings = {k: v for k, v in records[0].settings.items() if k != "seed"}
     return Row(records[0].model, settings, len(records), spreads)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from spectral_jax.tree_metric import blocks
-from spectral_jax.tree_metric.blocks import Blocks, Gap, look_up, per
+from spectral_jax.tree_metric.blocks import Blocks, Gap
 
 _CHUNK = 64
 """Chart cells that the quartic decoder fills in one step."""
@@ -49,7 +49,7 @@ def quartic(
             least = _least(lambda left: cost(start + left), width, (_CHUNK, b))
             leaf = _toward(sums, start, end, far)
             least = jnp.where(width == 1, (leaf(end) - leaf(start)) / 2, least)
-            least += look_up(by_width, width - 1, start) - _across(
+            least += blocks.look_up(by_width, width - 1, start) - _across(
                 sums, start, end, far
             )
             return chart.at[width, start, far].set(least, mode="drop")
@@ -77,7 +77,7 @@ def quartic(
 def _toward(sums: Blocks, start: Gap, end: Gap, far: Gap) -> Callable[[Gap], Array]:
     """Δ(word, G) + Δ(word, H) for sibling G and rest H, summed up to a given gap."""
     sibling, parent = _sibling_and_parent(start, end, far)
-    to_sibling, to_rest = per(sibling), sums.per_rest(parent)
+    to_sibling, to_rest = blocks.per(sibling), sums.per_rest(parent)
     return lambda gap: (
         sums.up_to(gap, sibling) * to_sibling + sums.up_to_rest(gap, parent) * to_rest
     )
@@ -105,7 +105,9 @@ def _subtree_cost(
 
     def cost(split: Gap) -> Array:
         a, b, at_split = (start, split), (split, end), toward(split)
-        outward = (at_split - at_start) * per(a) + (at_end - at_split) * per(b)
+        outward = (at_split - at_start) * blocks.per(a) + (
+            at_end - at_split
+        ) * blocks.per(b)
         return outward / 4 + _below(sums, chart, start, split, end)
 
     return cost
@@ -113,8 +115,8 @@ def _subtree_cost(
 
 def _below(sums: Blocks, chart: Array, start: Gap, split: Gap, end: Gap) -> Array:
     """Both children's cells, and the term -Δ(A, B) / 2 of the edge above them."""
-    left = look_up(chart, jnp.subtract(split, start), start, end)
-    right = look_up(chart, jnp.subtract(end, split), split, start)
+    left = blocks.look_up(chart, jnp.subtract(split, start), start, end)
+    right = blocks.look_up(chart, jnp.subtract(end, split), split, start)
     return left + right - sums.mean((start, split), (split, end)) / 2
 
 
@@ -181,8 +183,8 @@ def _node_cost(
     def cost(split: Gap) -> Array:
         a, b, span = (start, split), (split, end), (start, end)
         node = sums.mean(a, b) + sums.mean_to_rest(a, span) + sums.mean_to_rest(b, span)
-        left = look_up(chart, jnp.subtract(split, start), start)
-        return left + look_up(chart, jnp.subtract(end, split), split) + node / 2
+        left = blocks.look_up(chart, jnp.subtract(split, start), start)
+        return left + blocks.look_up(chart, jnp.subtract(end, split), split) + node / 2
 
     return cost
 

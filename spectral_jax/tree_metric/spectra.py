@@ -61,9 +61,8 @@ def estimate(
         sums, counts = (
             np.split(np.asarray(x), size // _PAIRS_PER_CALL) for x in collected
         )
-        blocks = list(map(moments.Moments, sums, counts))[
-            : -(-len(part) // _PAIRS_PER_CALL)
-        ]
+        calls = -(-len(part) // _PAIRS_PER_CALL)
+        blocks = list(map(moments.Moments, sums, counts))[:calls]
         for results, gamma in zip(found, gammas):
             results += devices.imap(functools.partial(_decompose, gamma=gamma), blocks)
     run.step("Decomposing covariances", len(pairs), len(pairs))

@@ -100,3 +100,11 @@ def test_marginals_under_vmap_are_those_of_each_sentence():
     for marginals, words in zip(found, batch.tolist(), strict=True):
         expected = oracle.as_chart(oracle.marginals(PLANTED, words)[1], 4, 4)
         np.testing.assert_allclose(marginals, expected, atol=1e-5)
+
+
+def test_a_grammar_whose_shapes_would_only_broadcast_is_refused():
+    ones = np.ones((1, 1, 1, 1)), np.ones((1, 1, 2)), np.ones((1, 2))
+    with pytest.raises(AssertionError, match="shape"):
+        tensors.sentence_probability(
+            tensors.Grammar(np.zeros((1, 3), int), *ones), np.zeros(2, int)
+        )

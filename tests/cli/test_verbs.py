@@ -8,8 +8,8 @@ import conllu
 import pytest
 
 import spectral_jax as sj
-from spectral_jax.cli import main
-from spectral_jax.corpus import sample
+from spectral_jax.cli import main, streaming
+from spectral_jax.corpus import heads, sample
 
 pytestmark = pytest.mark.xdist_group("spectral")
 
@@ -108,6 +108,51 @@ def test_demo_prints_the_table_and_writes_pictures(cli, tmp_path, corpus):
     assert (status, "SYNTHETIC" in out) == (0, not corpus)
     assert "top bracket, then right" in out
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_demo_scores_dependencies_with_a_model_that_finds_them(cli, tmp_path):
+    short = [each for each in TREES if len(each.words) <= 10]
+    for split in "train", "dev":
+        sj.write(heads.add(short), tmp_path / f"{split}.conllu")
+    out = f"--out={tmp_path / 'out'}"
+    assert "--model=dmv" in cli("demo", tmp_path, out).err
+    assert not (tmp_path / "out").exists()
+    assert "next word" in cli("demo", tmp_path, out, "--model=dmv").out
+    assert sj.read(tmp_path / "out/demo.parsed.conllu")[0].heads
+
+
+def test_a_tilde_in_a_flag_is_the_home_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cli("convert", "dev.ptb", "--out=~/a.ptb").status == 0
+    assert sj.read(tmp_path / "a.ptb") == TREES[:20]
+    assert cli("convert", "~/*.ptb") == cli("convert", "dev.ptb")
+
+
+def test_a_file_that_a_setting_names_is_not_replaced(cli, tmp_path):
+    (path := tmp_path / "map").write_text("NN\tNOUN\n")
+    flags = f"--tag_map={path}", f"--out={path}"
+    assert "is an input file" in cli("fit", "spectral", "train.ptb", *flags).err
+
+
+def test_only_a_terminal_gets_control_characters_spelled_out(
+    cli, tmp_path, monkeypatch
+):
+    (tmp_path / "a.txt").write_text("\x1b[2J <b>\n")
+    arguments = "convert", tmp_path / "a.txt", "--output_format=conllu"
+    assert cli(*arguments).out.startswith("1\t\x1b[2J\t")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert cli(*arguments).out.startswith("1\t\\x1b[2J\t")
+
+
+@pytest.mark.parametrize(("good", "written"), [(3, 0), (10, 10)])
+def test_output_is_empty_or_whole_up_to_a_bad_line(
+    cli, tmp_path, monkeypatch, good, written
+):
+    monkeypatch.setattr(streaming, "_CHUNK", 4)
+    (tmp_path / "a.ptb").write_text("(S (NNS owls) (VBP hunt))\n" * good + "(S")
+    status, out, err = cli("parse", "model", tmp_path / "a.ptb")
+    assert (status, out.count("\n")) == (2, written)
+    assert f"a.ptb:{good + 1}: " in err
 
 
 def test_drawn_words_stay_text(cli, tmp_path):

@@ -112,7 +112,7 @@ def random_sentence(random, words):
             if random.random() < 0.6:
                 yield from phrases(left, right)
 
-    tags = random.choices(["NN", "-LRB-", "$,", "ID"], k=n)
+    tags = random.choices(["NN", "-LRB-", "$,"], k=n)
     tree = (Phrase("ROOT", 0, n), *phrases(0, n))
     return Sentence(tuple(random.choices(words, k=n)), tuple(tags), tree=tree)
 

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import spectral_jax as sj
-from spectral_jax.corpus import downloads
+from spectral_jax.corpus import brackets, downloads, sample
 
 PUBLISHED = {
     "const/a.ptb": ("train", b"(ROOT\n  (NP (NN a)\n    (NN b)))\n\n(ROOT (NN c))"),
@@ -131,6 +131,21 @@ def test_a_users_own_file_is_never_replaced(cli, server, tiny, tmp_path):
     result = cli("download", "gum", server.flag, f"--out={tmp_path}")
     assert result.status == 2 and "holds something else" in result.err
     assert [each.read_text() for each in tmp_path.glob("*.ptb")] == ["mine"]
+
+
+@pytest.mark.xdist_group("spectral")
+def test_demo_downloads_and_runs(cli, server, monkeypatch, tmp_path):
+    trees = [each for each in sample.treebank(60) if len(each.words) <= 10]
+    content = "".join(map(brackets.write, trees)).encode()
+    server.files = dict.fromkeys(downloads.SPLITS, content)
+    digest = hashlib.sha256(content).hexdigest()
+    pinned = [downloads.Pinned(split, split, digest) for split in server.files]
+    monkeypatch.setattr(downloads, "pinned_files", lambda name: pinned)
+    monkeypatch.chdir(tmp_path)
+    status, out, err = cli("demo", "gum", server.flag)
+    assert (status, "Zeldes" in err) == (0, True)
+    assert f"on {len(trees)} sentences of gum" in out and "right-branching" in out
+    assert len(sj.read("demo/demo.parsed.ptb")) == len(trees)
 
 
 def test_an_unknown_corpus_lists_the_known(cli, server):

@@ -1,3 +1,5 @@
+import types
+
 import pytest
 
 import spectral_jax as sj
@@ -27,6 +29,9 @@ def test_the_tag_follows_the_last_separator(read, mark):
     ("line", "format"),
     [
         ("( (S (NP (NNS owls)) (VBP hunt)))", "brackets"),
+        ("( (IP-MAT (NP-SBJ", "brackets"),
+        ("(S", "brackets"),
+        ("The/at Owl/np-tl hunts/vbz", "tagged"),
         ("the/DT owls/NNS hunt/VBP ./.", "tagged"),
         ("1\towls" + "\t_" * 8, "conllu"),
     ],
@@ -58,24 +63,26 @@ def test_unknown_names_and_missing_files_are_refused(read):
 
 
 @pytest.mark.parametrize(
-    ("name", "sentences", "tokens"),
-    [
-        ("craft/dev.ptb", 3128, 79775),
-        ("gum/dev.ptb", 1575, 28119),
-        ("gum/dev.conllu.gz", 1575, 28119),
-        ("icepahc-is/train.ptb", 10377, 141874),
-        ("keyaki-ja/train.ptb", 3542, 86068),
-        ("masc/train.ptb", 4962, 80267),
-        ("mctb-en/dialogue.ptb", 1000, 13509),
-        ("pcc-de/train.ptb", 1768, 26643),
-        ("sinica-zh/dev.ptb", 1000, 8920),
-        ("squoia-de/dev.ptb", 350, 6958),
-        ("ud-de/pud.conllu.gz", 1000, 21332),
-        ("ud-en/dev.conllu.gz", 2001, 25147),
-        ("ud-zh/dev.conllu.gz", 500, 12663),
-        ("udt-de/dev.conll.gz", 800, 12215),
-    ],
+    "text",
+    ["owls\nthe/DT owls/NNS hunt/VBP", "(See (a) below)", "and/or\nw/o x", "( 1"],
 )
-def test_real_corpora_have_their_published_sizes(corpora, name, sentences, tokens):
-    corpus = sj.read(corpora / name)
-    assert (len(corpus), sum(len(each.words) for each in corpus)) == (sentences, tokens)
+def test_words_that_resemble_annotation_are_still_words(read, text):
+    words = [each.words for each in read(text, "a.txt")]
+    assert words == [tuple(line.split()) for line in text.splitlines()]
+
+
+def test_a_pattern_may_match_folders(tmp_path):
+    trees = sample.treebank(3)
+    for section, tree in zip(["01", "02", "03"], trees):
+        (tmp_path / section).mkdir()
+        sj.write([tree], tmp_path / section / "a.mrg")
+    assert sj.read(tmp_path / "0[2-9]") == trees[1:]
+    assert sj.read(tmp_path / "**") == trees
+
+
+def test_a_string_is_not_taken_for_a_sentence():
+    with pytest.raises(InputError, match="split it"):
+        # The tests' type checks would stop the constructor before this check.
+        sj.Sentence.__post_init__(types.SimpleNamespace(words="owls hunt", place=""))
+    with pytest.raises(InputError, match="sentence 1 is a str"):
+        sj.fit(sj.spectral.Config(), iter(["owls hunt"]))

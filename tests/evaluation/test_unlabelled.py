@@ -121,3 +121,29 @@ def test_a_filter_that_removes_nothing_is_reported(read):
     trees, notes = read("(S (a b) (c d))"), []
     sj.evaluate(trees, trees, on_step=notes.append)
     assert "--tag_map" in notes[0].message
+
+
+@pytest.mark.parametrize(
+    ("protocol", "shortest"), [("klein", 3), ("kim", 3), ("li", 2), ("evalb", 4)]
+)
+def test_currency_and_symbols_count_by_protocol(read, protocol, shortest):
+    dollars = read("(S (NP ($ $) (CD 4)) (NP (SYM +) (LS a)))")
+    assert sj.evaluate(dollars, dollars, protocol, shortest).score() == 100
+    with pytest.raises(InputError, match=f"the shortest has {shortest}"):
+        sj.evaluate(dollars, dollars, protocol, shortest - 1)
+
+
+def test_li_gives_full_marks_to_one_and_two_words_and_sums_inner_spans(read):
+    short = "(UH Hush) (S (NN a) (NN b))"
+    gold = read(short + "(S (NP ($ $) (CD 4)) (NN c)) (S (NN a) (NP (NN b) (NN c)))")
+    guess = read(short + "(S ($ $) (NP (CD 4) (NN c))) (S (NN a) (NP (NN b) (NN c)))")
+    report = sj.evaluate(gold, guess, "li")
+    assert (report.score(), report.score(metric="sentence_f1")) == (50, 75)
+    assert report.score(system="random", metric="sentence_f1") == pytest.approx(75)
+
+
+@pytest.mark.parametrize(("tag", "notes"), [(".", 0), ("PU", 1)])
+def test_evalb_reports_a_filter_that_removes_nothing(read, tag, notes):
+    trees, heard = read(f"(S (NN a) (VV b) ({tag} .))"), []
+    sj.evaluate(trees, trees, "evalb", on_step=heard.append)
+    assert len(heard) == notes

@@ -7,7 +7,7 @@ import pytest
 from experiments import unmixing as experiment
 from spectral_jax import identifiability as ident
 from spectral_jax.errors import InputError
-from spectral_jax.identifiability import planted
+from spectral_jax.identifiability import simplices
 from tests.oracles import topologies
 
 
@@ -95,7 +95,7 @@ def test_refinement_reaches_zeros_and_leaves_wrong_ones():
 @pytest.mark.parametrize("family", ["pcfg", "pcfg-i", "hmm"])
 def test_renaming_states_changes_neither_the_model_nor_the_error(family):
     params = ident.draw(np.random.default_rng(0), ident.FAMILIES[family].shapes(3, 4))
-    renamed = planted.reorder(params, np.array([2, 0, 1]))
+    renamed = simplices.reorder(params, np.array([2, 0, 1]))
     assert not np.allclose(renamed["O"], params["O"])
     np.testing.assert_allclose(joints(family, renamed, 3), joints(family, params, 3))
     assert ident.error(renamed, params) == 0

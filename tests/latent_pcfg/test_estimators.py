@@ -135,7 +135,7 @@ def test_em_climbs_to_a_better_fit_than_the_pcfg(population):
     model = lpcfg.fit(
         config, sentences, sj.progress.Run(steps.append), weights=1e4 * weights
     )
-    curve = [step.objective for step in steps if step.task.startswith("EM")][1:]
+    curve = [step.objective for step in steps if getattr(step, "task", "") == "EM"][1:]
     assert np.diff(curve).min() > -1e-6
     plain = lpcfg.fit(
         lpcfg.Config(estimator="counts", **UNSMOOTHED), sentences, weights=weights

@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import InputError, Phrase, Sentence, api, models
-from spectral_jax.corpus import brackets, sample
+from spectral_jax import InputError, Phrase, Sentence, api
+from spectral_jax.corpus import brackets
+from tests.models.quick import DEV, TRAIN
 
-QUICK = {"iterations": 2, "epochs": 2, "states": 8, "m": 2}
-TRAIN = [each for each in sample.treebank(400) if len(each.words) <= 10]
-DEV = [each for each in sample.treebank(40, seed=1) if len(each.words) <= 10]
 AWKWARD = [
     Sentence(("Hush",), ("UH",)),
     Sentence(("owls", "hunt"), ("NNS", "VBP")),
@@ -21,20 +19,6 @@ AWKWARD = [
     Sentence(("quokka", "owl(s)", "Da Nang", "\\"), ("NEW", "NN", "NNP", "SYM")),
     Sentence(("_", "<unk>", "ROOT", "#", "*"), ("NN", "NN", "VBZ", "NN", "NN")),
 ]
-
-
-def config_of(name, **changes):
-    config = models.module(name).Config()
-    quick = {key: value for key, value in QUICK.items() if hasattr(config, key)}
-    return dataclasses.replace(config, **quick | changes)
-
-
-@pytest.fixture(
-    scope="module",
-    params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in models.MODELS],
-)
-def model(request):
-    return sj.fit(config_of(request.param), TRAIN)
 
 
 def assert_whole_tree(sentence, parsed, read):

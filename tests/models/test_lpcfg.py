@@ -13,6 +13,7 @@ from spectral_jax.models import lpcfg
 HIGH = "(VP (VBP {v}) (NP (DT the) (NNS {o})) (PP (IN at) (NP (NNS {n}))))"
 LOW = "(VP (VBP {v}) (NP (NP (DT the) (NNS {o})) (PP (IN of) (NP (NNS {n})))))"
 CLAUSE = "(ROOT (S (NP-SBJ (NNS {n})) {} (. .)))"
+UNSEEN = "Tokens scored by their spelling, because the treebank lacks their word"
 NOUNS = ["owls", "mice", "voles", "barns"]
 
 
@@ -70,7 +71,7 @@ def test_states_attach_phrases_by_their_words(model, decoder, tagged):
     given = [sj.Sentence(s.words, s.tags if tagged else None) for s in TESTS]
     parsed, notes = parse(model, given, decoder=decoder)
     assert written(parsed) == written(TESTS)
-    assert not notes
+    assert notes == {UNSEEN: 2}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,8 @@ def test_given_tags_are_kept_unless_retagging(model):
     assert kept.tags == wrong.tags
     assert kept.tree == parse(model, TESTS)[0][0].tree
     assert notes == {
-        "Tokens parsed as untagged, because the treebank lacks their tag": 1
+        "Tokens parsed as untagged, because the treebank lacks their tag": 1,
+        UNSEEN: 1,
     }
     assert sj.parse(model, [wrong], retag=True)[0].tags == TESTS[0].tags
 
@@ -136,7 +138,10 @@ def test_a_sentence_past_the_limit_is_parsed_in_pieces(model, monkeypatch):
     (parsed,), notes = parse(model, [twice])
     halves = [line[len("(ROOT ") : -2] for line in written(TESTS)]
     assert written([parsed]) == [f"(ROOT (S {halves[0]} {halves[1]}))\n"]
-    assert notes == {"Sentences parsed in pieces, for having over 10 tokens": 1}
+    assert notes == {
+        "Sentences parsed in pieces, for having over 10 tokens": 1,
+        UNSEEN: 2,
+    }
     with pytest.raises(sj.InputError, match="past the limit of 10"):
         lpcfg.score(model, [twice])
 

@@ -1,0 +1,79 @@
+"""What `inspect` shows of a distilled parser."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import ArrayLike, Float
+
+from spectral_jax.charts.factored import Grammar
+from spectral_jax.distillation import generation
+from spectral_jax.tables import Table
+
+Yield = tuple[int, ...]
+
+
+def teachers(
+    names: Sequence[str], weights: Float[ArrayLike, " teachers"], head_final: bool
+) -> Table:
+    """A row for each teacher."""
+    return Table(
+        "Teachers",
+        ["teacher", "weight"],
+        [[name, f"{weight:.2f}"] for name, weight in zip(names, np.asarray(weights))],
+        f"The text was read as head-{'final' if head_final else 'initial'}.",
+    )
+
+
+def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Table:
+    """Each state's typical phrases, the commonest state first."""
+    uses, yields = _expected_uses(grammar), _likeliest_yields(grammar, 4)
+    rows, order = [], -1 if head_final else 1
+    for state in np.argsort(-uses).tolist():
+        spelled = (" ".join(names[i] for i in each[::order]) for each in yields[state])
+        rows.append(
+            [generation.label(state), f"{uses[state]:.2f}", " | ".join(spelled)]
+        )
+    return Table(
+        "Categories",
+        ["label", "per sentence", "likeliest phrases"],
+        rows,
+        "A tag in angle brackets stands for its rare words.",
+    )
+
+
+def _expected_uses(grammar: Grammar) -> np.ndarray:
+    """How often each state occurs in a sentence, over its first hundred levels."""
+    level, offspring = np.asarray(grammar.root, float), np.sum(grammar.phrases, 1)
+    total = np.zeros_like(level)
+    for _ in range(100):
+        total, level = total + level, offspring @ level
+    return total
+
+
+def _likeliest_yields(grammar: Grammar, count: int) -> list[list[Yield]]:
+    """The terminals of each state's `count` likeliest derivations of depth up to 4."""
+    phrases, words = np.asarray(grammar.phrases), np.asarray(grammar.terminals)
+    k = len(phrases)
+    best: list[list[tuple[float, Yield]]] = [[] for _ in range(k)]
+
+    def children(side: int, parent: int) -> list[tuple[float, Yield]]:
+        column = words[:, side, parent]
+        options: list[tuple[float, Yield]] = [
+            (float(column[i]), (int(i),)) for i in np.argsort(-column)[:count]
+        ]
+        for child in np.argsort(-phrases[:, side, parent])[: 2 * count]:
+            options += [
+                (float(phrases[child, side, parent] * p), y) for p, y in best[child]
+            ]
+        return sorted(options, reverse=True)[:count]
+
+    for _ in range(4):
+        best = [
+            sorted(
+                ((p * q, x + y) for p, x in children(0, a) for q, y in right),
+                reverse=True,
+            )[:count]
+            for a in range(k)
+            for right in [children(1, a)]
+        ]
+    return [[terminals for _, terminals in each] for each in best]

@@ -1,0 +1,19 @@
+"""A small corpus, and each model fitted on it once."""
+
+import dataclasses
+import functools
+
+import spectral_jax as sj
+from spectral_jax import models
+from spectral_jax.corpus import sample
+
+SETTINGS = {"iterations": 2, "epochs": 2, "states": 8, "m": 2}
+TRAIN = [each for each in sample.treebank(400) if len(each.words) <= 10]
+DEV = [each for each in sample.treebank(40, seed=1) if len(each.words) <= 10]
+
+
+@functools.cache
+def fitted(name):
+    config = models.module(name).Config()
+    own = {key: value for key, value in SETTINGS.items() if hasattr(config, key)}
+    return sj.fit(dataclasses.replace(config, **own), TRAIN)
