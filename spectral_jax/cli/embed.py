@@ -39,7 +39,7 @@ def run(arguments: Sequence[str]) -> None:
     if not paths or not options.out:
         raise flags.usage_error(__doc__)
     clusters = sources.brown_clusters(options.embeddings)
-    if clusters is None and options.out.removesuffix(".gz").endswith(".paths"):
+    if clusters is None and files.extension(options.out) == ".paths":
         raise InputError(f"--out={options.out} names clusters; add --embeddings=brown")
     read = files.expand(paths, reading.format) + files.expand(options.extra_text or [])
     files.check_output(options.out, [*read, options.embeddings])

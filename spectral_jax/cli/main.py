@@ -6,7 +6,6 @@ import importlib
 import importlib.metadata
 import io
 import os
-import pathlib
 import sys
 from collections.abc import Sequence
 
@@ -34,12 +33,7 @@ VERBS = {
 
 def main() -> None:
     """The entry point: sets up the process, then runs the command line."""
-    # Compiling takes longer than the work itself on a small corpus, so keep it.
-    cache = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    os.environ.setdefault(
-        "JAX_COMPILATION_CACHE_DIR", str(cache / "spectral-jax" / "xla")
-    )
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    _keep_compiled_code()
     # A corpus is millions of small tuples with no cycles; scanning them is wasted time.
     gc.set_threshold(1_000_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -69,6 +63,21 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _keep_compiled_code() -> None:
+    """Compiling takes longer than the work itself on a small corpus."""
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.path.join(cache, "spectral-jax", "xla")
+    with contextlib.suppress(
+        OSError
+    ):  # A cluster's nodes may have no home to write to.
+        os.makedirs(folder, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+
+
 def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return ": ".join(map(str, filter(None, [error.filename, error.strerror])))
@@ -76,7 +85,7 @@ def _message(error: Exception) -> str:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if not arguments or flags.wants_help(arguments[:1]):
+    if not arguments or arguments[0] == "help" or flags.wants_help(arguments[:1]):
         print("spectral-jax VERB [ARGUMENTS] [--help]\n")
         print("\n".join(f"  {verb:10}{summary}" for verb, summary in VERBS.items()))
     elif arguments[0] == "--version":

@@ -1,4 +1,4 @@
-"""spectral-jax parse MODEL_FILE[,MODEL_FILE...] FILE... > OUT
+"""spectral-jax parse MODEL_FILE[,MODEL_FILE...] FILE... [--out=FILE]
 
 Writes a tree for each input sentence, in order and with every token, as the input
 comes in. Several models give their consensus. `parse MODEL_FILE --help` also lists that
@@ -6,6 +6,7 @@ model's decoding flags.
 """
 
 import dataclasses
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from spectral_jax import api, batching, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model
+from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 
 
@@ -22,8 +23,13 @@ from spectral_jax.settings import setting
 class Options:
     """What to write."""
 
-    output_format: str = setting(
-        "brackets", "Phrases, or heads.", choices=("brackets", "conllu")
+    out: str | None = setting(
+        None, "The file to write once all is parsed, in place of standard output."
+    )
+    output_format: str | None = setting(
+        None,
+        "Phrases or heads; by default brackets, unless --out names a CoNLL-U file.",
+        choices=("brackets", "conllu"),
     )
     overlong: str = setting(
         "refuse",
@@ -38,7 +44,8 @@ class Options:
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    models = _load(flags.first_argument(arguments, Options, inputs.Options))
+    model_files = _model_files(flags.first_argument(arguments, Options, inputs.Options))
+    models = list(map(storage.load, model_files))
     own = [*dataclasses.fields(Options), *dataclasses.fields(inputs.Options)]
     decoding = {f.name: f for m in models for f in settings.decoding_fields(m.config)}
     positional, values = flags.given(arguments, __doc__, [*own, *decoding.values()])
@@ -46,22 +53,36 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     options, reading = flags.fill(Options, values), flags.fill(inputs.Options, values)
     changed = {name: values[name] for name in decoding if name in values}
-    with console.progress(bars=not sys.stdout.isatty()) as on_step:
-        sentences = api.checked(reading.stream(positional[1:]), options.overlong)
-        for chunk in streaming.chunks(console.counting(sentences, on_step, "Parsing")):
-            parsed = api.parse(
-                models, chunk, on_step=on_step, overlong=options.overlong, **changed
+    format = options.output_format or "brackets"
+    if options.out:
+        read = [*model_files, *files.expand(positional[1:], reading.format)]
+        files.check_output(options.out, read)
+        if files.EXTENSIONS.get(files.extension(options.out), "").startswith("conll"):
+            format = options.output_format or "conllu"
+
+    def parsed(chunk: list[Sentence]) -> list[Sentence]:
+        found = api.parse(
+            models, chunk, on_step=on_step, overlong=options.overlong, **changed
+        )
+        if format == "conllu" and found[0].heads is None:
+            raise InputError(
+                "CoNLL-U needs heads, which only dmv and dmv-ccm find; use "
+                "--output_format=brackets"
             )
-            if options.output_format == "conllu" and parsed[0].heads is None:
-                raise InputError(
-                    "CoNLL-U needs heads, which only dmv and dmv-ccm find; use "
-                    "--output_format=brackets"
-                )
-            console.write(map(files.WRITERS[options.output_format], parsed))
+        return found
+
+    with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
+        sentences = api.checked(reading.stream(positional[1:]), options.overlong)
+        chunks = streaming.chunks(console.counting(sentences, on_step, "Parsing"))
+        if options.out:
+            every = itertools.chain.from_iterable(map(parsed, chunks))
+            files.write(every, options.out, format)
+        else:
+            for chunk in map(parsed, chunks):
+                console.write(map(files.WRITERS[format], chunk))
 
 
-def _load(argument: str | None) -> list[Model]:
+def _model_files(argument: str | None) -> list[str]:
     if not argument:
         return []
-    paths = [argument] if os.path.isfile(argument) else argument.split(",")
-    return list(map(storage.load, paths))
+    return [argument] if os.path.isfile(argument) else argument.split(",")

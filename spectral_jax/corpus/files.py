@@ -90,9 +90,14 @@ def check_output(out: Path, inputs: Iterable[str]) -> None:
         raise InputError(f"--out={out} is an input file; choose another name")
 
 
+def extension(path: Path) -> str:
+    """A name's ending in lower case, without any `.gz` after it."""
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+
+
 def format_of(path: Path) -> str:
     """The format that a file's name announces; standard input is plain text."""
-    if format := "text" if path == "-" else EXTENSIONS.get(_extension(path)):
+    if format := "text" if path == "-" else EXTENSIONS.get(extension(path)):
         return format
     raise InputError(
         f"{path}: cannot tell the format from this name; give "
@@ -102,7 +107,7 @@ def format_of(path: Path) -> str:
 
 def written_format(path: Path) -> str:
     """The format in which a file of this name is written."""
-    if (format := EXTENSIONS.get(_extension(path), "")) in WRITERS:
+    if (format := EXTENSIONS.get(extension(path), "")) in WRITERS:
         return format
     raise InputError(
         f"{path}: cannot tell what to write from this name; end it in .ptb, .conllu or "
@@ -112,7 +117,7 @@ def written_format(path: Path) -> str:
 
 def names_trees(path: Path) -> bool:
     """Whether a path is a folder, or a name that announces an annotated format."""
-    return os.path.isdir(path) or EXTENSIONS.get(_extension(path), "text") != "text"
+    return os.path.isdir(path) or EXTENSIONS.get(extension(path), "text") != "text"
 
 
 def expand(paths: Paths, format: str | None = None) -> list[str]:
@@ -143,16 +148,12 @@ def _corpus_files(folder: pathlib.Path, format: str | None) -> list[str]:
         if path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not path.name.upper().startswith(("README", "LICENSE", "LICENCE"))
-        and (format or _extension(path) in EXTENSIONS)
+        and (format or extension(path) in EXTENSIONS)
     ]
-    kinds = sorted({_extension(path) for path in files} & set(EXTENSIONS))
+    kinds = sorted({extension(path) for path in files} & set(EXTENSIONS))
     if len(kinds) > 1:
         raise InputError(
             f"{folder}: holds {' and '.join(kinds)} files, which may be the same text "
             f"twice; choose with a pattern such as '{folder}/*{kinds[0]}*'"
         )
     return list(map(str, files))
-
-
-def _extension(path: Path) -> str:
-    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]

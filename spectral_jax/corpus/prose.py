@@ -15,7 +15,7 @@ _ABBREVIATIONS = """
 """
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 _DASH_OR_ELLIPSIS = re.compile("([—…])")
-_STUCK = re.compile(r"[^\W\d]{2}[.!?,;:][\"'”’)]?$")
+_STUCK = re.compile(r"[^\W\d]{2}[,;?!]( |$)|[^\W\dA-Z]{4}\.( |$)")
 _MOST_LINES = 1000
 
 
@@ -46,6 +46,7 @@ def read(lines: Lines) -> Iterator[Sentence]:
 
 
 def looks_untokenised(sentences: Sequence[Sentence]) -> bool:
-    """Whether a fifth of the sentences are bare text that ends like `mice.`."""
-    ends = (each.words[-1] for each in sentences if each.words and not each.tags)
-    return 5 * sum(bool(_STUCK.search(word[-4:])) for word in ends) > len(sentences)
+    """Whether a fifth of the first sentences are bare text with a word like `mice.`."""
+    first = sentences[:_MOST_LINES]
+    texts = (" ".join(each.words) for each in first if not each.tags)
+    return 5 * sum(bool(_STUCK.search(text)) for text in texts) > len(first)

@@ -16,7 +16,7 @@ def find(folder: str | os.PathLike, split: str) -> str:
         path
         for extension in files.EXTENSIONS
         for path in found
-        if path.lower().removesuffix(".gz").endswith(extension)
+        if files.extension(path) == extension
     ]
     if not found:
         raise InputError(f"{folder}: no {split}.* file, such as {split}.ptb")

@@ -48,6 +48,14 @@ def test_fit_parse_and_evaluate_agree_with_the_library(cli, tmp_path):
     assert "right-branching" in cli("evaluate", "dev.ptb", tmp_path / "parsed").out
 
 
+def test_parse_replaces_its_output_file_only_on_success(cli, tmp_path):
+    out, bad = tmp_path / "parsed", tmp_path / "bad.ptb"
+    assert cli("parse", "model", "dev.ptb", f"--out={out}")[:2] == (0, "")
+    bad.write_text("(S")
+    assert cli("parse", "model", "train.ptb", bad, f"--out={out}").status == 2
+    assert out.read_text() == cli("parse", "model", "dev.ptb").out
+
+
 def test_the_consensus_of_a_model_with_itself_is_its_own_parse(cli):
     alone = cli("parse", "model", "dev.ptb")
     assert cli("parse", "model,model", "dev.ptb") == alone
@@ -66,6 +74,8 @@ def test_the_consensus_of_a_model_with_itself_is_its_own_parse(cli):
         ("fit spectral train.ptb --out=no/such/folder", "cannot write no/such/folder"),
         ("fit spectral train.ptb --out=train.ptb", "is an input file"),
         ("parse train.ptb dev.ptb", "not a model file"),
+        ("parse model dev.ptb --out=model", "is an input file"),
+        ("parse model dev.ptb --out=a.conllu", "needs heads"),
         ("parse model dev.ptb --m=2", "Unknown command line flag 'm'"),
         ("parse model dev.ptb --output_format=conllu", "needs heads"),
         ("evaluate dev.ptb train.ptb", "train.ptb:21: .*no counterpart"),

@@ -28,5 +28,6 @@ def test_an_endless_paragraph_is_read_in_parts_to_the_same_result(read, monkeypa
 
 
 def test_prose_that_is_read_as_tokenised_text_is_recognised(read):
+    assert prose.looks_untokenised(read("At night, owls hunt\nmice and", "a.txt"))
     assert prose.looks_untokenised(read("Owls hunt mice.\nA heading", "a.txt"))
     assert not prose.looks_untokenised(read("Owls hunt mice .\nin the U.S.", "a.txt"))
