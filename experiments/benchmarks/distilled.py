@@ -1,6 +1,6 @@
 """Times `fit distilled` as a whole command, and parsing once it is compiled.
 
-python -m experiments.benchmarks.distilled --corpus=DIR
+python -m experiments.benchmarks.distilled --corpus=DIR [--tags=induced]
 """
 
 import pathlib
@@ -15,6 +15,7 @@ from spectral_jax.corpus import splits
 from spectral_jax.tables import Table
 
 _CORPUS = flags.DEFINE_string("corpus", None, "Holds train.* and dev.*.", required=True)
+_TAGS = flags.DEFINE_enum("tags", "fine", ["fine", "induced"], "What the model reads.")
 
 
 def main(_: list[str]) -> None:
@@ -22,7 +23,12 @@ def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, cache = pathlib.Path(folder, "model"), pathlib.Path(folder, "cache")
         cost = processes.command(
-            "fit", "distilled", train, f"--out={path}", cache=cache
+            "fit",
+            "distilled",
+            train,
+            f"--tags={_TAGS.value}",
+            f"--out={path}",
+            cache=cache,
         )
         model, sentences = sj.load(path), sj.read(dev)
     print(Table("Fitting, with a cold cache", processes.HEADER, [cost.cells()]))

@@ -1,0 +1,52 @@
+"""The time and memory that each model needs for one very long sentence.
+
+python -m experiments.benchmarks.long_sentence --corpus=DIR [--words=500]
+
+Models have their default settings and are fitted on train. The sentence is the first
+words of dev, without punctuation, and compilation is included.
+"""
+
+import pathlib
+import tempfile
+
+from absl import app, flags
+
+import spectral_jax as sj
+from experiments.benchmarks import processes
+from spectral_jax import models
+from spectral_jax.corpus import splits, tagsets
+from spectral_jax.tables import Table
+
+_CORPUS = flags.DEFINE_string("corpus", None, "Holds train.* and dev.*.", required=True)
+_WORDS = flags.DEFINE_integer("words", 500, "The sentence's length.")
+
+
+def _run_on(sentences: list[sj.Sentence], n: int) -> sj.Sentence:
+    tag_set = tagsets.recognise(sentences)
+    pairs = [
+        (each.words[i], each.tags[i])
+        for each in sentences
+        for i in tag_set.word_positions(each)
+    ]
+    return sj.Sentence(*zip(*pairs[:n]))
+
+
+def main(_: list[str]) -> None:
+    train, dev = (splits.find(_CORPUS.value, split) for split in ("train", "dev"))
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = pathlib.Path(name)
+        text, path = folder / "long.ptb", folder / "model"
+        sj.write([_run_on(sj.read(dev), _WORDS.value)], text)
+        for model in models.MODELS:
+            fit = processes.command(
+                "fit", model, train, f"--out={path}", cache=folder / f"fit-{model}"
+            )
+            cost = processes.command("parse", path, text, cache=folder / model)
+            rows.append([model, f"{fit.seconds:.1f}", *cost.cells()])
+    header = ["model", "seconds to fit", *processes.HEADER]
+    print(Table(f"Parsing one sentence of {_WORDS.value} words", header, rows))
+
+
+if __name__ == "__main__":
+    app.run(main)
