@@ -20,8 +20,12 @@ class Node(NamedTuple):
 
 def nodes(sentence: Sentence) -> list[Node]:
     """Words, tags and phrases, each after its children. Columns count characters."""
-    if sentence.tree is None or not sentence.words:
-        raise InputError(f"{sentence.place}: no bracketed tree to draw here")
+    if not sentence.words:
+        raise InputError(f"{sentence.place}: no words to draw; change --sentence")
+    if sentence.tree is None:
+        raise InputError(
+            f"{sentence.place}: no bracketed tree to draw here; --model parses it first"
+        )
     tree = sentence.tree
     if len(tree) > 1 and tree[0].label in WRAPPERS:
         tree = tree[1:] if tree[0][1:3] == tree[1][1:3] else tree

@@ -1,6 +1,9 @@
+import csv
 import gzip
 import hashlib
 import http.server
+import io
+import pathlib
 import re
 import socket
 import tarfile
@@ -176,4 +179,25 @@ def test_published_ewt_gives_the_reference_splits(cli, server, corpora, tmp_path
     for split in downloads.SPLITS:
         built = (tmp_path / f"{split}.conllu").read_bytes()
         same = built == server.files[f"en_ewt-ud-{split}.conllu"]
+        assert same, split
+
+
+def test_published_craft_gives_the_reference_splits(cli, server, corpora, tmp_path):
+    """The splits, cut up again, have the published checksums but for three spaces."""
+    spare = {
+        "12546709": (61465, b" "),
+        "14624252": (151067, b"\n"),
+        "14691534": (88839, b" "),
+    }
+    splits = {s: (corpora / f"craft/{s}.ptb").read_bytes() for s in downloads.SPLITS}
+    unread = {split: io.BytesIO(content) for split, content in splits.items()}
+    with (corpora / "upstream.tsv").open() as table:
+        for row in csv.DictReader(table, delimiter="\t"):
+            if row["corpus"] == "craft":
+                at, space = spare.get(pathlib.Path(row["path"]).stem, (0, b""))
+                trees = unread[row["split"]].read(int(row["bytes"]) - len(space))
+                server.files[row["path"]] = trees[:at] + space + trees[at:]
+    assert cli("download", "craft", server.flag, f"--out={tmp_path}").status == 0
+    for split, content in splits.items():
+        same = (tmp_path / f"{split}.ptb").read_bytes() == content
         assert same, split
