@@ -6,7 +6,7 @@ import pathlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from spectral_jax import batching, models, settings
+from spectral_jax import batching, models, sentence, settings
 from spectral_jax.corpus import prose, punctuation, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model
@@ -38,7 +38,7 @@ def fit(
     name = models.name_of(config)
     run = Run(on_step, pathlib.Path(checkpoint) if checkpoint else None)
     data = training_data(name, sentences)
-    _note_prose(data, run)
+    prose.note_if_unsplit(data, run)
     return models.module(name).fit(config, data, run)
 
 
@@ -58,10 +58,12 @@ def parse(
     """
     if overlong not in OVERLONG:
         raise InputError(f"overlong must be {' or '.join(OVERLONG)}, got {overlong!r}")
-    voters = [model] if isinstance(model, Model) else model
+    voters = list(model) if isinstance(model, Iterable) else [model]
+    if not voters or not all(isinstance(each, Model) for each in voters):
+        raise InputError("parse takes a model from `fit` or `load`, or a list of them")
     voters, run = _with_decoding(voters, decoding), Run(on_step)
     given = list(checked(sentences, overlong))
-    _note_prose(given, run)
+    prose.note_if_unsplit(given, run)
     run.note(
         f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree",
         sum(map(_is_overlong, given)),
@@ -71,6 +73,8 @@ def parse(
     if others:
         from spectral_jax import consensus
 
+        if decoding.get("labels") or decoding.get("confidence"):
+            run.note("A consensus has no labels or confidences; parse with one model")
         known = (each.preparation.tag_set for each in voters if each.preparation)
         parsed = consensus.of([parsed, *others], next(known, tagsets.TagSet("", {})))
     return [
@@ -90,32 +94,28 @@ def training_data(name: str, sentences: Iterable[Sentence]) -> list[Sentence]:
             )
             for each in checked(sentences)
         ]
-    if not any(sentence.words for sentence in kept):
+    if not any(each.words for each in kept):
         raise InputError("nothing to learn from: the input has no words")
     return kept
 
 
-def checked(sentences: Iterable[Any], overlong: str = "refuse") -> Iterator[Sentence]:
+def checked(
+    sentences: Iterable[Sentence], overlong: str = "refuse"
+) -> Iterator[Sentence]:
     """Passes sentences on, and stops at once at one that no model can take."""
-    for number, sentence in enumerate(sentences, 1):
-        if not isinstance(sentence, Sentence):
+    for each in sentence.only(sentences):
+        if overlong == "refuse" and _is_overlong(each):
+            how = "" if each.tags else " (--format=prose does, at full stops)"
             raise InputError(
-                f"sentence {number} is a {type(sentence).__name__}; give a list of "
-                "`Sentence`s, as `read` returns and `Sentence(words)` makes"
+                f"{each.place}: {len(each.words):,} tokens in one sentence, past the "
+                f"limit of {batching.MAX_TOKENS}; split it{how}, or parse with "
+                "--overlong=flat"
             )
-        if overlong == "refuse" and _is_overlong(sentence):
-            raise InputError(
-                f"{sentence.place}: {len(sentence.words):,} tokens in one sentence, "
-                f"past the limit of {batching.MAX_TOKENS}; split it (--format=prose "
-                "splits running text), or parse with --overlong=flat"
-            )
-        yield sentence
+        yield each
 
 
 def _with_decoding(voters: Sequence[Model], decoding: dict[str, Any]) -> list[Model]:
     """Gives each model those of the settings that it has."""
-    if not voters:
-        raise InputError("parse needs at least one model")
     allowed = [{f.name for f in settings.decoding_fields(m.config)} for m in voters]
     if unknown := set(decoding).difference(*allowed):
         raise InputError(
@@ -131,16 +131,11 @@ def _with_decoding(voters: Sequence[Model], decoding: dict[str, Any]) -> list[Mo
     ]
 
 
-def _is_overlong(sentence: Sentence) -> bool:
-    return len(sentence.words) > batching.MAX_TOKENS
+def _is_overlong(given: Sentence) -> bool:
+    return len(given.words) > batching.MAX_TOKENS
 
 
-def _flat(sentence: Sentence, with_heads: bool) -> Sentence:
-    n = len(sentence.words)
+def _flat(given: Sentence, with_heads: bool) -> Sentence:
+    n = len(given.words)
     heads = punctuation.restore_heads((), (), n) if with_heads else None
-    return sentence.with_parse(punctuation.restore_tree((), (), n), heads)
-
-
-def _note_prose(sentences: Sequence[Sentence], run: Run) -> None:
-    if prose.looks_untokenised(sentences):
-        run.note("Punctuation is stuck to words here; --format=prose splits it off")
+    return given.with_parse(punctuation.restore_tree((), (), n), heads)

@@ -51,7 +51,7 @@ def check_writable(path: str | os.PathLike) -> None:
 
 def _draft(path: str | os.PathLike) -> pathlib.Path:
     target = pathlib.Path(path).resolve()
-    if target.exists() and not target.is_file():
+    if os.fspath(path).endswith(os.sep) or (target.exists() and not target.is_file()):
         raise InputError(f"cannot write {path}: it is a folder or device; name a file")
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"cannot write {path}: it is read-only; name another file")

@@ -2,8 +2,8 @@
 
 import bisect
 import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from spectral_jax.errors import InputError
 
@@ -64,6 +64,8 @@ class Sentence:
     def __post_init__(self) -> None:
         if isinstance(self.words, str):
             raise InputError(f"{self.place}: the words are one string; split it")
+        if "" in self.words or "" in (self.tags or ()):
+            raise InputError(f"{self.place}: an empty word or tag; leave it out")
         for name in ("tags", "universal", "features", "heads", "edges"):
             column = getattr(self, name)
             if column is not None and len(column) != len(self.words):
@@ -76,6 +78,17 @@ class Sentence:
     ) -> "Sentence":
         """The same tokens with this analysis in place of all they had before."""
         return dataclasses.replace(self, tree=tree, heads=heads, edges=None)
+
+
+def only(items: Any) -> Iterator[Sentence]:
+    """Passes a caller's sentences on, or says what was given in their place."""
+    remedy = "give a list of `Sentence`s, as `read` returns and `Sentence(words)` makes"
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InputError(f"the sentences are one {type(items).__name__}; {remedy}")
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, Sentence):
+            raise InputError(f"sentence {number} is a {type(item).__name__}; {remedy}")
+        yield item
 
 
 def in_bracket_order(phrases: Iterable[Phrase]) -> Tree:

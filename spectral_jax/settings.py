@@ -2,10 +2,21 @@
 
 import dataclasses
 import math
+import os
+import typing
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from spectral_jax.errors import InputError
+
+_KINDS: dict[Any, tuple[Any, str]] = {
+    bool: (int, "True or False"),
+    int: (int, "a whole number"),
+    float: (int | float, "a number"),
+    str: (str, "a string"),
+}
 
 
 def setting(
@@ -39,20 +50,46 @@ def seed() -> Any:
 
 
 def check(config: Any) -> None:
-    """Raises `InputError` unless each field, or each item of a tuple, is in range."""
+    """Raises `InputError` unless each field, or each item of a tuple, is in range.
+
+    Lists, paths and NumPy's numbers become the plain values that a model file holds.
+    """
     for field in dataclasses.fields(config):
-        value = getattr(config, field.name)
-        for item in value if isinstance(value, tuple) else [value]:
-            if item is not None and (wanted := _unmet(field, item)):
+        value = _plain(getattr(config, field.name))
+        if value is None:
+            continue
+        if is_list(field) and not isinstance(value, tuple):
+            value = (value,)
+        for item in value if is_list(field) else [value]:
+            if wanted := _unmet(field, item):
                 raise InputError(f"{field.name} must be {wanted}, got {item!r}")
+        object.__setattr__(config, field.name, value)
+
+
+def is_list(field: dataclasses.Field) -> bool:
+    """Whether a setting takes several values."""
+    return typing.get_origin(field.type) is tuple
+
+
+def item_type(field: dataclasses.Field) -> Any:
+    """`int` for each of `int`, `int | None` and `tuple[int, ...]`."""
+    return (typing.get_args(field.type) or [field.type])[0]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple(map(_plain, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _unmet(field: dataclasses.Field, value: Any) -> str | None:
-    rule = field.metadata
+    rule, (kind, name) = field.metadata, _KINDS.get(item_type(field), (object, ""))
     if rule["choices"] and value not in rule["choices"]:
         return "one of " + ", ".join(rule["choices"])
-    if isinstance(value, float) and field.type in (int, int | None):
-        return "a whole number"
+    if not isinstance(value, kind):
+        return name
     if isinstance(value, float) and not math.isfinite(value):
         return "finite"
     if rule["at_least"] is not None and value < rule["at_least"]:

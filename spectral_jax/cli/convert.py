@@ -55,12 +55,13 @@ def _with_heads(
     sentences: list[Sentence], rules: str | None, run: Run
 ) -> list[Sentence]:
     trees = [each for each in sentences if each.tree and each.tags]
-    if (
-        trees
-        and not rules
-        and tagsets.recognise(trees).name not in head_rules.BY_TAG_SET
-    ):
-        run.note("No head rules fit these tags, so heads are blank; see --head_rules")
+    if trees and not rules and not _rules_fit(trees):
+        run.note("No head rules fit these trees, so heads are blank; see --head_rules")
         return sentences
     headed = iter(heads.add(trees, rules))
     return [next(headed) if each.tree and each.tags else each for each in sentences]
+
+
+def _rules_fit(trees: Sequence[Sentence]) -> bool:
+    known = tagsets.recognise(trees).name in head_rules.BY_TAG_SET
+    return known and heads.are_labelled(trees)

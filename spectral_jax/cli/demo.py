@@ -89,7 +89,7 @@ def _protocol(model: str, dev: Sequence[Sentence]) -> str:
     """How to score. Fails now, before the training, if scoring would."""
     with_heads = all(each.heads is not None for each in dev)
     protocol = protocols.usual(model in api.SUPERVISED, with_heads)
-    protocols.evaluate(dev, dev, protocol)
+    protocols.evaluate(dev, api.checked(dev), protocol)
     if with_heads and model not in models.FIND_HEADS:
         raise InputError(
             f"this corpus has dependencies, and {model} finds none; give "

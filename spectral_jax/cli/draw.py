@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from spectral_jax import api, models, settings, storage
 from spectral_jax.cli import console, flags, inputs
+from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import alignment
 from spectral_jax.plots import terminal
@@ -24,6 +25,10 @@ class Options:
 
     sentence: int = setting(1, "Which sentence, counted from 1.", at_least=1)
     gold: str | None = setting(None, "A file of gold trees, to show beside it.")
+    gold_format: str | None = setting(
+        None, "Its format, if its name does not say.", choices=tuple(files.READERS)
+    )
+    gold_encoding: str | None = setting(None, "Its encoding, if not --encoding.")
     model: str | None = setting(None, "A model file, to parse the sentence with.")
     out: str | None = setting(None, "The picture to write, in place of printing.")
 
@@ -38,9 +43,12 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     sentence, gold, distances = _pick(reading, paths[0], options.sentence), None, None
     if options.gold:
-        gold = _pick(
-            dataclasses.replace(reading, format=None), options.gold, options.sentence
+        named = files.extension(options.gold) in files.EXTENSIONS
+        of_gold = inputs.Options(
+            format=options.gold_format or (None if named else reading.format),
+            encoding=options.gold_encoding or reading.encoding,
         )
+        gold = _pick(of_gold, options.gold, options.sentence)
         alignment.check([gold], [sentence])
     if options.model:
         model = storage.load(options.model)

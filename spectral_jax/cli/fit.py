@@ -9,10 +9,13 @@ import dataclasses
 import os
 import pathlib
 from collections.abc import Sequence
+from typing import Any
 
 from spectral_jax import api, models, storage
 from spectral_jax.cli import console, flags, hosts, inputs
 from spectral_jax.corpus import files
+from spectral_jax.errors import InputError
+from spectral_jax.models import named_files
 from spectral_jax.settings import setting
 
 
@@ -38,9 +41,7 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     writes = hosts.join(cluster)
     if writes:
-        named = [each for each in vars(config).values() if isinstance(each, str)]
-        read = [*files.expand(paths, reading.format), *filter(os.path.isfile, named)]
-        files.check_output(options.out, read)
+        _check_output(options.out, files.expand(paths, reading.format), config)
     checkpoint = pathlib.Path(f"{options.out}.checkpoint")
     with console.progress() as on_step:
         sentences = console.counting(reading.stream(paths), on_step)
@@ -49,3 +50,12 @@ def run(arguments: Sequence[str]) -> None:
     if writes:
         storage.save(model, options.out)
         checkpoint.unlink(missing_ok=True)
+
+
+def _check_output(out: str, inputs: list[str], config: Any) -> None:
+    for field in dataclasses.fields(config):
+        inputs += named_files.of(field, getattr(config, field.name))
+    files.check_output(out, inputs)
+    # Forgetting the model's name in `--out *.txt` would cost the first text.
+    if files.extension(out) in files.EXTENSIONS and os.path.exists(out):
+        raise InputError(f"--out={out} is named like a corpus; choose another name")

@@ -5,12 +5,12 @@ import inspect
 import os
 import sys
 import textwrap
-import typing
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from absl import flags
 
+from spectral_jax import settings
 from spectral_jax.errors import InputError
 
 
@@ -60,16 +60,6 @@ def usage_error(usage: str | None) -> InputError:
     return InputError(f"usage: {(usage or '').splitlines()[0]}")
 
 
-def is_list(field: dataclasses.Field) -> bool:
-    """Whether a setting takes several values."""
-    return typing.get_origin(field.type) is tuple
-
-
-def item_type(field: dataclasses.Field) -> Any:
-    """`int` for each of `int`, `int | None` and `tuple[int, ...]`."""
-    return (typing.get_args(field.type) or [field.type])[0]
-
-
 def _fields(classes: Iterable[type]) -> list[dataclasses.Field]:
     return [field for each in classes for field in dataclasses.fields(each)]
 
@@ -93,16 +83,20 @@ def _define(fields: Iterable[dataclasses.Field]) -> flags.FlagValues:
         str: flags.DEFINE_string,
     }
     for field in fields:
-        define = flags.DEFINE_list if is_list(field) else definers[item_type(field)]
+        define = (
+            flags.DEFINE_list
+            if settings.is_list(field)
+            else definers[settings.item_type(field)]
+        )
         define(field.name, None, "", flag_values=values, module_name=__name__)
     return values
 
 
 def _value(field: dataclasses.Field, parsed: Any) -> Any:
-    if not is_list(field):
+    if not settings.is_list(field):
         return _at_home(parsed)
     try:
-        return tuple(map(item_type(field), map(_at_home, parsed)))
+        return tuple(map(settings.item_type(field), map(_at_home, parsed)))
     except ValueError as error:
         raise InputError(
             f"--{field.name} takes numbers separated by commas, got {','.join(parsed)}"
@@ -118,7 +112,7 @@ def _help(usage: str, fields: Iterable[dataclasses.Field]) -> str:
     lines = [inspect.cleandoc(usage), "", "Flags (--flagfile=FILE reads more):"]
     for field in fields:
         default: Any = field.default
-        shown = ",".join(map(str, default)) if is_list(field) else default
+        shown = ",".join(map(str, default)) if settings.is_list(field) else default
         text = field.metadata["description"]
         if field.metadata["choices"]:
             text += f" One of: {', '.join(field.metadata['choices'])}."

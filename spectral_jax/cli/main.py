@@ -6,7 +6,11 @@ import importlib
 import importlib.metadata
 import io
 import os
+import signal
 import sys
+import threading
+import traceback
+import types
 from collections.abc import Sequence
 
 from spectral_jax.cli import flags
@@ -33,6 +37,8 @@ VERBS = {
 
 def main() -> None:
     """The entry point: sets up the process, then runs the command line."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     _keep_compiled_code()
     # A corpus is millions of small tuples with no cycles; scanning them is wasted time.
     gc.set_threshold(1_000_000)
@@ -61,6 +67,14 @@ def run(arguments: Sequence[str]) -> int:
         console.say(f"spectral-jax: {_message(error)}")
         return 2
     return 0
+
+
+def _interrupt(number: int, frame: types.FrameType | None) -> None:
+    """Ctrl-C waits for an import to end: JAX can crash if it lands inside one."""
+    stack = traceback.walk_stack(frame)
+    if not any("importlib._bootstrap" in each.f_code.co_filename for each, _ in stack):
+        raise KeyboardInterrupt
+    threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
 
 
 def _keep_compiled_code() -> None:

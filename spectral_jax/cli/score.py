@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 from spectral_jax import api, models, storage
 from spectral_jax.cli import console, flags, inputs, streaming
+from spectral_jax.corpus import prose
+from spectral_jax.progress import Run
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -21,6 +23,7 @@ def run(arguments: Sequence[str]) -> None:
     total, words, sentences = 0.0, 0, 0
     with console.progress(bars=False) as on_step:
         for chunk in streaming.chunks(api.checked(reading.stream(paths[1:]))):
+            prose.note_if_unsplit(chunk, Run(on_step))
             scores = distilled.score(model, chunk, on_step=on_step)
             console.write(f"{value:.4f}\t{length}\n" for value, length in scores)
             total += sum(value for value, _ in scores)

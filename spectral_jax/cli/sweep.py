@@ -97,7 +97,7 @@ def run(arguments: Sequence[str]) -> None:
 
 def _listed(field: dataclasses.Field) -> dataclasses.Field:
     """A model's setting as a flag that takes several values, still as text."""
-    description, nested = field.metadata["description"], flags.is_list(field)
+    description, nested = field.metadata["description"], settings.is_list(field)
     if nested:
         description += " Put ; between the lists to try."
     spelled = provenance.spelled(field.default)
@@ -130,7 +130,7 @@ def _values(field: dataclasses.Field, given: str | Sequence[str]) -> list[Any]:
 def _value(field: dataclasses.Field, text: str) -> Any:
     if text.lower() == "none" and field.default is None:
         return None
-    kind = flags.item_type(field)
+    kind = settings.item_type(field)
     try:
         return absl_flags.BooleanParser().parse(text) if kind is bool else kind(text)
     except ValueError as error:

@@ -1,6 +1,7 @@
 """Bracketed trees: Penn, Chinese Treebank and CorpusSearch files."""
 
 import functools
+import itertools
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -28,8 +29,12 @@ _UNLABELLED = re.compile(rf"[()]|{_ATOM}++")
 _OPEN, _LEAF, _MAYBE_EMPTY, _BARE, _NOTHING = range(5)
 _UNFINISHED = Phrase("", 0, 0)
 _NEW_TREE = re.compile(r"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
-_MARKED_UP_TREE = re.compile(r"(\s*<[^<>]*>)+\s*(?=\([^\s()]*\s*\()")
+_MARKED_UP_TREE = re.compile(r"(\s*<[^<>]*>)+\s*(?=\()")
 _END_TAGS = re.compile(r"(\s*</[^<>]*>)+\s*")
+_WORD_AS_LABEL = re.compile(r"\(\s*+[a-z\x80-\U0010ffff]")
+_WRAPPER = re.compile(r"\A\s*+\((?=\s*+\(\s*+[^\s()]++\s*+(\(|$))")
+_LABEL_MISSING = re.compile(r"\(\s*+\(|\)\s*+[^\s()<]")
+_LINES_CHECKED = 100
 _LABEL = re.compile(r"(NT-\d+|-[^-]+-|.[^-=;]*|)(.*)", re.DOTALL)
 _CORPUS_SEARCH_EMPTY = re.compile(r"0|\*(-\d+)?|\*(?![LR]RB\*).*\*(-.*)?")
 _CORPUS_SEARCH_ID = re.compile(rf"\(ID{_GAP}+{_ATOM}+\){_GAP}*\)\s*$")
@@ -51,6 +56,20 @@ def read_unlabelled(lines: Lines) -> Iterator[Sentence]:
     """Yields trees that are only brackets and words: `((barn owls) hunt)`."""
     for place, text in _balanced(lines, unlabelled=True):
         yield from _trees(_UNLABELLED.findall(text), place, corpus_search=False)
+
+
+def unless_unlabelled(lines: Lines) -> Iterator[tuple[str, str]]:
+    """Refuses to take `barn` and `hunt` for tags in `((barn owls) (hunt mice))`."""
+    lines = iter(lines)
+    for place, line in itertools.islice(lines, _LINES_CHECKED):
+        tree = _WRAPPER.sub("", line) if line.lstrip().startswith("(") else ""
+        if _WORD_AS_LABEL.search(tree) and _LABEL_MISSING.search(tree):
+            raise InputError(
+                f"{place}: this looks like brackets and words alone; give "
+                "--format=unlabelled, or --format=brackets if it has labels"
+            )
+        yield place, line
+    yield from lines
 
 
 def write(sentence: Sentence) -> str:

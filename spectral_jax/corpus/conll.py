@@ -12,6 +12,7 @@ _ID, _FORM, _LEMMA, _UPOS, _XPOS, _FEATS, _HEAD, _DEPREL, _DEPS, _MISC = range(1
 _NOT_A_WORD = re.compile(r"#|\d+[-.]\d+\t")
 """Comments, multiword tokens and empty nodes."""
 _NO_WORDS = "# text ="
+_AS_SPACE = str.maketrans("\t\n\r", "   ")
 
 
 def read(lines: Lines) -> Iterator[Sentence]:
@@ -32,33 +33,38 @@ def read(lines: Lines) -> Iterator[Sentence]:
 def write(sentence: Sentence) -> str:
     """A CoNLL-U block that keeps whatever the sentence was read with.
 
-    New heads make the old relations meaningless: they become `root` and `dep`.
+    New heads make the old relations meaningless: they become `root` and `dep`. A parse
+    without heads has none, and must not pass the file's own off as its result.
     """
-    lines = list(sentence.conll or _fresh_lines(sentence))
-    words = [i for i, line in enumerate(lines) if not _NOT_A_WORD.match(line)]
-    for word, (i, head) in enumerate(zip(words, sentence.heads or ())):
-        row = lines[i].split("\t")
-        row[_HEAD] = str(head + 1)
-        if sentence.edges:
-            row[_DEPREL] = sentence.edges[word]
-        else:
-            row[_DEPREL], row[_DEPS] = "dep" if head >= 0 else "root", "_"
-        lines[i] = "\t".join(row)
+    lines = list(sentence.conll or ())
+    places = [i for i, line in enumerate(lines) if not _NOT_A_WORD.match(line)]
+    if not lines or len(places) != len(sentence.words):
+        places = list(range(len(sentence.words)))
+        lines = ["\t".join([str(i + 1), *"_" * 9]) for i in places] or [_NO_WORDS]
+    for word, i in enumerate(places):
+        lines[i] = "\t".join(_updated(lines[i].split("\t"), sentence, word))
     return "\n".join(lines) + "\n\n"
 
 
-def _fresh_lines(sentence: Sentence) -> list[str]:
-    blank = ["_"] * len(sentence.words)
-    columns = zip(
-        sentence.words,
-        sentence.universal or blank,
-        sentence.tags or blank,
-        sentence.features or blank,
-    )
-    return [
-        f"{i}\t{word}\t_\t{universal}\t{tag}\t{features}\t_\t_\t_\t_"
-        for i, (word, universal, tag, features) in enumerate(columns, 1)
-    ] or [_NO_WORDS]
+def _updated(row: list[str], sentence: Sentence, word: int) -> list[str]:
+    before = list(row)
+    row[_FORM] = sentence.words[word].translate(_AS_SPACE)
+    for column, values in (_XPOS, sentence.tags), (_UPOS, sentence.universal):
+        # A tag that was only standing in for the other column stays where it was.
+        stand_in = before[_XPOS + _UPOS - column] if row[column] == "_" else None
+        if values and values[word] != stand_in:
+            row[column] = values[word]
+    if sentence.features:
+        row[_FEATS] = sentence.features[word]
+    if sentence.heads is not None:
+        row[_HEAD] = str(sentence.heads[word] + 1)
+        relation = "dep" if sentence.heads[word] >= 0 else "root"
+        row[_DEPREL] = sentence.edges[word] if sentence.edges else relation
+    elif sentence.edges is None:
+        row[_HEAD] = row[_DEPREL] = "_"
+    if sentence.edges is None:
+        row[_DEPS] = "_"
+    return row
 
 
 def _sentence(block: list[tuple[str, str]]) -> Sentence:

@@ -4,9 +4,10 @@ import functools
 import glob
 import os
 import pathlib
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from spectral_jax import atomic
+from spectral_jax import atomic, sentence
 from spectral_jax.corpus import brackets, conll, lines, negra, plain, prose, tiger
 from spectral_jax.corpus.lines import Lines
 from spectral_jax.errors import InputError
@@ -48,6 +49,12 @@ EXTENSIONS = {
     ".txt": "text",
 }
 
+_GUARDS = {"text": plain.unless_annotated, "brackets": brackets.unless_unlabelled}
+"""A name is only a hint, so these stop at content that would be silently misread."""
+_NOT_CORPUS = re.compile(
+    r"(README|LICEN[SC]E).*|(?i:(readme|licen[sc]e)(\..*)?|.*(~|\.bak))"
+)
+
 
 def read(
     paths: Paths, format: str | None = None, encoding: str = "utf-8"
@@ -68,8 +75,8 @@ def stream(
     sources = [(name, format or format_of(name)) for name in expand(paths, format)]
     for name, chosen in sources:
         content: Lines = lines.read(name, encoding)
-        if chosen == "text" and not format:
-            content = plain.unless_annotated(content)
+        if not format and chosen in _GUARDS:
+            content = _GUARDS[chosen](content)
         yield from READERS[chosen](content)
 
 
@@ -79,8 +86,8 @@ def write(sentences: Iterable[Sentence], path: Path, format: str | None = None) 
     if format not in WRITERS:
         raise InputError(f"cannot write {format}; choose from {', '.join(WRITERS)}")
     with lines.writing(path) as sink:
-        for sentence in sentences:
-            sink.write(WRITERS[format](sentence).encode())
+        for each in sentence.only(sentences):
+            sink.write(WRITERS[format](each).encode())
 
 
 def check_output(out: Path, inputs: Iterable[str]) -> None:
@@ -147,7 +154,7 @@ def _corpus_files(folder: pathlib.Path, format: str | None) -> list[str]:
         for path in sorted(folder.rglob("*"))
         if path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.name.upper().startswith(("README", "LICENSE", "LICENCE"))
+        and not _NOT_CORPUS.fullmatch(path.name)
         and (format or extension(path) in EXTENSIONS)
     ]
     kinds = sorted({extension(path) for path in files} & set(EXTENSIONS))
@@ -156,4 +163,9 @@ def _corpus_files(folder: pathlib.Path, format: str | None) -> list[str]:
             f"{folder}: holds {' and '.join(kinds)} files, which may be the same text "
             f"twice; choose with a pattern such as '{folder}/*{kinds[0]}*'"
         )
-    return list(map(str, files))
+    names = list(map(str, files))
+    if twice := {f"{name}.gz" for name in names}.intersection(names):
+        raise InputError(
+            f"{min(twice)}: also here unzipped; remove one, or name the files"
+        )
+    return names

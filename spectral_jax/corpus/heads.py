@@ -36,6 +36,12 @@ def rules_for(sentences: Sequence[Sentence], tag_set: tagsets.TagSet) -> str:
     return head_rules.BY_TAG_SET[name]
 
 
+def are_labelled(sentences: Sequence[Sentence]) -> bool:
+    """Whether trees have a treebank's labels; head rules mean nothing on `X`s."""
+    labels = (phrase.label for each in sentences for phrase in each.tree or ())
+    return not head_rules.LABELS.isdisjoint(labels)
+
+
 def add(sentences: Sequence[Sentence], rules: str | None = None) -> list[Sentence]:
     """The same trees with a head for every token; punctuation joins the word before."""
     tag_set = tagsets.recognise(sentences)

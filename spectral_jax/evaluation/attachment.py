@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spectral_jax.corpus import head_rules, heads, tagsets
+from spectral_jax.corpus import heads, tagsets
 from spectral_jax.corpus.heads import Heads
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import alignment, projective, report
@@ -74,8 +74,7 @@ def _rules(
     """The head rules, if either side has trees in place of heads."""
     trees = [each for each in gold if each.tree and each.heads is None]
     guessed = [each for each in predicted if each.tree and each.heads is None]
-    labels = {phrase.label for each in guessed for phrase in each.tree or ()}
-    if guessed and labels.isdisjoint(head_rules.LABELS):
+    if guessed and not heads.are_labelled(guessed):
         raise InputError(
             f"{guessed[0].place}: these trees have neither heads nor a treebank's "
             "labels; parse with a dependency model and --output_format=conllu"

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from spectral_jax import sentence
 from spectral_jax.evaluation.options import PROTOCOLS, Options
 from spectral_jax.evaluation.report import Report
 from spectral_jax.progress import OnStep, Run
@@ -20,10 +21,11 @@ def evaluate(
     **options: Any,
 ) -> Report:
     """Scores predictions beside the baselines; `options` are those of `Options`."""
-    limits = (max_length,) if isinstance(max_length, int) else tuple(max_length)
+    limits = tuple(max_length) if isinstance(max_length, Iterable) else (max_length,)
     chosen = Options(protocol=protocol, max_length=limits, **options)
     module = importlib.import_module(f"{__package__}.{PROTOCOLS[protocol]}")
-    return module.evaluate(list(gold), list(predicted), chosen, Run(on_step))
+    gold, predicted = list(sentence.only(gold)), list(sentence.only(predicted))
+    return module.evaluate(gold, predicted, chosen, Run(on_step))
 
 
 def usual(supervised: bool, gold_has_heads: bool) -> str:

@@ -46,7 +46,7 @@ def decompose(
     """From X = M Nᵀ and Y = M diag(λ) Nᵀ, finds M (up to column order and scale) and λ.
 
     >>> m, n = np.array([[1.0, 1], [0, 1]]), np.array([[2.0, 1], [1, 3]])
-    >>> np.sort(decompose(m @ n.T, m @ np.diag([5.0, 7]) @ n.T, 2)[1]).round(9)
+    >>> np.sort(decompose(m @ n.T, m @ np.diag([5.0, 7]) @ n.T, 2)[1].real).round(9)
     array([5., 7.])
     """
     left, singular_values, right = _truncated_svd(x, rank)

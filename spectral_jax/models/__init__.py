@@ -64,4 +64,6 @@ def module(name: str) -> types.ModuleType:
 
 def name_of(config: Any) -> str:
     """The name of the model that a `Config` belongs to."""
+    if isinstance(config, type) or not dataclasses.is_dataclass(config):
+        raise InputError(f"expected settings such as spectral.Config(), got {config!r}")
     return type(config).__module__.rpartition(".")[2].replace("_", "-")

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
-from spectral_jax import batching, settings
+from spectral_jax import api, batching, settings
 from spectral_jax.charts import factored
 from spectral_jax.corpus import punctuation
 from spectral_jax.distillation import (
@@ -145,7 +145,7 @@ def score(
     """
     _require_grammar(model)
     params, run = model.params, Run(on_step)
-    texts, _ = inference.read(model, sentences, run)
+    texts, _ = inference.read(model, list(api.checked(sentences)), run)
     found = jury.log_probabilities(params.grammars, _reader(model), texts, run)
     single, scores = np.asarray(params.single), []
     for i, row in enumerate(

@@ -113,7 +113,7 @@ def fit_texts(
         estimate = estimates[gammas.index(config.gamma)]
         dense = np.count_nonzero(np.asarray(estimate.counts) >= distances.POOLED_PAIRS)
         run.note(
-            "Distances backed off for sparse data, of "
+            "Distances backed off for sparse data (more text gives fewer), of "
             f"{len(tags) ** 2 * config.max_gap:,} by tag pair and gap",
             max(0, len(tags) ** 2 * config.max_gap - int(dense)),
         )

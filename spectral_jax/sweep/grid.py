@@ -65,16 +65,21 @@ def _values(config: type, axes: Mapping[str, Sequence[Any]]) -> dict[str, list[A
     values = {}
     for name, field in fields.items():
         given = axes.get(name, [field.default])
-        if isinstance(given, str) or not isinstance(given, Collection) or not given:
+        if (
+            isinstance(given, str)
+            or not isinstance(given, Collection)
+            or not len(given)
+        ):
             raise InputError(f"{name} needs a list of values, got {given!r}")
-        values[name] = list(dict.fromkeys(given))
         # A value out of range is a slip to fix now. Values that only clash with each
         # other are left to fail as runs.
         alone = dataclasses.make_dataclass(
             name, [(name, field.type, dataclasses.field(metadata=field.metadata))]
         )
-        for value in values[name]:
-            settings.check(alone(value))
+        each = list(map(alone, given))
+        for one in each:
+            settings.check(one)
+        values[name] = list(dict.fromkeys(getattr(one, name) for one in each))
     if (size := math.prod(map(len, values.values()))) > MOST_POINTS:
         raise InputError(
             f"{size:,} runs are past the limit of {MOST_POINTS:,}; give fewer values"

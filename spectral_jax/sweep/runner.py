@@ -13,7 +13,7 @@ from typing import Any
 from spectral_jax import api, atomic, models, storage
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
-from spectral_jax.models import Model, preparation
+from spectral_jax.models import Model, named_files, preparation
 from spectral_jax.progress import Note, OnStep, Run, Step
 from spectral_jax.sentence import Sentence
 from spectral_jax.sweep import checksums, folder, grid, provenance
@@ -80,7 +80,7 @@ def _blank_records(
 
     @functools.cache
     def of_setting(name: str, value: Any) -> dict[str, str]:
-        named = checksums.named_files(fields[name], value)
+        named = named_files.of(fields[name], value)
         return {f"{name}={value}": checksums.of(named)} if named else {}
 
     def blank(point: grid.Point) -> Record:

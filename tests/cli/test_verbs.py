@@ -73,6 +73,9 @@ def test_the_consensus_of_a_model_with_itself_is_its_own_parse(cli):
         ("fit spectral absent.ptb --out=no/such/folder", "absent.ptb: no such file"),
         ("fit spectral train.ptb --out=no/such/folder", "cannot write no/such/folder"),
         ("fit spectral train.ptb --out=train.ptb", "is an input file"),
+        ("fit spectral train.ptb --out=new/", "cannot write new/"),
+        ("fit spectral --out dev.ptb train.ptb", "named like a corpus"),
+        ("fit spectral train.ptb --extra_text=d*.ptb --out=dev.ptb", "is an input"),
         ("parse train.ptb dev.ptb", "not a model file"),
         ("parse model dev.ptb --out=model", "is an input file"),
         ("parse model dev.ptb --out=a.conllu", "needs heads"),
@@ -175,6 +178,37 @@ def test_drawn_words_stay_text(cli, tmp_path):
     assert cli("draw", path, *options).status == 0
     texts = [each.text for each in ElementTree.parse(picture).findall(".//{*}text")]
     assert [texts.count(word) for word in shown] == [4] * len(words)
+
+
+def test_convert_makes_no_heads_up_for_unlabelled_phrases(cli, tmp_path):
+    cli("parse", "model", "dev.ptb", f"--out={tmp_path / 'a.ptb'}")
+    _, out, err = cli("convert", tmp_path / "a.ptb", "--output_format=conllu")
+    assert {token["head"] for each in conllu.parse(out) for token in each} == {None}
+    assert "heads are blank" in err
+
+
+def test_the_gold_tree_may_have_its_own_format_and_encoding(cli, tmp_path):
+    tree = "(S (NN café) (NN owl))"
+    (tmp_path / "a.ptb").write_bytes(tree.encode())
+    (tmp_path / "gold").write_bytes(tree.encode("latin-1"))
+    gold = f"--gold={tmp_path / 'gold'}", "--gold_encoding=latin-1"
+    for flag in "--format=brackets", "--gold_format=brackets":
+        assert cli("draw", tmp_path / "a.ptb", *gold, flag).out.count("café") == 2
+
+
+def test_ctrl_c_waits_for_the_end_of_an_import(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import os, signal\nos.kill(os.getpid(), signal.SIGINT)\n"
+        "print('whole', flush=True)"
+    )
+    verb = (
+        "main._dispatch = lambda _: (__import__('slow'), __import__('time').sleep(60))"
+    )
+    script = SCRIPT.replace("main.main()", f"{verb}\nmain.main()")
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"whole\n", b"")
 
 
 def test_convert_keeps_every_token_through_every_format(cli, tmp_path):

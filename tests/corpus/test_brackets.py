@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 
 import nltk
 import pytest
@@ -91,6 +92,36 @@ def test_leaves_without_tags_are_all_kept(read):
     (bare,) = read("((barn owls) (hunt))", format="unlabelled")
     assert bare.words == sentence.words
     assert [phrase[1:3] for phrase in bare.tree] == [(0, 3), (0, 2), (2, 3)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "((barn owls) (hunt mice))",
+        "( ( The owl ) ( ( hunts ( small mice ) ) . ) )",
+        "(the (owls hunt) mice)",
+        "((猫头鹰 捕) (老鼠 了))",
+    ],
+)
+def test_words_are_not_taken_for_labels(read, text):
+    with pytest.raises(InputError, match=r":1: .*--format=unlabelled"):
+        read(text)
+    assert read(text, format="unlabelled")[0].words == tuple(
+        re.findall(r"[\w.]+", text)
+    )
+
+
+def test_labels_in_lower_case_are_labels(read):
+    trees = "( (smain (np (det de) (noun uil))\u00a0(verb jaagt)))\n"
+    trees += "(np (noun uil))\n( (np\n (noun uil)))"
+    assert [len(each.words) for each in read(trees)] == [3, 1, 1]
+
+
+def test_any_tree_may_follow_markup(read):
+    sentences = read(
+        "<s>(UH Hush)</s>\n<DATE>May (or June)</DATE>\n<s> (NP barn owls) </s>"
+    )
+    assert [each.words for each in sentences] == [("Hush",), ("barn", "owls")]
 
 
 def test_a_very_deep_tree_is_read_written_and_scored(read):

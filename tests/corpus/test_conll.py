@@ -1,3 +1,5 @@
+import dataclasses
+
 import conllu
 import pytest
 
@@ -34,6 +36,21 @@ def test_writing_keeps_everything_but_the_analysis(read):
     assert after.metadata == before.metadata
     for column in ("id", "form", "lemma", "upos", "xpos", "feats", "misc"):
         assert [token[column] for token in after] == [token[column] for token in before]
+
+
+def test_a_parse_without_heads_does_not_show_the_gold_ones(read):
+    (sentence,) = read(TEXT, "a.conllu")
+    (after,) = conllu.parse(conll.write(sentence.with_parse()))
+    assert {(t["head"], t["deprel"], t["deps"]) for t in after} == {(None, "_", None)}
+
+
+def test_changed_words_and_tags_are_written(read):
+    (sentence,) = read(TEXT, "a.conllu")
+    changed = dataclasses.replace(
+        sentence, words=("a\tb", "c", "d"), tags=("A", "B", "C")
+    )
+    (again,) = read(conll.write(changed), "a.conllu")
+    assert (again.words, again.tags) == (("a b", "c", "d"), changed.tags)
 
 
 def test_sentences_from_other_formats_round_trip_even_without_words(read):

@@ -1,5 +1,3 @@
-import types
-
 import pytest
 
 import spectral_jax as sj
@@ -71,6 +69,16 @@ def test_words_that_resemble_annotation_are_still_words(read, text):
     assert words == [tuple(line.split()) for line in text.splitlines()]
 
 
+def test_a_folder_gives_each_text_once(tmp_path):
+    for name in "Licence_to_Kill.txt", "LICENSE.txt", "readme.txt", "a.txt", "a.txt~":
+        (tmp_path / name).write_text(name)
+    words = [each.words for each in sj.read(tmp_path, "text")]
+    assert words == [("Licence_to_Kill.txt",), ("a.txt",)]
+    sj.write([], tmp_path / "a.txt.gz")
+    with pytest.raises(InputError, match="also here unzipped"):
+        sj.read(tmp_path)
+
+
 def test_a_pattern_may_match_folders(tmp_path):
     trees = sample.treebank(3)
     for section, tree in zip(["01", "02", "03"], trees):
@@ -78,11 +86,3 @@ def test_a_pattern_may_match_folders(tmp_path):
         sj.write([tree], tmp_path / section / "a.mrg")
     assert sj.read(tmp_path / "0[2-9]") == trees[1:]
     assert sj.read(tmp_path / "**") == trees
-
-
-def test_a_string_is_not_taken_for_a_sentence():
-    with pytest.raises(InputError, match="split it"):
-        # The tests' type checks would stop the constructor before this check.
-        sj.Sentence.__post_init__(types.SimpleNamespace(words="owls hunt", place=""))
-    with pytest.raises(InputError, match="sentence 1 is a str"):
-        sj.fit(sj.spectral.Config(), iter(["owls hunt"]))

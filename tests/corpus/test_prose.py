@@ -1,4 +1,7 @@
+import pytest
+
 from spectral_jax.corpus import prose
+from spectral_jax.progress import Run
 
 TEXT = """\
 Dr. Lee can’t see the owls (two,
@@ -27,7 +30,22 @@ def test_an_endless_paragraph_is_read_in_parts_to_the_same_result(read, monkeypa
     assert len(whole) == 21
 
 
-def test_prose_that_is_read_as_tokenised_text_is_recognised(read):
-    assert prose.looks_untokenised(read("At night, owls hunt\nmice and", "a.txt"))
-    assert prose.looks_untokenised(read("Owls hunt mice.\nA heading", "a.txt"))
-    assert not prose.looks_untokenised(read("Owls hunt mice .\nin the U.S.", "a.txt"))
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ("At night, owls hunt\nmice and", 1),
+        ("Owls hunt mice.\nA heading", 1),
+        ("Owls hunt mice .\nin the U.S.", 0),
+    ],
+)
+def test_prose_that_is_read_as_tokenised_text_is_noticed(read, text, notes):
+    heard = []
+    prose.note_if_unsplit(read(text, "a.txt"), Run(heard.append))
+    assert len(heard) == notes
+
+
+def test_dialogue_dates_and_numbers_stay_whole(read):
+    text = "“Why?” she asked. He said _no._ Bring 12\u00a0500 on Jan. 3 to\u00a0me."
+    first, _, last = read(text, "a.txt", format="prose")
+    assert first.words == ("“", "Why", "?", "”", "she", "asked", ".")
+    assert last.words == ("Bring", "12\u00a0500", "on", "Jan.", "3", "to", "me", ".")
