@@ -18,6 +18,9 @@ SUPERVISED = frozenset({"lpcfg"})
 
 OVERLONG = ("refuse", "flat")
 
+_MOST_CELLS = 5_000_000
+"""About 6,000 ordinary sentences, or 20 of 500 words."""
+
 
 def fit(
     config: Any,
@@ -68,15 +71,10 @@ def parse(
         f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree",
         sum(map(_is_overlong, given)),
     )
+    if len(voters) > 1 and (decoding.get("labels") or decoding.get("confidence")):
+        run.note("A consensus has no labels or confidences; parse with one model")
     inputs = [Sentence(()) if _is_overlong(each) else each for each in given]
-    parsed, *others = (models.module(m.name).parse(m, inputs, run) for m in voters)
-    if others:
-        from spectral_jax import consensus
-
-        if decoding.get("labels") or decoding.get("confidence"):
-            run.note("A consensus has no labels or confidences; parse with one model")
-        known = (each.preparation.tag_set for each in voters if each.preparation)
-        parsed = consensus.of([parsed, *others], next(known, tagsets.TagSet("", {})))
+    parsed = (each for part in _portions(inputs) for each in _vote(voters, part, run))
     return [
         _flat(each, result.heads is not None) if _is_overlong(each) else result
         for each, result in zip(given, parsed)
@@ -129,6 +127,29 @@ def _with_decoding(voters: Sequence[Model], decoding: dict[str, Any]) -> list[Mo
         dataclasses.replace(each, config=dataclasses.replace(each.config, **own))
         for each, own in zip(voters, changes)
     ]
+
+
+def _portions(sentences: list[Sentence]) -> Iterator[list[Sentence]]:
+    """Runs of sentences whose charts a model may hold all at once."""
+    portion, cells = [], 0
+    for each in sentences:
+        portion.append(each)
+        cells += len(each.words) ** 2
+        if cells > _MOST_CELLS:
+            yield portion
+            portion, cells = [], 0
+    if portion:
+        yield portion
+
+
+def _vote(voters: Sequence[Model], portion: list[Sentence], run: Run) -> list[Sentence]:
+    parses = [models.module(each.name).parse(each, portion, run) for each in voters]
+    if len(parses) == 1:
+        return parses[0]
+    from spectral_jax import consensus
+
+    known = (each.preparation.tag_set for each in voters if each.preparation)
+    return consensus.of(parses, next(known, tagsets.TagSet("", {})))
 
 
 def _is_overlong(given: Sentence) -> bool:

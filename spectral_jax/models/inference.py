@@ -11,7 +11,7 @@ from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 
-BUCKETS = (10, 40, 100, batching.MAX_TOKENS)
+BUCKETS = (10, 40, 100, 200, batching.MAX_TOKENS)
 """Fewer than in training: for a single pass, compiling costs more than padding."""
 
 

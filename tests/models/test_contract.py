@@ -49,10 +49,12 @@ def test_a_very_long_sentence_gets_a_tree_and_leaves_the_rest_alone(model, read)
     assert rest == sj.parse(model, DEV)
 
 
-def test_trees_do_not_depend_on_batch_or_order(model):
+def test_trees_do_not_depend_on_batch_or_order(model, monkeypatch):
     together = sj.parse(model, DEV)
     assert sj.parse(model, DEV[::-1]) == together[::-1]
     assert [sj.parse(model, [each])[0] for each in DEV[:5]] == together[:5]
+    monkeypatch.setattr(api, "_MOST_CELLS", 300)
+    assert sj.parse(model, DEV) == together
 
 
 def test_the_inputs_gold_trees_do_not_affect_parsing(model):
