@@ -57,6 +57,20 @@ def test_trees_do_not_depend_on_batch_or_order(model, monkeypatch):
     assert sj.parse(model, DEV) == together
 
 
+def test_equal_weights_give_one_whole_tree_whatever_the_batch(model, read):
+    def equal(array):
+        array = np.asarray(array)
+        return np.where(array, 0.25, array) if array.dtype.kind == "f" else array
+
+    tied = dataclasses.replace(model, params=jax.tree.map(equal, model.params))
+    parsed = sj.parse(tied, DEV)
+    for sentence, result in zip(DEV, parsed):
+        assert_whole_tree(sentence, result, read)
+        words = len(sentence.words) - sum(tag in ",." for tag in sentence.tags)
+        assert model.name in api.SUPERVISED or len(result.tree) == 1 + words - 1
+    assert sj.parse(tied, DEV[::-1]) == parsed[::-1]
+
+
 def test_the_inputs_gold_trees_do_not_affect_parsing(model):
     assert sj.parse(model, [each.with_parse() for each in DEV]) == sj.parse(model, DEV)
 
