@@ -52,11 +52,12 @@ def _rule_alone(train: list[sj.Sentence], dev: list[sj.Sentence], tags: str) -> 
     config = sj.distilled.Config(tags=tags)
     prepared, learned = preparation.prepare(config, train, Run())
     mirror, parsed = direction.is_head_final(learned), []
-    texts = [text for text in prepared.texts(dev) if 0 < len(text.words) <= 100]
+    every = prepared.texts(dev)
+    texts = [text for text in every if 0 < len(text.words) <= 100]
     lessons = list(map(direction.mirrored, texts)) if mirror else texts
     material = teachers.Material(prepared, [], lessons, (), np.zeros((1, 2)))
     charts = iter(teachers.rule(material, Run()))
-    for sentence, text in zip(dev, prepared.texts(dev)):
+    for sentence, text in zip(dev, every):
         n = len(text.words)
         phrases = preparation.phrases_of(next(charts)) if 0 < n <= 100 else []
         if mirror:
@@ -75,8 +76,7 @@ def main(_: list[str]) -> None:
             print(f"{name:12} {'punctuation rule':28} {rule:.1f}", flush=True)
         for row, config in configs.items():
             model = sj.fit(dataclasses.replace(config, seed=_SEED.value), train)
-            words = model.preparation.tag_set.word_positions
-            short = [each for each in dev if len(words(each)) <= 40]
+            short = model.preparation.tag_set.within(dev, 40)
             score = sj.evaluate(short, sj.parse(model, short), "kim", 40).score()
             print(f"{name:12} {row:28} {score:.1f}", flush=True)
 

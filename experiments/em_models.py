@@ -89,8 +89,7 @@ def columns(comparison: Comparison, corpus: str) -> Iterator[list[str]]:
     """For each length, the corpus's name and every system's score."""
     folder = pathlib.Path(_CORPORA.value, corpus)
     train, gold = (sj.read(splits.find(folder, x)) for x in ("train", _SPLIT.value))
-    tag_set, longest = tagsets.recognise(gold), max(comparison.lengths)
-    gold = [each for each in gold if len(tag_set.word_positions(each)) <= longest]
+    gold = tagsets.recognise(gold).within(gold, max(comparison.lengths))
     systems = []
     for config in comparison.configs.values():
         if corpus == "udt-de" and config.leaves != "none":  # Its adpositions are heads.

@@ -19,7 +19,6 @@ to a largest magnitude of 1, and a probability comes back as a sign and a log.
 
 from typing import Any, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -137,6 +136,8 @@ def transform(grammar: Grammar, matrices: Float[Array, "s m m"]) -> Grammar:
 
 def _check(grammar: Grammar) -> None:
     """A hand-built grammar of the wrong shape would broadcast to a wrong answer."""
+    import chex  # Slow to import, and fitting and parsing never come here.
+
     (symbols, m), rules = grammar.root.shape, len(grammar.rules)
     chex.assert_shape(grammar.binary, (rules, m, m, m))
     chex.assert_shape(grammar.lexical, (None, symbols, m))

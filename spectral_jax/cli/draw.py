@@ -43,7 +43,7 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     sentence, gold, distances = _pick(reading, paths[0], options.sentence), None, None
     if options.gold:
-        named = files.extension(options.gold) in files.EXTENSIONS
+        named = files.named_format(options.gold)
         of_gold = inputs.Options(
             format=options.gold_format or (None if named else reading.format),
             encoding=options.gold_encoding or reading.encoding,

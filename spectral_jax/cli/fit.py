@@ -57,5 +57,5 @@ def _check_output(out: str, inputs: list[str], config: Any) -> None:
         inputs += named_files.of(field, getattr(config, field.name))
     files.check_output(out, inputs)
     # Forgetting the model's name in `--out *.txt` would cost the first text.
-    if files.extension(out) in files.EXTENSIONS and os.path.exists(out):
+    if files.named_format(out) and os.path.exists(out):
         raise InputError(f"--out={out} is named like a corpus; choose another name")

@@ -84,9 +84,8 @@ def _keep_compiled_code() -> None:
         return
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = os.path.join(cache, "spectral-jax", "xla")
-    with contextlib.suppress(
-        OSError
-    ):  # A cluster's nodes may have no home to write to.
+    # A cluster's nodes may have no home to write to.
+    with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
     if os.access(folder, os.W_OK):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder

@@ -57,7 +57,7 @@ def run(arguments: Sequence[str]) -> None:
     if options.out:
         read = [*model_files, *files.expand(positional[1:], reading.format)]
         files.check_output(options.out, read)
-        if files.EXTENSIONS.get(files.extension(options.out), "").startswith("conll"):
+        if files.named_format(options.out).startswith("conll"):
             format = options.output_format or "conllu"
 
     def parsed(chunk: list[Sentence]) -> list[Sentence]:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 
+from spectral_jax.corpus import lines as text_lines
 from spectral_jax.corpus.lines import Lines
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
@@ -12,7 +13,6 @@ _ID, _FORM, _LEMMA, _UPOS, _XPOS, _FEATS, _HEAD, _DEPREL, _DEPS, _MISC = range(1
 _NOT_A_WORD = re.compile(r"#|\d+[-.]\d+\t")
 """Comments, multiword tokens and empty nodes."""
 _NO_WORDS = "# text ="
-_AS_SPACE = str.maketrans("\t\n\r", "   ")
 
 
 def read(lines: Lines) -> Iterator[Sentence]:
@@ -47,11 +47,13 @@ def write(sentence: Sentence) -> str:
 
 
 def _updated(row: list[str], sentence: Sentence, word: int) -> list[str]:
-    before = list(row)
-    row[_FORM] = sentence.words[word].translate(_AS_SPACE)
-    for column, values in (_XPOS, sentence.tags), (_UPOS, sentence.universal):
+    row[_FORM] = text_lines.in_one_field(sentence.words[word])
+    for column, values, other in (
+        (_XPOS, sentence.tags, row[_UPOS]),
+        (_UPOS, sentence.universal, row[_XPOS]),
+    ):
         # A tag that was only standing in for the other column stays where it was.
-        stand_in = before[_XPOS + _UPOS - column] if row[column] == "_" else None
+        stand_in = other if row[column] == "_" else None
         if values and values[word] != stand_in:
             row[column] = values[word]
     if sentence.features:

@@ -102,9 +102,14 @@ def extension(path: Path) -> str:
     return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
 
 
+def named_format(path: Path) -> str:
+    """The format that a name's ending stands for, or "" if it stands for none."""
+    return EXTENSIONS.get(extension(path), "")
+
+
 def format_of(path: Path) -> str:
     """The format that a file's name announces; standard input is plain text."""
-    if format := "text" if path == "-" else EXTENSIONS.get(extension(path)):
+    if format := "text" if path == "-" else named_format(path):
         return format
     raise InputError(
         f"{path}: cannot tell the format from this name; give "
@@ -114,7 +119,7 @@ def format_of(path: Path) -> str:
 
 def written_format(path: Path) -> str:
     """The format in which a file of this name is written."""
-    if (format := EXTENSIONS.get(extension(path), "")) in WRITERS:
+    if (format := named_format(path)) in WRITERS:
         return format
     raise InputError(
         f"{path}: cannot tell what to write from this name; end it in .ptb, .conllu or "
@@ -124,7 +129,7 @@ def written_format(path: Path) -> str:
 
 def names_trees(path: Path) -> bool:
     """Whether a path is a folder, or a name that announces an annotated format."""
-    return os.path.isdir(path) or EXTENSIONS.get(extension(path), "text") != "text"
+    return os.path.isdir(path) or named_format(path) not in ("", "text")
 
 
 def expand(paths: Paths, format: str | None = None) -> list[str]:
@@ -155,7 +160,7 @@ def _corpus_files(folder: pathlib.Path, format: str | None) -> list[str]:
         if path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not _NOT_CORPUS.fullmatch(path.name)
-        and (format or extension(path) in EXTENSIONS)
+        and (format or named_format(path))
     ]
     kinds = sorted({extension(path) for path in files} & set(EXTENSIONS))
     if len(kinds) > 1:

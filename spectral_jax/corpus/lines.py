@@ -21,12 +21,18 @@ SPACE = " \t\n\r\f\v"
 
 _TOKEN = re.compile(f"[^{SPACE}]+")
 _UNBROKEN = dict.fromkeys(map(ord, SPACE), "\u00a0")
+_IN_ONE_FIELD = str.maketrans("\t\n\r", "   ")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 def split(line: str) -> list[str]:
     """The tokens of a line."""
     return _TOKEN.findall(line)
+
+
+def in_one_field(word: str) -> str:
+    """A word with spaces for its tabs and line ends, which would split it in a file."""
+    return word.translate(_IN_ONE_FIELD)
 
 
 def unbroken(word: str) -> str:

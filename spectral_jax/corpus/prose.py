@@ -20,6 +20,7 @@ _LIKE_A_QUOTE = re.compile("[“”„«»]|(?<=[.?!])_")
 _SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\u00a0\u202f](?=\d)")
 _STUCK = re.compile(r"[^\W\d]{2}[,;?!]( |$)|[^\W\dA-Z]{4}\.( |$)")
 _MOST_LINES = 1000
+_SENTENCES_CHECKED = 1000
 
 
 def read(lines: Lines) -> Iterator[Sentence]:
@@ -51,7 +52,7 @@ def read(lines: Lines) -> Iterator[Sentence]:
 
 def note_if_unsplit(sentences: Sequence[Sentence], run: Run) -> None:
     """Speaks up if a fifth of the first sentences have an untagged `mice.` or such."""
-    first = sentences[:_MOST_LINES]
+    first = sentences[:_SENTENCES_CHECKED]
     texts = (" ".join(each.words) for each in first if not each.tags)
     if 5 * sum(bool(_STUCK.search(text)) for text in texts) > len(first):
         run.note("Punctuation is stuck to words here; --format=prose splits it off")

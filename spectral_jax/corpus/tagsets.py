@@ -119,6 +119,10 @@ class TagSet:
         tags = self.coarse_tags(sentence)
         return [i for i, tag in enumerate(tags) if tag != PUNCTUATION]
 
+    def within(self, sentences: Iterable[Sentence], limit: int) -> list[Sentence]:
+        """The sentences of at most `limit` words, punctuation aside."""
+        return [each for each in sentences if len(self.word_positions(each)) <= limit]
+
     def _unmapped(self, word: str, tag: str, fine: str) -> str:
         if fine in self.coarse:
             return self.coarse[fine]

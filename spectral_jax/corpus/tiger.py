@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from xml.parsers import expat
 
 from spectral_jax.corpus import crossing
+from spectral_jax.corpus import lines as text_lines
 from spectral_jax.corpus.lines import Lines
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 
 _PARENT = {"t": "terminals", "nt": "nonterminals", "edge": "nt"}
-_AS_SPACE = str.maketrans("\t\n\r", "   ")
 
 
 def read(lines: Lines) -> Iterator[Sentence]:
@@ -113,6 +113,5 @@ class _Builder:
         elif name == "nt":
             self._labels[key] = sys.intern(given["cat"])
         else:
-            # A tab or line end would split the word in every output format.
-            self._words[key] = sys.intern(given["word"].translate(_AS_SPACE))
+            self._words[key] = sys.intern(text_lines.in_one_field(given["word"]))
             self._labels[key] = sys.intern(given.get("pos", ""))

@@ -49,7 +49,9 @@ def tree_metric(material: Material, run: Run) -> Charts:
     )
     quiet = Run()
     (model,) = spectral.fit_texts([config], material.preparation, material.texts, quiet)
-    return spectral.best_spans(model, material.lessons, quiet)
+    tags = (text.tags for text in material.lessons)
+    rows = batching.encode(model.vocabularies["tags"], tags)
+    return spectral.best_spans(model, material.lessons, rows, quiet)
 
 
 def headed(material: Material, run: Run, with_ccm: bool) -> Charts:
@@ -108,7 +110,7 @@ def _by_batch(material: Material, function: Callable) -> Charts:
         batches,
         Run(),
     )
-    return [found[i][: len(row), : len(row)] for i, row in enumerate(rows)]
+    return inference.trimmed(found, rows)
 
 
 _from_punctuation = parallel.jit(prior.from_punctuation)

@@ -147,15 +147,14 @@ def score(
     params, run = model.params, Run(on_step)
     texts, _ = inference.read(model, list(api.checked(sentences)), run)
     found = jury.log_probabilities(params.grammars, _reader(model), texts, run)
-    single, scores = np.asarray(params.single), []
-    for i, row in enumerate(
-        terminals.encode(model.vocabularies, params.terminals, texts)
-    ):
-        total = (
-            found[i] + np.log1p(-single.sum()) if i in found else np.log(single[row])
-        )
-        scores.append((float(total.sum()), len(row)))
-    return scores
+    single = np.asarray(params.single)
+    totals = {i: total + np.log1p(-single.sum()) for i, total in found.items()}
+    short = [i for i in range(len(texts)) if i not in found]
+    rows = terminals.encode(
+        model.vocabularies, params.terminals, (texts[i] for i in short)
+    )
+    totals |= {i: np.log(single[row]).sum() for i, row in zip(short, rows)}
+    return [(float(totals[i]), len(text.words)) for i, text in enumerate(texts)]
 
 
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:

@@ -149,8 +149,7 @@ def span_marginals(
             return dmv_ccm.posterior(params, batch, _chart)[2]
         return _chart(dmv.scores(params, batch), batch.lengths)[1].spans
 
-    found, nothing = inference.decode(marginals, groups, batches, run), np.zeros((0, 0))
-    return [found.get(i, nothing)[: len(r), : len(r)] for i, r in enumerate(rows)]
+    return inference.trimmed(inference.decode(marginals, groups, batches, run), rows)
 
 
 def _pair(

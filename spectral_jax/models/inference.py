@@ -1,9 +1,10 @@
 """Applying a fitted model: sentences to numbers, and batches back to sentences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any
 
 import jax
+import numpy as np
 
 from spectral_jax import batching, parallel
 from spectral_jax.models import Model, preparation
@@ -47,3 +48,11 @@ def decode(
         for i, own in zip(batch.indices, zip(*leaves)):
             found[i] = jax.tree.unflatten(structure, own)
     return found
+
+
+def trimmed(
+    charts: Mapping[int, np.ndarray], rows: Sequence[Sized]
+) -> list[np.ndarray]:
+    """Each text's span chart from `decode`, without padding; empty if it has none."""
+    nothing = np.zeros((0, 0), bool)
+    return [charts.get(i, nothing)[: len(r), : len(r)] for i, r in enumerate(rows)]

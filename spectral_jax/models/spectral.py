@@ -124,7 +124,7 @@ def fit_texts(
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentence]:
     """Gives each sentence the shortest tree under its top bracket."""
-    texts, _ = inference.read(model, sentences, run)
+    texts, rows = inference.read(model, sentences, run)
     if model.config.top_bracket == "oracle":
         texts = [
             text._replace(
@@ -135,16 +135,16 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentenc
     return [
         preparation.restore(sentence, text, preparation.phrases_of(chart))
         for sentence, text, chart in zip(
-            sentences, texts, best_spans(model, texts, run)
+            sentences, texts, best_spans(model, texts, rows, run)
         )
     ]
 
 
-def best_spans(model: Model, texts: Sequence[Text], run: Run) -> list[np.ndarray]:
-    """Each text's tree as a boolean `[start, width - 1]` chart."""
-    config, tags = model.config, model.vocabularies["tags"]
-    rows = batching.encode(tags, (text.tags for text in texts))
-    lengths = list(map(len, rows))
+def best_spans(
+    model: Model, texts: Sequence[Text], rows: list[list[int]], run: Run
+) -> list[np.ndarray]:
+    """Each text's tree as a boolean `[start, width - 1]` chart; `rows` are its tags."""
+    config, lengths = model.config, list(map(len, rows))
     if config.decoder == "quartic":
         run.note(
             f"Sentences over {QUARTIC_LIMIT} words, given to the cubic decoder",
@@ -158,9 +158,7 @@ def best_spans(model: Model, texts: Sequence[Text], run: Run) -> list[np.ndarray
         return _decode(table, batch.pad(rows), cues, float(config.punctuation), cubic)
 
     batches = batching.batches(lengths, _BATCH_SIZE.__getitem__, _BUCKETS)[::-1]
-    found = inference.decode(decode, batches, batches, run)
-    nothing = np.zeros((0, 0), bool)
-    return [found.get(i, nothing)[:n, :n] for i, n in enumerate(lengths)]
+    return inference.trimmed(inference.decode(decode, batches, batches, run), rows)
 
 
 def word_distances(model: Model, sentence: Sentence) -> tuple[list[str], np.ndarray]:

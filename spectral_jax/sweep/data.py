@@ -62,7 +62,7 @@ class Data:
         sentences = self.read(split)
         tag_set = tagsets.recognise(sentences, scoring["tag_map"])
         longest = max(self.lengths)
-        kept = [s for s in sentences if len(tag_set.word_positions(s)) <= longest]
+        kept = tag_set.within(sentences, longest)
         if not kept:
             raise InputError(
                 f"nothing to score: no {split} sentence has at most {longest} words "

@@ -105,9 +105,8 @@ def _subtree_cost(
 
     def cost(split: Gap) -> Array:
         a, b, at_split = (start, split), (split, end), toward(split)
-        outward = (at_split - at_start) * blocks.per(a) + (
-            at_end - at_split
-        ) * blocks.per(b)
+        outward = (at_split - at_start) * blocks.per(a)
+        outward += (at_end - at_split) * blocks.per(b)
         return outward / 4 + _below(sums, chart, start, split, end)
 
     return cost

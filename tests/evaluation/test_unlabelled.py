@@ -9,6 +9,7 @@ import spectral_jax as sj
 from spectral_jax import InputError, Phrase
 from spectral_jax.corpus import brackets, sample
 from spectral_jax.evaluation import baselines
+from tests.oracles import topologies
 from tests.oracles import tree_metric as oracle
 
 GOLD = """
@@ -72,7 +73,7 @@ def test_a_baseline_scores_as_its_trees_do_under_an_independent_scorer():
 
 
 def test_the_random_baseline_is_the_mean_over_all_trees():
-    trees = [oracle.spans(tree) for tree in oracle.bracketings(0, 6)]
+    trees = [oracle.spans(tree) for tree in topologies.binary_trees(0, 6)]
     for span in itertools.combinations(range(7), 2):
         expected = np.mean([span in tree for tree in trees])
         assert baselines.random_matches([span], 6) == pytest.approx(expected)

@@ -4,14 +4,14 @@ import itertools
 
 import numpy as np
 
-from tests.oracles import tree_metric
+from tests.oracles import topologies, tree_metric
 
 
 def derivations(grammar, words, scores):
     """Yields (weight, {span: state}, rules), a rule being (table, index)."""
     root, phrases, terminals = (np.asarray(each, float) for each in grammar)
     tables = {"root": root, "phrases": phrases, "terminals": terminals}
-    for tree in tree_metric.bracketings(0, len(words)):
+    for tree in topologies.binary_trees(0, len(words)):
         nodes = _inner_nodes(tree)
         for states in itertools.product(range(len(root)), repeat=len(nodes)):
             state = dict(zip(nodes, states))

@@ -4,21 +4,15 @@ import itertools
 
 import numpy as np
 
-
-def bracketings(start, end):
-    """Every binary tree over a run of words, as nested pairs of word positions."""
-    if end - start == 1:
-        return [start]
-    return [
-        (left, right)
-        for split in range(start + 1, end)
-        for left in bracketings(start, split)
-        for right in bracketings(split, end)
-    ]
+from tests.oracles import topologies
 
 
 def with_top(n, top):
-    return list(itertools.product(bracketings(0, top), bracketings(top, n)))
+    return list(
+        itertools.product(
+            topologies.binary_trees(0, top), topologies.binary_trees(top, n)
+        )
+    )
 
 
 def random_tree(random, start, end):
