@@ -42,7 +42,9 @@ def run(arguments: Sequence[str]) -> None:
     if clusters is None and files.extension(options.out) == ".paths":
         raise InputError(f"--out={options.out} names clusters; add --embeddings=brown")
     read = files.expand(paths, reading.format) + files.expand(options.extra_text or [])
-    files.check_output(options.out, [*read, options.embeddings])
+    files.check_output(
+        options.out, [*read, *filter(None, [options.embeddings, options.tag_map])]
+    )
     with console.progress() as on_step:
         sentences = console.counting(reading.stream(paths), on_step)
         rows = sources.rows_of(sentences, options.tag_map)

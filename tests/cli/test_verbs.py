@@ -145,6 +145,7 @@ def test_a_file_that_a_setting_names_is_not_replaced(cli, tmp_path):
     (path := tmp_path / "map").write_text("NN\tNOUN\n")
     flags = f"--tag_map={path}", f"--out={path}"
     assert "is an input file" in cli("fit", "spectral", "train.ptb", *flags).err
+    assert "is an input file" in cli("embed", "train.ptb", *flags).err
 
 
 def test_only_a_terminal_gets_control_characters_spelled_out(
