@@ -14,9 +14,10 @@ from absl import app, flags
 
 import spectral_jax as sj
 from spectral_jax.corpus import splits
-from spectral_jax.distillation import direction, teachers
+from spectral_jax.distillation import teachers
 from spectral_jax.models import preparation
 from spectral_jax.progress import Run
+from spectral_jax.text import direction
 
 _CORPORA = flags.DEFINE_string("corpora", None, "Folder of corpora.", required=True)
 _NAMES = flags.DEFINE_list("names", "gum", "The corpus folders to use.")

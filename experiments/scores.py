@@ -18,7 +18,7 @@ from spectral_jax.tables import Table
 
 _CORPORA = flags.DEFINE_string("corpora", None, "Folder of corpora.", required=True)
 _NAMES = flags.DEFINE_list("names", "gum,craft", "The corpus folders to use.")
-_MODEL = flags.DEFINE_enum("model", "spectral", list(sj.models.MODELS), "What to fit.")
+_MODEL = flags.DEFINE_enum("model", "spectral", list(sj.models.names()), "What to fit.")
 _SETTINGS = flags.DEFINE_list("settings", [], "The model's settings, as name=value.")
 _SPLITS = flags.DEFINE_list("splits", "dev", "The splits to score.")
 _PROTOCOL = flags.DEFINE_string("protocol", "klein", "How to score.")

@@ -1,49 +1,25 @@
 """Grammar induction and spectral parsing in JAX.
 
-Each model's module, such as `spectral_jax.spectral`, is imported on first use.
+The names in `__init__.pyi` are imported on first use, and so are subpackages. Each
+installed model is an attribute too, such as `spectral_jax.dmv_ccm`.
 """
 
-import importlib
-import types
+import importlib.util
 
-from spectral_jax import models
-from spectral_jax.api import fit, parse
-from spectral_jax.corpus.files import read, stream, write
-from spectral_jax.errors import InputError
-from spectral_jax.evaluation.protocols import evaluate
-from spectral_jax.models import Model
-from spectral_jax.progress import Note, Step
-from spectral_jax.sentence import Phrase, Sentence
-from spectral_jax.storage import load, save
+import lazy_loader
 
-__all__ = [
-    "InputError",
-    "Model",
-    "Note",
-    "Phrase",
-    "Sentence",
-    "Step",
-    "evaluate",
-    "fit",
-    "load",
-    "parse",
-    "read",
-    "save",
-    "stream",
-    "write",
-]
+_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
-def __getattr__(name: str) -> types.ModuleType:
-    if name.replace("_", "-") in models.MODELS:
-        return models.module(name.replace("_", "-"))
-    if name in (
-        "charts",
-        "devices",
-        "embeddings",
-        "identifiability",
-        "sweep",
-        "tree_metric",
-    ):
-        return importlib.import_module(f"{__name__}.{name}")
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        return _public(name)
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("spectral-jax")
+    if not name.startswith("_"):
+        if importlib.util.find_spec(f"{__name__}.{name}"):
+            return importlib.import_module(f"{__name__}.{name}")
+        models = importlib.import_module(f"{__name__}.models")
+        for spelled in {name, name.replace("_", "-")} & models.registry().keys():
+            return models.module(spelled)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,9 +13,6 @@ from spectral_jax.models import Model
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
 
-SUPERVISED = frozenset({"lpcfg"})
-"""The models that are shown gold trees while they are fitted."""
-
 OVERLONG = ("refuse", "flat")
 
 _MOST_CELLS = 5_000_000
@@ -83,7 +80,7 @@ def parse(
 
 def training_data(name: str, sentences: Iterable[Sentence]) -> list[Sentence]:
     """What the named model may see: without gold analyses, unless it is supervised."""
-    if name in SUPERVISED:
+    if models.has(name, "SUPERVISED"):
         kept = list(checked(sentences))
     else:
         kept = [

@@ -14,6 +14,15 @@ MAX_TOKENS = 600
 """The longest sentence, punctuation included, that any model fits or parses."""
 
 BUCKETS = (10, 20, 30, 40, 60, 100, 200, 400, MAX_TOKENS)
+"""The lengths that sentences are padded to, where a batch is used many times."""
+
+
+def single_pass(*limits: int) -> list[int]:
+    """Fewer buckets, for one pass, in which compiling costs more than padding.
+
+    `limits` are the lengths at which the caller changes its algorithm.
+    """
+    return sorted({20, 48, 200, MAX_TOKENS, *limits})
 
 
 def vocabulary(rows: Iterable[Iterable[str]], min_count: int = 1) -> tuple[str, ...]:

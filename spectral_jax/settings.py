@@ -1,13 +1,12 @@
 """Settings are declared once; flags, help text and validation follow from that."""
 
+import contextlib
 import dataclasses
 import math
 import os
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from spectral_jax.errors import InputError
 
@@ -28,10 +27,15 @@ def setting(
     above: int | float | None = None,
     at_most: int | float | None = None,
     decoding: bool = False,
+    shared: bool = False,
+    files: Callable[[str], Sequence[str]] | None = None,
 ) -> Any:
     """Declares a field of a settings dataclass, whose `__post_init__` calls `check`.
 
-    A `decoding` setting does not affect what is learned, so `parse` may change it.
+    A `decoding` setting does not affect what is learned, so `parse` may change it. Fits
+    that differ only in `shared` settings go to the model's `fit_many` together. `files`
+    maps a value to the files that it names, which are then input like the corpus: they
+    are never overwritten, and sweeps and checkpoints notice if they change.
     """
     metadata = {
         "description": description,
@@ -40,8 +44,16 @@ def setting(
         "above": above,
         "at_most": at_most,
         "decoding": decoding,
+        "shared": shared,
+        "files": files,
     }
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def like(declared: Any, default: Any = dataclasses.MISSING) -> Any:
+    """A setting that is declared elsewhere, perhaps with a default of its own."""
+    default = declared.default if default is dataclasses.MISSING else default
+    return dataclasses.field(default=default, metadata=declared.metadata)
 
 
 def seed() -> Any:
@@ -77,7 +89,7 @@ def item_type(field: dataclasses.Field) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
         return tuple(map(_plain, value))
@@ -104,3 +116,14 @@ def _unmet(field: dataclasses.Field, value: Any) -> str | None:
 def decoding_fields(config: Any) -> list[dataclasses.Field]:
     """The fields of a settings class or instance that `parse` may change."""
     return [field for field in dataclasses.fields(config) if field.metadata["decoding"]]
+
+
+def named_files(field: dataclasses.Field, value: Any) -> list[str]:
+    """The existing files that a setting's value names."""
+    expand = field.metadata.get("files")
+    found: list[str] = []
+    for item in value if isinstance(value, tuple | list) else [value]:
+        # A wrong path is for the run itself to report.
+        with contextlib.suppress(InputError):
+            found += filter(os.path.isfile, expand(item) if expand and item else [])
+    return found

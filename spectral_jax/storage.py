@@ -16,7 +16,7 @@ from spectral_jax import atomic, models
 from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model
-from spectral_jax.models.preparation import Preparation
+from spectral_jax.text.texts import Preparation
 
 FORMAT = "spectral_jax"
 FORMAT_VERSION = 1

@@ -61,7 +61,7 @@ def test_the_python_page_runs():
 def test_the_example_model_works_once_it_has_its_row(cli, monkeypatch):
     module = types.ModuleType("spectral_jax.models.affinity")
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setitem(models.MODELS, "affinity", "An example")
+    monkeypatch.setitem(models.registry(), "affinity", {module.__name__})
     exec(blocks("docs/adding-a-model.md", "python")[0], vars(module))
     sj.write([s for s in sample.treebank(50) if len(s.words) <= 10], "a.ptb")
     assert cli("fit", "affinity", "a.ptb", "--smoothing=2", "--out=m").status == 0

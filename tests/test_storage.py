@@ -9,13 +9,14 @@ import safetensors.numpy
 import spectral_jax as sj
 from spectral_jax import InputError, storage
 from spectral_jax.corpus import tagsets
-from spectral_jax.models import preparation, spectral
+from spectral_jax.models import spectral
+from spectral_jax.text.texts import Preparation
 
 MODEL = sj.Model(
     spectral.Config(m=3, max_length=9),
     {"tags": ("NOUN", "名詞")},
     spectral.Params(np.arange(18, dtype=np.float32).reshape(3, 3, 2).T),
-    preparation.Preparation("induced", tagsets.TagSet("x", {"a": "b"}), {" ": "C0"}),
+    Preparation("induced", tagsets.TagSet("x", {"a": "b"}), {" ": "C0"}),
 )
 
 

@@ -38,7 +38,7 @@ def main(_: list[str]) -> None:
         folder = pathlib.Path(name)
         text, path = folder / "long.ptb", folder / "model"
         sj.write([_run_on(sj.read(dev), _WORDS.value)], text)
-        for model in models.MODELS:
+        for model in models.names():
             fit = processes.command(
                 "fit", model, train, f"--out={path}", cache=folder / f"fit-{model}"
             )

@@ -26,7 +26,7 @@ class Options:
         choices=tuple(files.WRITERS),
     )
     out: str | None = setting(None, "The file to write, in place of standard output.")
-    head_rules: str | None = head_rules.rules_setting()
+    head_rules: str | None = settings.like(head_rules.HEAD_RULES)
 
     def __post_init__(self) -> None:
         settings.check(self)

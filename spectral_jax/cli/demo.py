@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from spectral_jax import api, atomic, models, settings, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import downloads, files, sample, splits
-from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
 from spectral_jax.models import Model
 from spectral_jax.plots import terminal
@@ -28,9 +27,9 @@ _DRAWN_LENGTH = 12
 class Options:
     """What to run, and where the results go."""
 
-    model: str = setting("spectral", "The model to fit.", choices=tuple(models.MODELS))
+    model: str = setting("spectral", "The model to fit.", choices=tuple(models.names()))
     out: str = setting("demo", "Folder for the model, its trees and the pictures.")
-    base_url: str = downloads.base_url_setting()
+    base_url: str = settings.like(downloads.BASE_URL_SETTING)
 
     def __post_init__(self) -> None:
         settings.check(self)
@@ -88,13 +87,10 @@ def _real(
 def _protocol(model: str, dev: Sequence[Sentence]) -> str:
     """How to score. Fails now, before the training, if scoring would."""
     with_heads = all(each.heads is not None for each in dev)
-    protocol = protocols.usual(model in api.SUPERVISED, with_heads)
+    protocol = protocols.usual(models.has(model, "SUPERVISED"), with_heads)
     protocols.evaluate(dev, api.checked(dev), protocol)
-    if with_heads and model not in models.FIND_HEADS:
-        raise InputError(
-            f"this corpus has dependencies, and {model} finds none; give "
-            f"--model={' or '.join(models.FIND_HEADS)}"
-        )
+    if with_heads:
+        models.require(model, "HEADS", "find the dependencies that this corpus has")
     return protocol
 
 

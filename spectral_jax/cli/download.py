@@ -7,6 +7,7 @@ prints their folder. Licence and credit go to standard error.
 import dataclasses
 from collections.abc import Sequence
 
+from spectral_jax import settings
 from spectral_jax.cli import console, flags
 from spectral_jax.corpus import downloads
 from spectral_jax.progress import Run
@@ -18,7 +19,7 @@ class Options:
     """Where the corpus comes from and where it goes."""
 
     out: str | None = setting(None, "Folder for the splits; by default in your cache.")
-    base_url: str = downloads.base_url_setting()
+    base_url: str = settings.like(downloads.BASE_URL_SETTING)
 
 
 def run(arguments: Sequence[str]) -> None:

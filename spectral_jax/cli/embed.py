@@ -24,9 +24,9 @@ class Options:
     """Which vectors, and where they go."""
 
     out: str | None = setting(None, "The file to write.")
-    embeddings: str = sources.source_setting()
-    dimension: int = sources.dimension_setting()
-    extra_text: str | None = sources.extra_text_setting()
+    embeddings: str = settings.like(sources.EMBEDDINGS)
+    dimension: int = settings.like(sources.DIMENSION)
+    extra_text: str | None = settings.like(sources.EXTRA_TEXT)
     tag_map: str | None = preparation.tag_map_setting()
 
     def __post_init__(self) -> None:

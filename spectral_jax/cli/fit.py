@@ -11,11 +11,10 @@ import pathlib
 from collections.abc import Sequence
 from typing import Any
 
-from spectral_jax import api, models, storage
+from spectral_jax import api, models, settings, storage
 from spectral_jax.cli import console, flags, hosts, inputs
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
-from spectral_jax.models import named_files
 from spectral_jax.settings import setting
 
 
@@ -31,7 +30,9 @@ def run(arguments: Sequence[str]) -> None:
     common = Options, inputs.Options, hosts.Options
     name = flags.first_argument(arguments, *common)
     if name is None:
-        listing = "\n".join(f"  {key:15}{text}" for key, text in models.MODELS.items())
+        listing = "\n".join(
+            f"  {key:15}{text}" for key, text in models.summaries().items()
+        )
         flags.parse(arguments, f"{__doc__}\nModels:\n{listing}", *common)
         raise flags.usage_error(__doc__)
     (_, *paths), (options, reading, cluster, config) = flags.parse(
@@ -54,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
 
 def _check_output(out: str, inputs: list[str], config: Any) -> None:
     for field in dataclasses.fields(config):
-        inputs += named_files.of(field, getattr(config, field.name))
+        inputs += settings.named_files(field, getattr(config, field.name))
     files.check_output(out, inputs)
     # Forgetting the model's name in `--out *.txt` would cost the first text.
     if files.named_format(out) and os.path.exists(out):

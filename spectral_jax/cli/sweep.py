@@ -43,7 +43,7 @@ class Options:
     lengths: tuple[int, ...] = setting(
         data.LENGTHS, "Length limits to score at; 600 takes every sentence.", at_least=1
     )
-    head_rules: str | None = head_rules.rules_setting()
+    head_rules: str | None = settings.like(head_rules.HEAD_RULES)
     shard: str = setting("0/1", "As i/n: run only part i, counted from 0, of n.")
     save_models: bool = setting(False, "Keep each run's model file.")
 
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     name = flags.first_argument(arguments, Options, inputs.Options)
     if name is None:
-        usage = f"{__doc__}\nModels: {', '.join(models.MODELS)}"
+        usage = f"{__doc__}\nModels: {', '.join(models.names())}"
         flags.parse(arguments, usage, Options, inputs.Options)
         raise flags.usage_error(__doc__)
     own = [*dataclasses.fields(Options), *dataclasses.fields(inputs.Options)]

@@ -10,7 +10,7 @@ import pathlib
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spectral_jax import atomic
 from spectral_jax.errors import InputError
@@ -72,13 +72,11 @@ class Pinned(NamedTuple):
     sha256: str
 
 
-def base_url_setting() -> Any:
-    """The `base_url` setting."""
-    return setting(
-        BASE_URL,
-        "Address or folder that holds OWNER/REPOSITORY/COMMIT/PATH, or the folder of "
-        "a local clone of the corpus's repository.",
-    )
+BASE_URL_SETTING = setting(
+    BASE_URL,
+    "Address or folder that holds OWNER/REPOSITORY/COMMIT/PATH, or the folder of "
+    "a local clone of the corpus's repository.",
+)
 
 
 def fetch(

@@ -7,7 +7,6 @@ no label is found, the head is the first child in the rule's last direction.
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from spectral_jax.corpus import lines
 from spectral_jax.errors import InputError
@@ -110,12 +109,11 @@ _Search = tuple[int, frozenset[str]]
 """A step through the children, 1 or -1, and the labels that end the search."""
 
 
-def rules_setting() -> Any:
-    """The `head_rules` setting."""
-    description = (
-        "How to find heads in bracketed trees; by default, as the tags suggest."
-    )
-    return setting(None, description, choices=RULES)
+HEAD_RULES = setting(
+    None,
+    "How to find heads in bracketed trees; by default, as the tags suggest.",
+    choices=RULES,
+)
 
 
 def head_child(

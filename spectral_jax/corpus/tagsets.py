@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from spectral_jax.corpus import lines, punctuation
 from spectral_jax.errors import InputError
@@ -131,9 +130,11 @@ class TagSet:
         return tag
 
 
-def map_setting() -> Any:
-    """The `tag_map` setting."""
-    return setting(None, "File of lines `tag<TAB>universal tag`, for other tag sets.")
+TAG_MAP = setting(
+    None,
+    "File of lines `tag<TAB>universal tag`, for other tag sets.",
+    files=lambda path: [path],
+)
 
 
 def recognise(sentences: Iterable[Sentence], tag_map: str | None = None) -> TagSet:

@@ -11,12 +11,13 @@ from jaxtyping import Array
 
 from spectral_jax import batching, parallel
 from spectral_jax.charts import factored, spans
-from spectral_jax.distillation import direction, generation, student
+from spectral_jax.distillation import generation, student
 from spectral_jax.distillation.reader import Reader
 from spectral_jax.models import inference, preparation
-from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase
+from spectral_jax.text import direction
+from spectral_jax.text.texts import Text
 
 ALL_STUDENTS_LIMIT = 40
 """Longer sentences are parsed by the first student alone."""

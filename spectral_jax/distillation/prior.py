@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax.models import priors
-from spectral_jax.models.preparation import Text
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Text
 
 _EDGE_WEIGHT = 0.3
 _PSEUDOCOUNT = 10

@@ -9,8 +9,8 @@ from jaxtyping import ArrayLike, Bool, Float
 from spectral_jax import batching, parallel
 from spectral_jax.distillation import prior, student, terminals
 from spectral_jax.distillation.terminals import Terminals, Vocabularies
-from spectral_jax.models import priors
-from spectral_jax.models.preparation import Text
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Text
 
 _prior = parallel.jit(prior.for_student)
 

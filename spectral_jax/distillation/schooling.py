@@ -13,8 +13,8 @@ from spectral_jax.distillation import prior, student, teachers, terminals
 from spectral_jax.distillation.reader import Reader
 from spectral_jax.distillation.terminals import Terminals
 from spectral_jax.models import iterative
-from spectral_jax.models.preparation import Preparation, Text
 from spectral_jax.progress import Run
+from spectral_jax.text.texts import Preparation, Text
 
 BETAS = (3.0, 3.0, 1.0)
 """The teachers' strength in the first epochs; after those it is 0."""

@@ -10,9 +10,10 @@ from jaxtyping import Array, Float
 from spectral_jax import batching, parallel
 from spectral_jax.charts import spans
 from spectral_jax.distillation import prior
-from spectral_jax.models import dmv_ccm, inference, priors, spectral
-from spectral_jax.models.preparation import Preparation, Text
+from spectral_jax.models import dmv_ccm, inference, spectral
 from spectral_jax.progress import Run
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Preparation, Text
 
 Charts = list[np.ndarray]
 """For each text, a `[start, width - 1]` array of span probabilities."""

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
 from spectral_jax import batching
-from spectral_jax.models.preparation import Text
+from spectral_jax.text.texts import Text
 
 _MOST_TAGS = 255
 _MIN_COUNT = 20

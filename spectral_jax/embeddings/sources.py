@@ -3,10 +3,11 @@
 The modules that do the work load on first use, so that `--help` need not wait for them.
 """
 
+import os
+import pathlib
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from spectral_jax import batching
 from spectral_jax.corpus import files, tagsets
@@ -23,27 +24,33 @@ _BROWN = re.compile(r"brown(?::(\d+))?")
 _CLUSTERS = 256
 
 
-def source_setting() -> Any:
-    """The `embeddings` setting."""
-    return setting(
-        "cca",
-        "Word vectors: cca (or oscca) and tscca for one- and two-step CCA; brown, or "
-        f"brown:C for C clusters in place of {_CLUSTERS}; a GloVe, word2vec or paths "
-        "file; or a Hugging Face model, as owner/name or a folder.",
-    )
+def _files(source: str) -> list[str]:
+    if source in CCA or _BROWN.fullmatch(source):
+        return []
+    if os.path.isdir(source):
+        return sorted(map(str, pathlib.Path(source).iterdir()))
+    return files.expand(source)
 
 
-def dimension_setting(default: int = 50) -> Any:
-    """The `dimension` setting."""
-    description = "Size of CCA vectors, and the size that neural vectors are cut to."
-    return setting(default, description, at_least=1)
+EMBEDDINGS = setting(
+    "cca",
+    "Word vectors: cca (or oscca) and tscca for one- and two-step CCA; brown, or "
+    f"brown:C for C clusters in place of {_CLUSTERS}; a GloVe, word2vec or paths "
+    "file; or a Hugging Face model, as owner/name or a folder.",
+    files=_files,
+)
 
 
-def extra_text_setting() -> Any:
-    """The `extra_text` setting."""
-    return setting(
-        None, "A file, folder or pattern of more sentences for CCA or Brown clustering."
-    )
+DIMENSION = setting(
+    50, "Size of CCA vectors, and the size that neural vectors are cut to.", at_least=1
+)
+
+
+EXTRA_TEXT = setting(
+    None,
+    "A file, folder or pattern of more sentences for CCA or Brown clustering.",
+    files=files.expand,
+)
 
 
 def brown_clusters(source: str) -> int | None:

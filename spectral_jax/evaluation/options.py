@@ -24,8 +24,8 @@ class Options:
     max_length: tuple[int, ...] = setting(
         (), "Length limits; by default 10, 20, 40 and none.", at_least=1
     )
-    tag_map: str | None = tagsets.map_setting()
-    head_rules: str | None = head_rules.rules_setting()
+    tag_map: str | None = settings.like(tagsets.TAG_MAP)
+    head_rules: str | None = settings.like(head_rules.HEAD_RULES)
     prm: str | None = setting(
         None,
         "An EVALB parameter file for `evalb`, which then also follows EVALB in leaving "

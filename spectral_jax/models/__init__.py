@@ -1,36 +1,39 @@
-"""The table of models, and the contract that each one's module keeps.
+"""The model contract, and the registry of the modules that keep it.
 
-A module defines:
+A model is a module, named in the entry-point group `spectral_jax.models`. It defines:
 
 - `Config`, a frozen dataclass of `settings.setting`s;
-- `Params`, a `NamedTuple` of arrays, or of further such tuples;
 - `fit(config, sentences, run) -> Model`;
 - `parse(model, sentences, run) -> list[Sentence]`, one for each input, in order;
 - `describe(model) -> list[Table]`, what `inspect` prints.
 
-Modules are imported on first use, because importing JAX takes most of a second.
+It may also declare:
+
+- `SUPERVISED = True`, to be shown gold trees by `fit`;
+- `HEADS = True`, if its parses have heads;
+- `marginals(model, sentences, run)`: each sentence's span posteriors, as a
+  `[start, width - 1]` array over all its tokens;
+- `log_probabilities(model, sentences, run)`: each sentence's, with its word count;
+- `sample(model, count, seed)`: an iterator of sentences;
+- `word_distances(model, sentence)`: some of its words, and a matrix over them;
+- `fit_many(configs, sentences, run)`: an iterator of models, for settings that differ
+  only in those declared `shared` or `decoding`;
+- `Params`, the `NamedTuple` class of `params`.
 """
 
 import dataclasses
+import functools
 import importlib
+import importlib.metadata
+import sys
 import types
 from collections.abc import Mapping
 from typing import Any
 
 from spectral_jax.errors import InputError
-from spectral_jax.models.preparation import Preparation
+from spectral_jax.text.texts import Preparation
 
-MODELS = {
-    "spectral": "Additive tree metrics (Parikh, Cohen and Xing 2014)",
-    "ccm": "The constituent-context model (Klein and Manning 2002)",
-    "loglinear-ccm": "CCM with features (Golland, DeNero and Uszkoreit 2012)",
-    "dmv": "The dependency model with valence (Klein and Manning 2004)",
-    "dmv-ccm": "The product of DMV and CCM (Klein and Manning 2004)",
-    "distilled": "A grammar taught by the models above; the best unsupervised trees",
-    "lpcfg": "A supervised latent-variable PCFG (Cohen et al. 2012)",
-}
-
-FIND_HEADS = ("dmv", "dmv-ccm")
+GROUP = "spectral_jax.models"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Model:
     Attributes:
       config: The model's `Config`, whose class tells which model this is.
       vocabularies: The strings that the parameters' axes stand for, by name.
-      params: The model's `Params`, a pytree.
+      params: Any pytree of arrays.
       preparation: How an unsupervised model sees a sentence.
     """
 
@@ -55,15 +58,79 @@ class Model:
         return name_of(self.config)
 
 
+@functools.cache
+def registry() -> dict[str, set[str]]:
+    """Each installed model's name, and the modules that claim it. Imports none."""
+    found: dict[str, set[str]] = {}
+    for entry in importlib.metadata.entry_points(group=GROUP):
+        found.setdefault(entry.name, set()).add(entry.value)
+    return found
+
+
+def names() -> list[str]:
+    """The installed models, in alphabetical order."""
+    return sorted(registry())
+
+
 def module(name: str) -> types.ModuleType:
     """The module that implements a model."""
-    if name not in MODELS:
-        raise InputError(f"no model {name!r}; choose from {', '.join(MODELS)}")
-    return importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    if name not in registry():
+        raise InputError(
+            f"no model {name!r} is installed; choose from {', '.join(names())}"
+        )
+    path, *rivals = sorted(registry()[name])
+    if rivals:
+        raise InputError(
+            f"{path} and {rivals[0]} both register the model {name}; rename one"
+        )
+    try:
+        return importlib.import_module(path)
+    except ImportError as error:
+        raise InputError(f"the model {name} cannot be imported: {error}") from error
 
 
 def name_of(config: Any) -> str:
     """The name of the model that a `Config` belongs to."""
     if isinstance(config, type) or not dataclasses.is_dataclass(config):
         raise InputError(f"expected settings such as spectral.Config(), got {config!r}")
-    return type(config).__module__.rpartition(".")[2].replace("_", "-")
+    kind = type(config)
+    owners = [
+        (name, path)
+        for name, paths in registry().items()
+        for path in paths
+        if getattr(sys.modules.get(path), "Config", None) is kind
+    ]
+    if len(owners) > 1:
+        raise InputError(
+            f"{owners[0][1]} and {owners[1][1]} have the same Config; give each its own"
+        )
+    if not owners:
+        raise InputError(
+            f"{kind.__module__}.{kind.__name__} is not the Config of a registered "
+            f"model; name its module in the entry-point group {GROUP}, and import it"
+        )
+    return owners[0][0]
+
+
+def has(name: str, ability: str) -> bool:
+    """Whether a model declares something optional, such as `HEADS` or `marginals`."""
+    return bool(getattr(module(name), ability, False))
+
+
+def require(name: str, ability: str, purpose: str) -> Any:
+    """What a model declares as `ability`, or an error that lists those that do."""
+    if has(name, ability):
+        return getattr(module(name), ability)
+    able = [each for each in summaries() if has(each, ability)]
+    raise InputError(f"{name} cannot {purpose}; {' or '.join(able) or 'no model'} can")
+
+
+def summaries() -> dict[str, str]:
+    """The first line of each model's docstring. A broken plug-in hides only itself."""
+    found = {}
+    for name in names():
+        try:
+            found[name] = (module(name).__doc__ or "").strip().partition("\n")[0]
+        except InputError:
+            continue
+    return found

@@ -12,12 +12,13 @@ from spectral_jax import batching, devices, parallel, settings
 from spectral_jax.charts import spans
 from spectral_jax.em import ccm, yields
 from spectral_jax.em.ccm import CONSTITUENT, DISTITUENT
-from spectral_jax.models import Model, inference, iterative, preparation, priors
-from spectral_jax.models.preparation import Text
+from spectral_jax.models import Model, inference, iterative, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Text
 
 _BATCH_SIZE = batching.fitting(cells=110_000, power=2, at_most=1024)
 _SHOWN = 15

@@ -14,7 +14,6 @@ from spectral_jax.charts import factored
 from spectral_jax.corpus import punctuation
 from spectral_jax.distillation import (
     description,
-    direction,
     generation,
     jury,
     schooling,
@@ -28,6 +27,7 @@ from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text import direction
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -12,20 +12,15 @@ from jaxtyping import ArrayLike, Float
 from spectral_jax import batching, devices, settings, training
 from spectral_jax.charts.dependencies import LEFT, RIGHT
 from spectral_jax.em import dmv
-from spectral_jax.models import (
-    Model,
-    arc_priors,
-    head_decoding,
-    inference,
-    iterative,
-    preparation,
-)
-from spectral_jax.models.preparation import Text
+from spectral_jax.models import Model, head_decoding, inference, iterative, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text import arc_priors
+from spectral_jax.text.texts import Text
 
+HEADS = True
 _SHOWN = 15
 
 
@@ -47,9 +42,9 @@ class Config:
     )
     smoothing: float = smoothing_setting()
     punctuation: bool = iterative.punctuation_setting()
-    leaves: str = arc_priors.leaves_setting()
-    rules: float = arc_priors.rules_setting()
-    distance_penalty: float = arc_priors.distance_penalty_setting()
+    leaves: str = settings.like(arc_priors.LEAVES)
+    rules: float = settings.like(arc_priors.RULES)
+    distance_penalty: float = settings.like(arc_priors.DISTANCE_PENALTY)
     iterations: int = iterative.iterations_setting(40)
     tolerance: float = iterative.tolerance_setting(1e-5)
     restarts: int = iterative.restarts_setting()

@@ -12,9 +12,9 @@ from spectral_jax.charts import dependencies, headed, spans
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.errors import InputError
 from spectral_jax.models import inference, preparation
-from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.text.texts import Text
 
 QUARTIC_LIMIT = 100
 """The most words for the headed chart. Longer sentences get the cubic one."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from spectral_jax import batching, parallel
 from spectral_jax.models import Model, preparation
-from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
+from spectral_jax.text.texts import Text
 
 BUCKETS = (10, 40, 100, 200, batching.MAX_TOKENS)
 """Fewer than in training: for a single pass, compiling costs more than padding."""

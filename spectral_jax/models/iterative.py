@@ -11,10 +11,10 @@ import numpy as np
 
 from spectral_jax import batching, training
 from spectral_jax.errors import InputError
-from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text.texts import Text
 
 MOST_TAGS = 2000
 """Tables over pairs of tags grow with the square of this."""

@@ -14,11 +14,11 @@ from spectral_jax import batching, settings, training
 from spectral_jax.em import ccm, lbfgs, loglinear, yields
 from spectral_jax.models import Model, inference, iterative, preparation
 from spectral_jax.models import ccm as ccm_model
-from spectral_jax.models.preparation import Text
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text.texts import Text
 
 _SHORT = (10, 20)
 _SPLIT_STEPS, _SHORT_STEPS = 100, 20

@@ -40,6 +40,8 @@ __all__ = [
     "tensor_form",
 ]
 
+SUPERVISED = True
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:

@@ -12,12 +12,13 @@ from spectral_jax import batching, parallel, settings
 from spectral_jax.corpus import top_bracket
 from spectral_jax.embeddings import sources
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, inference, preparation, priors
-from spectral_jax.models.preparation import Preparation, Text
+from spectral_jax.models import Model, inference, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Preparation, Text
 from spectral_jax.tree_metric import distances, minimal_tree, moments, spectra
 
 QUARTIC_LIMIT = 64
@@ -34,11 +35,15 @@ _FEWEST_PAIRS = 10
 class Config:
     """Spectral parser settings; the defaults are those of Parikh et al. (2014)."""
 
-    m: int = setting(7, "Latent dimension: singular values kept.", at_least=1)
-    gamma: float = setting(0.4, "Kernel bandwidth; larger pools more gaps.", above=0)
-    embeddings: str = sources.source_setting()
-    dimension: int = sources.dimension_setting(50)
-    extra_text: str | None = sources.extra_text_setting()
+    m: int = setting(
+        7, "Latent dimension: singular values kept.", at_least=1, shared=True
+    )
+    gamma: float = setting(
+        0.4, "Kernel bandwidth; larger pools more gaps.", above=0, shared=True
+    )
+    embeddings: str = settings.like(sources.EMBEDDINGS)
+    dimension: int = settings.like(sources.DIMENSION, 50)
+    extra_text: str | None = settings.like(sources.EXTRA_TEXT)
     back_off: float = setting(
         1.0, "Strength of the corrections for sparse data; 0 for none.", at_least=0
     )
@@ -81,7 +86,14 @@ class Params(NamedTuple):
 
 def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     """Estimates the distances in one pass; there is nothing to iterate or to seed."""
-    return next(fit_texts([config], *preparation.prepare(config, sentences, run), run))
+    return next(fit_many([config], sentences, run))
+
+
+def fit_many(
+    configs: Sequence[Config], sentences: Sequence[Sentence], run: Run
+) -> Iterator[Model]:
+    """Fits settings that differ only in `m`, `gamma` and decoding, sharing work."""
+    return fit_texts(configs, *preparation.prepare(configs[0], sentences, run), run)
 
 
 def fit_texts(

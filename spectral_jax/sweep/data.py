@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from spectral_jax import api
+from spectral_jax import api, models
 from spectral_jax.corpus import files, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
@@ -76,7 +76,7 @@ class Data:
         if not self.lengths:
             raise InputError("lengths needs at least one limit, such as 40")
         with_heads = self._formats("dev")[0].startswith("conll")
-        usual = protocols.usual(model in api.SUPERVISED, with_heads)
+        usual = protocols.usual(models.has(model, "SUPERVISED"), with_heads)
         return {
             "protocol": self.protocol or usual,
             "max_length": sorted(set(self.lengths)),

@@ -11,9 +11,6 @@ from spectral_jax.errors import InputError
 
 MOST_POINTS = 100_000
 
-SHARED = {"spectral": ("gamma", "m")}
-"""The settings, dearest first, that a model's `fit_texts` varies within one pass."""
-
 Point = dict[str, Any]
 """A value for every setting of the model."""
 Fit = list[Point]
@@ -26,7 +23,7 @@ def stages(model: str, axes: Mapping[str, Sequence[Any]]) -> list[Stage]:
     """Every combination of the values in `axes`; other settings keep their defaults."""
     config = models.module(model).Config
     decoding = [field.name for field in settings.decoding_fields(config)]
-    shared = SHARED.get(model, ())
+    shared = [f.name for f in dataclasses.fields(config) if f.metadata["shared"]][::-1]
     values = _values(config, axes)
     names = [name for name in values if name not in (*shared, *decoding)]
     order = [*names, *shared, *decoding]

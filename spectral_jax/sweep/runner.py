@@ -10,10 +10,10 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from spectral_jax import api, atomic, models, storage
+from spectral_jax import api, atomic, models, settings, storage
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
-from spectral_jax.models import Model, named_files, preparation
+from spectral_jax.models import Model
 from spectral_jax.progress import Note, OnStep, Run, Step
 from spectral_jax.sentence import Sentence
 from spectral_jax.sweep import checksums, folder, grid, provenance
@@ -80,7 +80,7 @@ def _blank_records(
 
     @functools.cache
     def of_setting(name: str, value: Any) -> dict[str, str]:
-        named = named_files.of(fields[name], value)
+        named = settings.named_files(fields[name], value)
         return {f"{name}={value}": checksums.of(named)} if named else {}
 
     def blank(point: grid.Point) -> Record:
@@ -166,10 +166,8 @@ class _Worker:
     def _models(self, records: list[Record]) -> Iterator[Model]:
         module, train = models.module(records[0].model), self.sentences["train"]
         configs = list(map(_config, records))
-        if records[0].model in grid.SHARED:
-            run = Run(self._tell)
-            texts = preparation.prepare(configs[0], train, run)
-            yield from module.fit_texts(configs, *texts, run)
+        if models.has(records[0].model, "fit_many"):
+            yield from module.fit_many(configs, train, Run(self._tell))
         else:
             run = Run(self._tell, self._checkpoint(records[0]))
             yield module.fit(configs[0], train, run)

@@ -1,5 +1,6 @@
 from spectral_jax.embeddings import word_classes
 from spectral_jax.progress import Run
+from spectral_jax.text.classes import look_up
 
 
 def test_unseen_words_take_the_class_of_words_that_end_or_count_alike(monkeypatch):
@@ -9,6 +10,6 @@ def test_unseen_words_take_the_class_of_words_that_end_or_count_alike(monkeypatc
     rows += [["page", str(i), "."] for i in range(25)]
     rows += [["is", "going", "."], ["page", "one", "."]] * 3
     classes = word_classes.induce(rows, Run())
-    assert word_classes.look_up(classes, "zooming") == classes["going"]
-    assert word_classes.look_up(classes, "1,999") == classes["one"] != classes["going"]
-    assert word_classes.look_up(classes, "quokka") in classes.values()
+    assert look_up(classes, "zooming") == classes["going"]
+    assert look_up(classes, "1,999") == classes["one"] != classes["going"]
+    assert look_up(classes, "quokka") in classes.values()

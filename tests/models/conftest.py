@@ -5,7 +5,7 @@ from tests.models import quick
 
 
 @pytest.fixture(
-    params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in models.MODELS]
+    params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in models.names()]
 )
 def model(request):
     """Each model in turn."""

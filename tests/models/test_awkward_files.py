@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import api, models
+from spectral_jax import models
 from tests.models import quick
 
 OWLS = "(S (NP (DT the) (NNS owls)) (VP (VBP feed) (NP (DT the) (NN wren))) (. .))"
@@ -135,7 +135,7 @@ def test_every_token_comes_back_in_its_place(cli):
 
 
 def test_all_of_them_can_be_learned_from(cli, model):
-    names = ["a.ptb"] if model.name in api.SUPERVISED else CASES
+    names = ["a.ptb"] if models.has(model.name, "SUPERVISED") else CASES
     paths = [
         save(f"{i}{name}", content)
         for name in names
@@ -150,7 +150,7 @@ def test_all_of_them_can_be_learned_from(cli, model):
 
 def test_plain_text_trains_and_parses_or_names_the_remedy(cli, model):
     status, _, err = fit(cli, model, save("a.txt", "owls hunt mice"))
-    if model.name in api.SUPERVISED:
+    if models.has(model.name, "SUPERVISED"):
         assert (status, "a.txt:1: no tree" in err) == (2, True)
         sj.save(model, "new")
     else:
@@ -198,7 +198,7 @@ def test_an_overlong_sentence_can_keep_its_place(cli, model):
     assert {phrase[1:3] for phrase in long.tree} == {(0, 601)}
     assert "given a flat tree: 1\n" in err
     (flat,) = sj.parse(model, [long], overlong="flat")
-    assert (flat.heads is not None) == (model.name in models.FIND_HEADS)
+    assert (flat.heads is not None) == (models.has(model.name, "HEADS"))
 
 
 def test_short_and_wordless_sentences_are_scored_by_the_protocol(cli):
@@ -223,7 +223,7 @@ def test_wrappers_unary_chains_and_flat_trees_in_gold(cli, model):
         assert all(each == scores[0] for each in scores)
     (guess,), _ = parse(cli, "a.ptb", TREES["flat"][0])
     is_flat = all(phrase.end - phrase.start != 2 for phrase in guess.tree)
-    assert model.name in api.SUPERVISED or not is_flat
+    assert models.has(model.name, "SUPERVISED") or not is_flat
     assert evaluate(cli, "a.ptb", "--protocol=kim")["sentence_f1"] == 100 * is_flat
 
 
@@ -231,7 +231,7 @@ def test_heads_are_written_in_place_and_scored(cli, model):
     content = "".join(content for content, _ in HEADS.values())
     flags = save("a.conllu", content), "--output_format=conllu"
     status, out, err = cli("parse", "model", *flags)
-    if model.name not in models.FIND_HEADS:
+    if not models.has(model.name, "HEADS"):
         assert (status, out, "needs heads" in err) == (2, "", True)
         return
     for before, after in zip(conllu.parse(content), conllu.parse(out), strict=True):

@@ -7,7 +7,8 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import InputError, Phrase, Sentence
 from spectral_jax.corpus import sample
-from spectral_jax.models import ccm, dmv, dmv_ccm, head_decoding, loglinear_ccm, priors
+from spectral_jax.models import ccm, dmv, dmv_ccm, head_decoding, loglinear_ccm
+from spectral_jax.text import priors
 from tests.oracles import trees
 
 TRAIN = [each for each in sample.treebank(400) if len(each.words) <= 10]

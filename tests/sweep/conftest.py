@@ -10,6 +10,7 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import models, settings, sweep
 from spectral_jax.corpus import sample
+from spectral_jax.embeddings import sources
 from spectral_jax.settings import setting
 
 
@@ -20,7 +21,7 @@ class Config:
     __module__ = "spectral_jax.models.toy"
 
     skill: int = setting(5, "Tenths.", at_least=0)
-    embeddings: str = setting("cca", "Any text.")
+    embeddings: str = settings.like(sources.EMBEDDINGS)
     stages: tuple[int, ...] = setting((1, 2), "A list.")
     max_length: int | None = setting(None, "Optional.")
     seed: int = settings.seed()
@@ -52,7 +53,7 @@ def toy(monkeypatch):
 
     module.fit, module.parse = fit, parse
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setitem(models.MODELS, "toy", "A toy")
+    monkeypatch.setitem(models.registry(), "toy", {module.__name__})
     return module
 
 

@@ -5,8 +5,8 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
-from spectral_jax.models.preparation import Text
 from spectral_jax.sentence import Phrase
+from spectral_jax.text.texts import Text
 
 
 def is_head_final(texts: Sequence[Text]) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from spectral_jax import batching
 from spectral_jax.charts.dependencies import Scores
-from spectral_jax.models import priors
-from spectral_jax.models.preparation import Text
 from spectral_jax.settings import setting
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Text
 
 _CLASSES = (
     *("NOUN", "PROPN", "PRON", "NUM", "VERB", "AUX", "ADJ", "ADV"),
@@ -33,31 +33,29 @@ _RULES = {
 }
 
 
-def leaves_setting() -> Any:
-    """The `leaves` setting."""
-    return setting(
-        "none",
-        "Words that take no dependents: all function words, as in Universal "
-        "Dependencies, or all but adpositions and auxiliaries.",
-        choices=tuple(_LEAVES),
-    )
+LEAVES = setting(
+    "none",
+    "Words that take no dependents: all function words, as in Universal "
+    "Dependencies, or all but adpositions and auxiliaries.",
+    choices=tuple(_LEAVES),
+)
 
 
-def rules_setting() -> Any:
-    """The `rules` setting."""
-    return setting(
-        0.0,
-        "Log weight of an arc that is common in all languages, such as from a noun to "
-        "an adjective, and of a verb as the root.",
-        at_least=0,
-        at_most=50,
-    )
+RULES = setting(
+    0.0,
+    "Log weight of an arc that is common in all languages, such as from a noun to "
+    "an adjective, and of a verb as the root.",
+    at_least=0,
+    at_most=50,
+)
 
 
-def distance_penalty_setting() -> Any:
-    """The `distance_penalty` setting."""
-    description = "Log weight taken from an arc for each word that it passes over."
-    return setting(0.0, description, at_least=0, at_most=50)
+DISTANCE_PENALTY = setting(
+    0.0,
+    "Log weight taken from an arc for each word that it passes over.",
+    at_least=0,
+    at_most=50,
+)
 
 
 def log_prior(config: Any, texts: Sequence[Text], batch: batching.Batch) -> Scores:

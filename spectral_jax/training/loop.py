@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral_jax import checkpoints
 from spectral_jax.progress import Run
+from spectral_jax.training import checkpoints
 
 
 class Result(NamedTuple):

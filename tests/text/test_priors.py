@@ -4,7 +4,8 @@ import pytest
 
 from spectral_jax import Sentence, batching
 from spectral_jax.corpus import tagsets
-from spectral_jax.models import preparation, priors
+from spectral_jax.models import preparation
+from spectral_jax.text import priors
 
 # Gaps:  0 a 1 b 2 c 3 d 4 e 5 f 6 g 7 h 8
 LINE = 'a - b c , " d ( e f ) g " h .'

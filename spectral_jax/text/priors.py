@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from spectral_jax.batching import Batch
-from spectral_jax.models.preparation import Text
+from spectral_jax.text.texts import Text
 
 
 class Cues(NamedTuple):

@@ -1,0 +1,18 @@
+from .api import fit as fit
+from .api import parse as parse
+from .corpus.files import read as read
+from .corpus.files import stream as stream
+from .corpus.files import write as write
+from .errors import InputError as InputError
+from .evaluation.protocols import evaluate as evaluate
+from .models import Model as Model
+from .progress import Note as Note
+from .progress import Step as Step
+from .sentence import Phrase as Phrase
+from .sentence import Sentence as Sentence
+from .storage import load as load
+from .storage import save as save
+
+__version__: str
+
+def __getattr__(name: str) -> object: ...

@@ -1,0 +1,1 @@
+"""What a model sees of a sentence: words, tags or classes, and punctuation cues."""
