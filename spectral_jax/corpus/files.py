@@ -7,7 +7,8 @@ import pathlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from spectral_jax import atomic, sentence
+from spectral_jax import atomic, columns, sentence
+from spectral_jax.columns import Columns
 from spectral_jax.corpus import brackets, conll, lines, negra, plain, prose, tiger
 from spectral_jax.corpus.lines import Lines
 from spectral_jax.errors import InputError
@@ -64,6 +65,13 @@ def read(
     A file's format follows from its name unless `format` is given.
     """
     return list(stream(paths, format, encoding))
+
+
+def read_columns(
+    paths: Paths, format: str | None = None, encoding: str = "utf-8"
+) -> Columns:
+    """`read`, as columns."""
+    return columns.of(stream(paths, format, encoding))
 
 
 def stream(
