@@ -1,0 +1,111 @@
+"""What every chart shares: its two schedules, its derivatives and its input checks.
+
+The `cpu` schedule loops over splits inside a loop over widths, skips masked work and
+has a hand-written outside pass. The `wide` one takes all splits of a width at once,
+which suits a GPU or TPU, and is plain code that JAX differentiates to any order.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Int
+
+from spectral_jax.errors import InputError
+
+Schedule = Literal["auto", "cpu", "wide"]
+
+INVALID = -2
+"""What an integer result, such as a head, holds in place of NaN."""
+
+
+def choose(schedule: str, cpu: Callable, wide: Callable, *args: Any) -> Any:
+    """`cpu(*args)` or `wide(*args)`; `auto` goes by the platform compiled for.
+
+    `auto` traces both, so they must return the same shapes and types.
+    """
+    if schedule not in get_args(Schedule):
+        raise InputError(f"schedule must be auto, cpu or wide, got {schedule!r}")
+    if schedule == "auto":
+        return lax.platform_dependent(*args, cpu=cpu, default=wide)
+    return (cpu if schedule == "cpu" else wide)(*args)
+
+
+def with_derivatives(fast: Callable, plain: Callable) -> Callable:
+    """`fast(scores, *rest)`, with the derivatives of `plain`, which computes the same.
+
+    Only `scores`, a pytree, is differentiated. Neither function may close over a traced
+    array. `plain` is not traced until a derivative is taken.
+    """
+
+    def rule(primals: tuple, tangents: tuple) -> tuple:
+        scores, *rest = primals
+        return jax.jvp(lambda scores: plain(scores, *rest), (scores,), tangents[:1])
+
+    function = jax.custom_jvp(lambda *args: fast(*args))
+    function.defjvp(rule)
+    return function
+
+
+def with_gradient(total: Callable, expectations: Callable) -> Callable:
+    """`total(scores, *rest)`, one per sentence, with the gradient of an outside pass.
+
+    `expectations(scores, *rest)` returns the totals and each sentence's own gradient:
+    a pytree like `scores`, whose shared parameters gain a leading sentence axis. If it
+    comes from `with_derivatives`, the total has derivatives of every order.
+    """
+
+    def rule(primals: tuple, tangents: tuple) -> tuple:
+        totals, gradient = expectations(*primals)
+        terms = jax.tree.leaves(jax.tree.map(jnp.multiply, gradient, tangents[0]))
+        return totals, sum(term.sum(range(1, term.ndim)) for term in terms)
+
+    function = jax.custom_jvp(lambda *args: total(*args))
+    function.defjvp(rule)
+    return function
+
+
+def check_shapes(lengths: ArrayLike, **arrays: tuple[Any, tuple[int, ...]]) -> None:
+    """Refuses `name=(array, shape)` unless it is `None` or `[sentence, *shape]`."""
+    dtype = jnp.result_type(lengths)
+    if jnp.ndim(lengths) != 1 or not jnp.issubdtype(dtype, jnp.integer):
+        raise InputError(
+            "lengths must be one integer per sentence, got "
+            f"{dtype} of shape {jnp.shape(lengths)}"
+        )
+    for name, (array, shape) in arrays.items():
+        shape = *jnp.shape(lengths), *shape
+        if array is not None and jnp.shape(array) != shape:
+            raise InputError(f"{name} must have shape {shape}, got {jnp.shape(array)}")
+
+
+def is_valid(
+    lengths: Int[ArrayLike, " b"], n: int, *scores: Array
+) -> Bool[Array, " b"]:
+    """Which sentences have 0 to `n` words and no NaN or `+inf` among their scores.
+
+    Each array is `[sentence, ...]`, with its padding already masked.
+    """
+    valid = jnp.greater_equal(lengths, 0) & jnp.less_equal(lengths, n)
+    for each in scores:
+        valid &= (each < jnp.inf).all(range(1, each.ndim))
+    return valid
+
+
+def guard(valid: Bool[Array, " b"], results: Any) -> Any:
+    """The `[sentence, ...]` results, with NaN, `INVALID` or False where not valid.
+
+    The derivatives of such a NaN are NaN too.
+    """
+
+    def fill(result: Array) -> Array:
+        keep = jnp.expand_dims(valid, range(1, result.ndim))
+        if jnp.issubdtype(result.dtype, jnp.floating):
+            return result * jnp.where(keep, 1, jnp.nan).astype(result.dtype)
+        return (
+            keep & result if result.dtype == bool else jnp.where(keep, result, INVALID)
+        )
+
+    return jax.tree.map(fill, results)
