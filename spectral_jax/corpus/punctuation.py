@@ -1,14 +1,19 @@
-"""Recognising punctuation by its characters, and putting it back into a parse."""
+"""Setting punctuation aside, and putting it back into a parse."""
 
-import functools
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Phrases
+from spectral_jax.corpus.tokens import is_punctuation
 from spectral_jax.sentence import Phrase, Span, Tree, in_bracket_order
 
+__all__ = ["is_punctuation"]
+
 _ESCAPED_BRACKET = re.compile(r"[-*][LR][RSC]B[-*]", re.IGNORECASE)
-_READ_ALOUD = set("%‰&§@％＆")
 _MARK = re.compile(r"[,;:.!?…()\[\]{}–—―、。，；：．！？（）【】،؛؟।]|--")
 _CLOSED_BY = {"„": "“”", "»": "«"} | dict(
     zip('([{（【《「『“‘«"', ')]}）】》」』”’»"', strict=True)
@@ -16,19 +21,91 @@ _CLOSED_BY = {"„": "“”", "»": "«"} | dict(
 _CLAUSE_BREAK = re.compile(r"[,;:、，；：،؛](-.)?")
 
 
-@functools.lru_cache(maxsize=65536)
-def is_punctuation(word: str) -> bool:
-    """Whether a token is all punctuation or currency signs, or an escaped bracket.
+class Words(NamedTuple):
+    """Which tokens of some sentences are words.
 
-    >>> [is_punctuation(word) for word in ["?!", "-LRB-", "``", "%", "n't"]]
-    [True, True, True, False, False]
+    Attributes:
+      offsets: Sentence `i` has the words `offsets[i]:offsets[i + 1]`.
+      positions: Where each word stands among its sentence's tokens.
+      tokens: Sentence `i` has the tokens `tokens[i]:tokens[i + 1]`.
     """
-    return all(
-        character == "`"
-        or unicodedata.category(character) == "Sc"
-        or (unicodedata.category(character)[0] == "P" and character not in _READ_ALOUD)
-        for character in _ESCAPED_BRACKET.sub("(", word)
-    )
+
+    offsets: np.ndarray
+    positions: np.ndarray
+    tokens: np.ndarray
+
+    @classmethod
+    def where(cls, mask: np.ndarray, tokens: np.ndarray) -> "Words":
+        """The tokens under a mask, of sentences with the offsets `tokens`."""
+        positions = columns.positions(tokens)[mask].astype(np.int32)
+        return cls(columns.offsets_of(mask)[tokens], positions, tokens)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of words in each sentence."""
+        return np.diff(self.offsets)
+
+    @property
+    def indices(self) -> np.ndarray:
+        """Where each word stands among the tokens of all the sentences."""
+        return self.positions + np.repeat(self.tokens[:-1], self.lengths)
+
+    def among(self, phrases: Phrases) -> Phrases:
+        """Phrases over tokens as spans, perhaps empty, over the words alone."""
+        owner, before = columns.owners(phrases.offsets), self._before()
+        token, word = self.tokens[owner], self.offsets[owner]
+        start, end = (before[token + at] - word for at in (phrases.start, phrases.end))
+        return phrases._replace(start=start, end=end)
+
+    def restore_trees(self, phrases: Phrases) -> Phrases:
+        """Turns phrases over words, in any order, into trees over all the tokens.
+
+        Each mark goes as high as it can: the first and last go to the top phrase,
+        which is the last given that has every word, or else `X`. `ROOT` wraps it.
+        """
+        owner, tokens = columns.owners(phrases.offsets), np.diff(self.tokens)
+        whole = phrases.end - phrases.start == self.lengths[owner]
+        inner, filled = np.flatnonzero(~whole), np.flatnonzero(tokens)
+        root, unnamed = len(owner), len(owner) + 1
+        top = np.full(len(tokens), unnamed)
+        top[owner[whole]] = np.flatnonzero(whole)
+        source = np.concatenate([np.full(len(tokens), root), top[filled], inner])
+        first = self.offsets[owner[inner]]
+        owner = np.concatenate([np.arange(len(tokens)), filled, owner[inner]])
+        start, end = np.zeros(len(owner), np.int32), tokens[owner].astype(np.int32)
+        within = slice(len(owner) - len(inner), None)
+        start[within] = self.positions[first + phrases.start[inner]]
+        end[within] = self.positions[first + phrases.end[inner] - 1] + 1
+        room = tokens.max(initial=0) + 1
+        order = np.argsort((owner * room + start) * room - end, kind="stable")
+        label = columns.join([phrases.label, columns.intern(["ROOT", "X"])])
+        suffix = columns.join([phrases.suffix, columns.constant("", 2)])
+        return Phrases(
+            columns.offsets_of(np.bincount(owner, minlength=len(tokens))),
+            label.take(source[order]),
+            start[order],
+            end[order],
+            suffix.take(source[order]),
+        )
+
+    def restore_heads(self, heads: np.ndarray) -> np.ndarray:
+        """Turns each word's head among the words into each token's among the tokens.
+
+        A mark joins the word before it, or the first word, or else the first mark.
+        """
+        owner, positions = columns.owners(self.tokens), np.append(self.positions, 0)
+        host = np.maximum(self._before()[:-1] - 1, self.offsets[owner])
+        wordless = -1 * (columns.positions(self.tokens) == 0)
+        restored = np.where(self.lengths[owner], positions[host], wordless)
+        first = np.repeat(self.offsets[:-1], self.lengths)
+        restored[self.indices] = np.where(heads < 0, -1, positions[first + heads])
+        return restored.astype(np.int32)
+
+    def _before(self) -> np.ndarray:
+        """For each token of all the sentences, and their end, the words before it."""
+        mask = np.zeros(self.tokens[-1], bool)
+        mask[self.indices] = True
+        return columns.offsets_of(mask)
 
 
 def is_hyphen(word: str, tag: str | None) -> bool:

@@ -4,9 +4,13 @@ import collections
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from spectral_jax.corpus import lines, punctuation
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import lines, tokens
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -17,6 +21,11 @@ NOUNS = frozenset({"NOUN", "PROPN"})
 
 _PARTICIPLES = frozenset({"VBG", "VBN", "VVPP", "VAPP", "VMPP"})
 _PARTICIPLE_FEATURE = re.compile(r"VerbForm=(Part|Ger)")
+_OTHER_PUNCTUATION = re.compile(
+    r"(?i:PON(FP|CT)?|PUN(C|CT|CTUATION|KT|T)?|PNCT|INTERP)([-_+.:].*)?"
+    r"|PU[LQR]|[LR]BKT|yy[A-Z]+|[A-Z]+CATEGORY"
+)
+"""The tags for punctuation in sets that are not otherwise known."""
 
 
 def _table(punctuation: str = "", **tags: str) -> dict[str, str]:
@@ -102,32 +111,61 @@ class TagSet:
     name: str
     coarse: Mapping[str, str]
 
-    def coarse_tags(self, sentence: Sentence) -> list[str]:
+    def coarse_column(self, sentences: Columns) -> Strings:
         """Each token's coarse tag: `PUNCTUATION`, what the map says, or its own tag.
 
         Where the map is silent, or there are no tags, the characters tell punctuation.
         """
+        number: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        undecided, punctuation = number[""], number[PUNCTUATION]
+        found = np.full(len(sentences.words.ids), undecided, np.int32)
+
+        def decide(column: Strings, rule: Callable[[str], str]) -> None:
+            ids = column.map(lambda tag: number[rule(tag)], np.int32)
+            np.copyto(found, ids, where=found == undecided)
+
+        given = [
+            getattr(sentences, name)
+            for name in ("universal", "tags")
+            if sentences.has[name].any()
+        ]
+        for rule in self._look_up, _as_punctuation:
+            for column in given:
+                decide(column, rule)
+        rest = np.flatnonzero(found == undecided)
+        spelled = sentences.words.take(rest).compact().map(tokens.is_punctuation, bool)
+        found[rest[spelled]] = punctuation
+        for column in given:
+            decide(column, tokens.bare)
+        return Strings(found, columns.objects(number))
+
+    def word_mask(self, sentences: Columns) -> np.ndarray:
+        """For each token, whether it is a word and not punctuation."""
+        return self.coarse_column(sentences).map(PUNCTUATION.__ne__, bool)
+
+    def coarse_tags(self, sentence: Sentence) -> list[str]:
+        """`coarse_column` for one sentence."""
         first = sentence.universal or sentence.tags or [""] * len(sentence.words)
         return [
-            self.coarse.get(tag) or self._unmapped(word, tag, fine)
+            self._look_up(tag)
+            or self._look_up(fine)
+            or _as_punctuation(tag)
+            or (PUNCTUATION if tokens.is_punctuation(word) else tokens.bare(tag))
             for word, tag, fine in zip(sentence.words, first, sentence.tags or first)
         ]
 
     def word_positions(self, sentence: Sentence) -> list[int]:
-        """The positions of the tokens that are not punctuation."""
+        """The positions of one sentence's words."""
         tags = self.coarse_tags(sentence)
         return [i for i, tag in enumerate(tags) if tag != PUNCTUATION]
 
-    def within(self, sentences: Iterable[Sentence], limit: int) -> list[Sentence]:
+    def within(self, sentences: Iterable[Sentence], limit: int) -> Columns:
         """The sentences of at most `limit` words, punctuation aside."""
-        return [each for each in sentences if len(self.word_positions(each)) <= limit]
+        every = columns.of(sentences)
+        return every.take(columns.totals(self.word_mask(every), every.offsets) <= limit)
 
-    def _unmapped(self, word: str, tag: str, fine: str) -> str:
-        if fine in self.coarse:
-            return self.coarse[fine]
-        if _ALL.get(tag) == PUNCTUATION or punctuation.is_punctuation(word):
-            return PUNCTUATION
-        return tag
+    def _look_up(self, tag: str) -> str:
+        return _look_up(self.coarse, tag)
 
 
 TAG_MAP = setting(
@@ -139,19 +177,17 @@ TAG_MAP = setting(
 
 def recognise(sentences: Iterable[Sentence], tag_map: str | None = None) -> TagSet:
     """The known tag set that covers four fifths of the tokens, amended by a file."""
-    fine: collections.Counter[str] = collections.Counter()
-    universal: collections.Counter[str] = collections.Counter()
-    for sentence in sentences:
-        fine.update(sentence.tags or ())
-        universal.update(sentence.universal or ())
+    every = columns.of(sentences)
+    fine, universal = _counts(every.tags), _counts(every.universal)
     known = _recognise(universal) or _recognise(fine) or TagSet("", {})
     if not tag_map:
         return known
     own = read_map(tag_map)
-    if own.keys().isdisjoint(itertools.chain(fine, universal)):
+    if not any(_look_up(own, tag) for tag in itertools.chain(fine, universal)):
         raise InputError(f"{tag_map}: its first column has none of the corpus's tags")
     # The map may be for either column, and the universal one is looked up first.
-    hidden = universal.keys() if own.keys() & (fine.keys() - universal.keys()) else ()
+    for_fine = any(_look_up(own, tag) for tag in fine.keys() - universal.keys())
+    hidden = universal.keys() if for_fine else ()
     kept = {tag: coarse for tag, coarse in known.coarse.items() if tag not in hidden}
     return TagSet("custom", kept | own)
 
@@ -177,7 +213,7 @@ def read_map(path: str) -> dict[str, str]:
 def is_participle(sentence: Sentence, position: int) -> bool:
     """Whether the token's tag or features say that it is a participle."""
     return bool(
-        (sentence.tags and sentence.tags[position] in _PARTICIPLES)
+        (sentence.tags and tokens.stem(sentence.tags[position]) in _PARTICIPLES)
         or (
             sentence.features
             and _PARTICIPLE_FEATURE.search(sentence.features[position])
@@ -185,13 +221,39 @@ def is_participle(sentence: Sentence, position: int) -> bool:
     )
 
 
-def _recognise(counts: collections.Counter[str]) -> TagSet | None:
-    sinica = {tag: str(m.lastgroup) for tag in counts if (m := _SINICA.match(tag))}
+def participles(sentences: Columns) -> np.ndarray:
+    """For each token, whether its tag or features say that it is a participle."""
+    by_tag = sentences.tags.map(lambda tag: tokens.stem(tag) in _PARTICIPLES, bool)
+    return by_tag | sentences.features.map(_PARTICIPLE_FEATURE.search, bool)
+
+
+def _look_up(table: Mapping[str, str], tag: str) -> str:
+    """A tag's entry, under the fullest form that has one; empty if none has."""
+    return (
+        table.get(tag) or table.get(tokens.bare(tag)) or table.get(tokens.stem(tag), "")
+    )
+
+
+def _as_punctuation(tag: str) -> str:
+    known = _look_up(_ALL, tag) == PUNCTUATION
+    other = _OTHER_PUNCTUATION.fullmatch(tokens.bare(tag))
+    return PUNCTUATION if known or other else ""
+
+
+def _counts(tags: Strings) -> dict[str, int]:
+    counts = np.bincount(tags.ids, minlength=len(tags.table)).tolist()
+    return {tag: count for tag, count in zip(tags.table, counts) if tag and count}
+
+
+def _recognise(counts: Mapping[str, int]) -> TagSet | None:
+    forms = map(tokens.bare, counts)
+    sinica = {tag: str(m.lastgroup) for tag in forms if (m := _SINICA.match(tag))}
     tables = {**_KNOWN, "Sinica": sinica}
     covered = {
-        name: sum(counts[tag] for tag in table) for name, table in tables.items()
+        name: sum(count for tag, count in counts.items() if _look_up(table, tag))
+        for name, table in tables.items()
     }
     name = max(covered, key=covered.__getitem__)
-    if not counts or covered[name] < 0.8 * counts.total():
+    if not counts or covered[name] < 0.8 * sum(counts.values()):
         return None
     return TagSet(name, _ALL | tables[name])

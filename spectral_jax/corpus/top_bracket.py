@@ -3,9 +3,72 @@
 import bisect
 from collections.abc import Sequence
 
-from spectral_jax.corpus import punctuation, tagsets
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import punctuation, tagsets, tokens
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
+
+
+def rule_splits(sentences: Columns, coarse: Strings) -> np.ndarray:
+    """How many words of each sentence lie left of its split; 0 if it has no verb.
+
+    The split is at the last comma, semicolon or colon with a verb before it and a noun
+    and then a verb after it. Failing that, it is before the first verb that is not a
+    participle, or after that verb if it opens the sentence.
+    """
+    start, end = sentences.offsets[:-1], sentences.offsets[1:]
+    verb = coarse.map(tagsets.VERBS.__contains__, bool)
+    noun = coarse.map(tagsets.NOUNS.__contains__, bool)
+    pause = coarse.map(tagsets.PUNCTUATION.__eq__, bool)
+    words_before = columns.offsets_of(~pause)
+    marks = sentences.words.take(pause).compact().rewrite(tokens.symbol)
+    pause[pause] = marks.map(tokens.is_clause_break, bool)
+    clause = _last(pause, _last(noun, _last(verb, end)))
+    finite = _first(verb & ~tagsets.participles(sentences), start)
+    at = np.where(clause > _first(verb, start), clause, finite)
+    split = np.maximum(1, words_before[at] - words_before[start])
+    return np.where(at < end, split, 0).astype(np.int32)
+
+
+def oracle_splits(
+    sentences: Columns, words: punctuation.Words, preferred: np.ndarray
+) -> np.ndarray:
+    """The split nearest to `preferred` among those that cut no gold phrase, or 1."""
+    for place in sentences.places[~sentences.has["tree"]]:
+        raise InputError(
+            f"{place}: --top_bracket=oracle needs gold trees; this has none"
+        )
+    start, end = words.offsets[:-1], words.offsets[1:]
+    gold = words.among(sentences.phrases)
+    owner, width = columns.owners(gold.offsets), gold.end - gold.start
+    inner = (width > 1) & (width < words.lengths[owner])
+    opened, closed = (
+        np.bincount((start[owner] + gap)[inner], minlength=words.offsets[-1] + 1)
+        for gap in (gold.start + 1, gold.end)
+    )
+    free = (np.cumsum(opened - closed)[:-1] == 0) & (
+        columns.positions(words.offsets) > 0
+    )
+    wanted = np.minimum(start + np.maximum(1, preferred), end - 1)
+    left, right = _last(free, wanted + 1), _first(free, wanted)
+    nearer = (left < start) | (right - wanted < wanted - left)
+    split = np.where((right < end) & nearer, right, left)
+    return np.maximum(1, split - start).astype(np.int32)
+
+
+def _first(mask: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The first true index from each `start` on, or `len(mask)`."""
+    at = np.flatnonzero(mask)
+    return np.append(at, len(mask))[np.searchsorted(at, start)]
+
+
+def _last(mask: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The last true index before each `end`, or -1."""
+    at = np.flatnonzero(mask)
+    return np.append(at, -1)[np.searchsorted(at, end) - 1]
 
 
 def by_rule(

@@ -1,0 +1,132 @@
+"""What a token is, however its corpus spells it: brackets, punctuation, quotes, tags.
+
+Each function judges one type. Apply it to a corpus with `Strings.map` or `rewrite`.
+Whether a token is punctuation also depends on its tag, for which see `tagsets`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+_ESCAPED = re.compile(r"[-*]([LR][RSC]B)[-*]|\A[-*]?([LR]BKT)[-*]?\Z", re.IGNORECASE)
+_BRACKETS = dict(
+    zip(["LRB", "RRB", "LSB", "RSB", "LCB", "RCB", "LBKT", "RBKT"], "()[]{}()")
+)
+_DECORATION = re.compile(r"(?<=.)(#|-<).*", re.DOTALL)
+_FUNCTION = re.compile(r"(?<=.)[-=].+", re.DOTALL)
+
+_READ_ALOUD = set("%‰&§@％＆")
+_NAME = re.compile(r"\W*(?:yy)?([A-Za-z]+)\W*")
+_NAMED = {
+    name: mark
+    for mark, names in {
+        ".": "EOS PERIOD FULLSTOP STOP DOT",
+        ",": "COMMA CM",
+        ":": "COLON CLN",
+        ";": "SEMICOLON SEMI SCLN",
+        "!": "EXCL",
+        "?": "QUESTION QUEST QM",
+        "—": "DASH",
+        "…": "ELLIPSIS ELPS",
+        '"': "QUOTE QUOT",
+        "(": "LPAREN LPAR LRB",
+        ")": "RPAREN RPAR RRB",
+    }.items()
+    for name in names.split()
+}
+_TYPED_QUOTES = {"``": "“", "''": "”", "`": "‘", "<<": "«", ">>": "»"}
+_MARK = re.compile(r"[,;:.!?…()\[\]{}–—―、。，；：．！？（）【】،؛؟۔।॥]|--|\A-\Z")
+_CLAUSE_BREAK = re.compile(r"[,;:、，；：،؛](-.)?")
+
+
+def unescaped(word: str) -> str:
+    """The word with its brackets as characters.
+
+    >>> [unescaped(word) for word in ["-LRB-", "*RRB*", "-lsb-", "LBKT", "a-RRB-"]]
+    ['(', ')', '[', '(', 'a)']
+    """
+    return _ESCAPED.sub(_bracket, word)
+
+
+def folded(word: str) -> str:
+    """The word as unsupervised models and embeddings see it: unescaped, lower case."""
+    return unescaped(word).lower()
+
+
+def bare(tag: str) -> str:
+    """The tag without features or semantic roles.
+
+    >>> [bare(tag) for tag in ["VVFIN##lem=sein##", "VBD-<V1>", "#", "-LRB-", "N-A"]]
+    ['VVFIN', 'VBD', '#', '-LRB-', 'N-A']
+    """
+    return _DECORATION.sub("", tag)
+
+
+def stem(tag: str) -> str:
+    """The `bare` tag without a function either: `NN` for `NN-HD`."""
+    return bare(tag) if tag.startswith("-") else _FUNCTION.sub("", bare(tag))
+
+
+def standard_tag(tag: str) -> str:
+    """One form for all spellings of a tag: `$(` for `$*LRB*` and `$-LRB-##_##`."""
+    return unescaped(bare(tag))
+
+
+def numbers(
+    vocabulary: Sequence[str],
+    types: Iterable[str],
+    standard: Callable[[str], str] = unescaped,
+) -> np.ndarray:
+    """Each type's index in a model's vocabulary, or `len(vocabulary)` if it has none.
+
+    Failing its own spelling, a type finds the first entry of the same standard form.
+
+    >>> numbers(["owl", "*LRB*"], ["(", "-LRB-", "owl", "hen"]).tolist()
+    [1, 1, 0, 2]
+    """
+    own = {entry: i for i, entry in enumerate(vocabulary)}
+    alike = {standard(entry): i for entry, i in reversed(own.items())}
+    found = (own[t] if t in own else alike.get(standard(t), len(own)) for t in types)
+    return np.fromiter(found, np.int32)
+
+
+def is_punctuation(word: str) -> bool:
+    """Whether a token is all punctuation or currency signs, escaped or not.
+
+    >>> [is_punctuation(word) for word in ["?!", "-LRB-", "``", "%", "n't"]]
+    [True, True, True, False, False]
+    """
+    for character in unescaped(word):
+        kind = unicodedata.category(character)
+        silent = kind[0] == "P" and character not in _READ_ALOUD
+        if not (silent or kind == "Sc" or character == "`"):
+            return False
+    return True
+
+
+def symbol(word: str) -> str:
+    """The characters that a token stands for, given that it is punctuation.
+
+    >>> [symbol(word) for word in ["EOS", "%EXCL%", "<<", "``", "RBKT", ";"]]
+    ['.', '!', '«', '“', ')', ';']
+    """
+    word = unescaped(word)
+    if name := _NAME.fullmatch(word):
+        return _NAMED.get(name[1].upper(), word)
+    return _TYPED_QUOTES.get(word, word)
+
+
+def is_mark(symbol: str) -> bool:
+    """Whether punctuation separates phrases, as quotes do not. A hyphen may."""
+    return bool(_MARK.search(symbol))
+
+
+def is_clause_break(symbol: str) -> bool:
+    """Whether punctuation is a comma, semicolon or colon."""
+    return bool(_CLAUSE_BREAK.fullmatch(symbol))
+
+
+def _bracket(match: re.Match[str]) -> str:
+    return _BRACKETS[(match[1] or match[2]).upper()]
