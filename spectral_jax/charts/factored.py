@@ -34,6 +34,7 @@ from spectral_jax.charts.semirings import LOG_ZERO
 
 State = TypeVar("State")
 _TINY = 1e-30
+_ROWS = 32
 _einsum = functools.partial(jnp.einsum, precision="highest")
 
 
@@ -95,7 +96,7 @@ def posterior(
 ) -> Posterior:
     """The E-step. Sentences of under two words, such as padding, add no counts."""
     weights, lengths, valid = _lay_out(grammar, terminals, lengths, scores)
-    found, n = _passes(schedule, weights, lengths), len(weights.words)
+    found, n = _passes(schedule, weights, lengths, summed=True), len(weights.words)
     uses = jnp.zeros_like(grammar.terminals, weights.words.dtype)
     word_counts = (found.words * weights.words).reshape(n, -1, *uses.shape[1:])
     counts = Grammar(
@@ -132,16 +133,16 @@ class _Inside(NamedTuple):
 class _Passes(NamedTuple):
     """Each log partition, the scaled inside vectors, and the derivatives of the first.
 
-    `outside` is the derivative by `inside`, and `sides` by `left` and `right`; the rest
-    are by the weights of those names. XLA computes only those that are used.
+    `outside` is the derivative by `inside`, and the rest are by the weights of those
+    names. That by `phrases` is `summed` over the batch, or else left as the factor that
+    multiplies `inside`: each span's derivative by its `left` and `right`.
     """
 
     total: Float[Array, " b"]
     inside: Float[Array, "cells b k"]
     outside: Float[Array, "cells b k"]
-    sides: Float[Array, "cells b sides"]
     root: Float[Array, "b k"]
-    phrases: Float[Array, "k sides"]
+    phrases: Float[Array, "k sides"] | Float[Array, "cells b sides"]
     words: Float[Array, "n b sides"]
 
 
@@ -176,34 +177,40 @@ def _lay_out(
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _total(schedule: str, weights: _Weights, lengths: Array) -> Array:
-    return _passes(schedule, weights, lengths).total
+    return _passes(schedule, weights, lengths, summed=True).total
 
 
 @_total.defjvp
 def _total_jvp(schedule: str, primals: tuple, tangents: tuple) -> tuple:
     """The outside pass is the gradient, so JAX need not reverse the inside pass."""
-    found, change = _passes(schedule, *primals), tangents[0]
+    found, change = _passes(schedule, *primals, summed=False), tangents[0]
     sides = _einsum("cbk,ks->cbs", found.inside, change.phrases)
     start, end = jnp.triu_indices(len(change.log_phi), 1)
     marginals = (found.inside * found.outside).sum(2)[_cell(start, end)]
     return found.total, (
         _einsum("bk,k->b", found.root, change.root)
-        + (found.sides * sides).sum((0, 2))
+        + (found.phrases * sides).sum((0, 2))
         + (found.words * change.words).sum((0, 2))
         + (marginals * change.log_phi[start, end]).sum(0)
     )
 
 
-def _passes(schedule: str, weights: _Weights, lengths: Array) -> _Passes:
+def _passes(schedule: str, weights: _Weights, lengths: Array, summed: bool) -> _Passes:
     """Higher derivatives take the wide schedule, whose loops JAX can reverse."""
-    cpu, wide = (functools.partial(_inside_outside, each) for each in (False, True))
+    cpu, wide = (functools.partial(_inside_outside, w, summed) for w in (False, True))
     fast = functools.partial(schedules.choose, schedule, cpu, wide)
     return schedules.with_derivatives(fast, wide)(weights, lengths)
 
 
-def _inside_outside(wide: bool, weights: _Weights, lengths: Array) -> _Passes:
-    n = len(weights.words)
-    loops = _Loops(wide, n, n if wide else _longest(lengths))
+def _inside_outside(
+    wide: bool, summed: bool, weights: _Weights, lengths: Array
+) -> _Passes:
+    n, k = len(weights.words), len(weights.root)
+    # Reading a large matrix costs more than multiplying a few rows by it.
+    together = min(n, -(-_ROWS // len(lengths))) if k > 2 * _ROWS else 1
+    loops = (
+        _Loops(wide, n, n, n) if wide else _Loops(wide, n, _longest(lengths), together)
+    )
     peak = _peak(weights.words)
     inside = _inside(loops, weights, peak, lengths)
     row = jnp.arange(len(lengths))
@@ -212,12 +219,12 @@ def _inside_outside(wide: bool, weights: _Weights, lengths: Array) -> _Passes:
     derived = (mass > 0) & (scale > LOG_ZERO / 2)
     mass = jnp.where(derived, mass, 1)
     share = (derived / mass)[:, None]
-    outside, sides, phrases, words = _outside(
-        loops, weights, inside, share * weights.root, lengths
+    outside, phrases, words = _outside(
+        loops, weights, inside, share * weights.root, lengths, summed
     )
     total = jnp.where(derived, scale + jnp.log(mass), LOG_ZERO)
     words /= peak[..., None]
-    return _Passes(total, inside.own, outside, sides, share * whole, phrases, words)
+    return _Passes(total, inside.own, outside, share * whole, phrases, words)
 
 
 def _inside(loops: "_Loops", weights: _Weights, peak: Array, lengths: Array) -> _Inside:
@@ -230,7 +237,7 @@ def _inside(loops: "_Loops", weights: _Weights, peak: Array, lengths: Array) -> 
             lambda split: chart.left[_cell(i, split)] * chart.right[_cell(split, j)],
             jnp.where(scales > LOG_ZERO / 2, jnp.exp(scales - top), 0),
             i + 1,
-            j,
+            jnp.where(j <= loops.longest, j, 0),
         )
         peak = _peak(total)
         scale = top + jnp.log(peak) + weights.log_phi[i, j]
@@ -260,8 +267,13 @@ def _inside(loops: "_Loops", weights: _Weights, peak: Array, lengths: Array) -> 
 
 
 def _outside(
-    loops: "_Loops", weights: _Weights, inside: _Inside, at_root: Array, lengths: Array
-) -> tuple[Array, Array, Array, Array]:
+    loops: "_Loops",
+    weights: _Weights,
+    inside: _Inside,
+    at_root: Array,
+    lengths: Array,
+    summed: bool,
+) -> tuple[Array, Array, Array]:
     scale = inside.scale
     # What a span's unscaled sum over splits is multiplied by to give its scaled vector.
     gain = jnp.where(scale > LOG_ZERO / 2, weights.log_phi - scale, LOG_ZERO)
@@ -282,37 +294,37 @@ def _outside(
         return jnp.concatenate([as_left, as_right], 1)
 
     def narrow(i: Array, j: Array, state: tuple) -> tuple:
-        (outside, all_sides, uses), cell = state, _cell(i, j)
+        (outside, uses), cell = state, _cell(i, j)
         sides = loops.map(as_child, i, j, outside)
         is_root = (i[..., None] == 0) & (j[..., None] == lengths)
         below = _einsum("...s,ks->...k", sides, weights.phrases)
-        return (
-            outside.at[cell].set(jnp.where(is_root[..., None], at_root, below)),
-            all_sides.at[cell].set(sides),
-            uses + _einsum("...k,...s->ks", inside.own[cell], sides),
-        )
+        outside = outside.at[cell].set(jnp.where(is_root[..., None], at_root, below))
+        if summed:
+            return outside, uses + _einsum("...k,...s->ks", inside.own[cell], sides)
+        return outside, uses.at[cell].set(sides)
 
     blank = jnp.zeros_like(inside.own)
-    state = blank, jnp.tile(blank, 2), jnp.zeros_like(weights.phrases)
-    outside, sides, uses = loops.each_phrase(narrow, state, widest_first=True)
+    uses = jnp.zeros_like(weights.phrases) if summed else jnp.tile(blank, 2)
+    outside, uses = loops.each_phrase(narrow, (blank, uses), widest_first=True)
     words = loops.each_start(
         lambda i, j, words: words.at[i].set(loops.map(as_child, i, j, outside)),
         1,
         jnp.zeros_like(weights.words),
     )
-    return outside, sides, uses, words
+    return outside, uses, words
 
 
 class _Loops(NamedTuple):
     """The two schedules: span by span and split by split, or a whole width at once.
 
-    A wide step is given all `n` starts. Those that overrun the chart read finite
-    values, and what they write is dropped.
+    A step is given `together` spans of one width. Those that overrun the chart read
+    finite values, and what they write is dropped.
     """
 
     wide: bool
     n: int
     longest: Any
+    together: int
 
     def each_phrase(
         self, step: Callable[..., State], state: State, widest_first: bool = False
@@ -327,16 +339,23 @@ class _Loops(NamedTuple):
 
     def each_start(self, step: Callable[..., State], width: Any, state: State) -> State:
         """Applies `step(start, end, state)` to the spans of one width."""
+        offsets = jnp.arange(self.together) if self.wide or self.together > 1 else 0
+
+        def one(index: Any, state: State) -> State:
+            start = index * self.together + offsets
+            return step(start, start + width, state)
+
         if self.wide:
-            starts = jnp.arange(self.n)
-            return jax.checkpoint(step)(starts, starts + width, state)
-        stop = self.longest - width + 1
-        return lax.fori_loop(0, stop, lambda i, state: step(i, i + width, state), state)
+            return jax.checkpoint(one)(0, state)
+        return lax.fori_loop(0, (self.longest - width) // self.together + 1, one, state)
 
     def map(self, function: Callable, start: Array, end: Array, chart: Any) -> Any:
         """Applies a function of one span to the spans of a step."""
-        mapped = jax.vmap(function, (0, 0, None)) if self.wide else function
-        return mapped(start, end, chart)
+        if self.wide:
+            return jax.vmap(function, (0, 0, None))(start, end, chart)
+        if self.together > 1:
+            return lax.map(lambda span: function(*span, chart), (start, end))
+        return function(start, end, chart)
 
     def sum(self, term: Callable, weights: Array, first: Any, stop: Any) -> Array:
         """Σ term(gap) · weights[gap] over a range of gaps; `weights` is `[gaps, b]`."""

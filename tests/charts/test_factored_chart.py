@@ -104,6 +104,23 @@ def test_vmap_gives_each_sentence_a_grammar_of_its_own():
         np.testing.assert_allclose(own * flat(grammar), flat(counts), atol=1e-5)
 
 
+def test_many_states_in_a_small_batch_change_nothing():
+    grammar, words, scores = example()
+    batch = [np.repeat(each, 3, 0) for each in (words, LENGTHS, scores)]
+    unused = (0, 70 - K)
+    large = factored.Grammar(
+        np.pad(grammar.root, unused),
+        np.pad(grammar.phrases, [unused, (0, 0), unused]),
+        np.pad(grammar.terminals, [(0, 0), (0, 0), unused]),
+    )
+    found, expected = (
+        factored.posterior(each, *batch, schedule="cpu") for each in (large, grammar)
+    )
+    np.testing.assert_allclose(flat(found[:3]), flat(expected[:3]), atol=1e-5)
+    phrases = found.counts.phrases[:K, :, :K]
+    np.testing.assert_allclose(phrases, expected.counts.phrases, atol=1e-5)
+
+
 def test_bad_input_gives_nan():
     grammar, words, scores = example()
     run = functools.partial(factored.posterior, schedule="cpu")
