@@ -14,6 +14,7 @@ from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import alignment
 from spectral_jax.plots import terminal
+from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
@@ -49,7 +50,8 @@ def run(arguments: Sequence[str]) -> None:
             encoding=options.gold_encoding or reading.encoding,
         )
         gold = _pick(of_gold, options.gold, options.sentence)
-        alignment.check([gold], [sentence])
+        with console.progress(bars=False) as on_step:
+            (sentence,) = alignment.align([gold], [sentence], Run(on_step))
     if options.model:
         model = storage.load(options.model)
         with console.progress(bars=False) as on_step:

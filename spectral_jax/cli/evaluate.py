@@ -47,8 +47,8 @@ def run(arguments: Sequence[str]) -> None:
         format = "conllu" if chosen.protocol == "attachment" else "brackets"
     with console.progress() as on_step:
         report = protocols.evaluate(
-            reading.stream(paths[:1]),
-            files.stream(paths[1], format, options.predicted_encoding),
+            files.read_columns(paths[0], reading.format, reading.encoding),
+            files.read_columns(paths[1], format, options.predicted_encoding),
             on_step=on_step,
             **dataclasses.asdict(chosen),
         )

@@ -1,128 +1,187 @@
-"""Dependency heads over a sentence's words, from its head column or from its tree."""
+"""Dependency heads over the words of sentences, from head columns or from trees.
+
+Heads lie end to end like the words, and count from their sentence's first word.
+"""
 
 import dataclasses
-import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from spectral_jax.corpus import head_rules, punctuation, tagsets
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import head_rules, tagsets, tokens
+from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
-from spectral_jax.sentence import Phrase, Sentence
-
-Heads = tuple[int, ...]
+from spectral_jax.sentence import Sentence
 
 
-class _Child(NamedTuple):
-    label: str
-    edge: str
-    head: int
-
-
-def rules_for(sentences: Sequence[Sentence], tag_set: tagsets.TagSet) -> str:
+def rules_for(trees: Columns, tag_set: tagsets.TagSet) -> str:
     """The head rules that go with a corpus's edge labels or else with its tags."""
-    if any(
-        each.tree and not head_rules.HEAD_EDGES.isdisjoint(each.edges or ())
-        for each in sentences
-    ):
+    if trees.edges.map(head_rules.HEAD_EDGES.__contains__, bool).any():
         return "negra"
-    name = (
-        tagsets.recognise(sentences).name if tag_set.name == "custom" else tag_set.name
-    )
+    name = tagsets.recognise(trees).name if tag_set.name == "custom" else tag_set.name
     if name not in head_rules.BY_TAG_SET:
         raise InputError(
-            f"{sentences[0].place}: no head rules fit {name or 'these'} tags; "
+            f"{trees.places[0]}: no head rules fit {name or 'these'} tags; "
             f"use a CoNLL file, or give --head_rules={'|'.join(head_rules.RULES)}"
         )
     return head_rules.BY_TAG_SET[name]
 
 
-def are_labelled(sentences: Sequence[Sentence]) -> bool:
+def are_labelled(sentences: Iterable[Sentence]) -> bool:
     """Whether trees have a treebank's labels; head rules mean nothing on `X`s."""
-    labels = (phrase.label for each in sentences for phrase in each.tree or ())
-    return not head_rules.LABELS.isdisjoint(labels)
+    labels = columns.of(sentences).phrases.label.rewrite(tokens.bare)
+    return bool(labels.map(head_rules.LABELS.__contains__, bool).any())
 
 
-def add(sentences: Sequence[Sentence], rules: str | None = None) -> list[Sentence]:
-    """The same trees with a head for every token; punctuation joins the word before."""
-    tag_set = tagsets.recognise(sentences)
-    headed = []
-    for sentence in sentences:
-        rules = rules or rules_for(sentences, tag_set)
-        positions = tag_set.word_positions(sentence)
-        found = from_tree(sentence, positions, rules)
-        heads = punctuation.restore_heads(found, positions, len(sentence.words))
-        headed.append(dataclasses.replace(sentence, heads=heads, edges=None))
-    return headed
+def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
+    """Gives a head to every token of each tagged tree; a mark joins the word before."""
+    every = columns.of(sentences)
+    chosen = every.has["tree"] & every.has["tags"] & (every.lengths > 0)
+    if not chosen.any():
+        return every
+    trees = every if chosen.all() else every.take(chosen)
+    tag_set = tagsets.recognise(trees)
+    words = Words.where(tag_set.word_mask(trees), trees.offsets)
+    found = from_trees(trees, words, rules or rules_for(trees, tag_set))
+    changed = np.repeat(chosen, every.lengths)
+    heads, edges = every.heads.copy(), columns.join([every.edges, columns.intern([""])])
+    heads[changed], edges.ids[:-1][changed] = words.restore_heads(found), edges.ids[-1]
+    has = {"heads": every.has["heads"] | chosen, "edges": every.has["edges"] & ~chosen}
+    return dataclasses.replace(
+        every, heads=heads, edges=edges.take(slice(-1)), has={**every.has, **has}
+    )
 
 
-def from_tree(sentence: Sentence, positions: Sequence[int], rules: str) -> Heads:
-    """Heads among the words at `positions`: each child depends on its head sibling.
+def from_trees(trees: Columns, words: Words, rules: str) -> np.ndarray:
+    """Heads among the `words` by rule: each child depends on its head sibling.
 
     The other tokens are deleted first, so punctuation never heads a phrase.
     """
-    if sentence.tree is None or (positions and sentence.tags is None):
-        raise InputError(f"{sentence.place}: head rules need a tree with tags")
-    number = {position: i for i, position in enumerate(positions)}
-    heads = [-1] * len(positions)
-    unclosed: list[tuple[Phrase, list[_Child]]] = [
-        (Phrase("", 0, len(sentence.words)), [])
-    ]
-    opening = {
-        start: list(group)
-        for start, group in itertools.groupby(sentence.tree, lambda each: each.start)
-    }
-    for i, tag in enumerate(sentence.tags or ()):
-        unclosed += [(phrase, []) for phrase in opening.get(i, ())]
-        if i in number:
-            edge = sentence.edges[i] if sentence.edges else ""
-            unclosed[-1][1].append(_Child(tag, edge, number[i]))
-        while unclosed and unclosed[-1][0].end == i + 1:
-            phrase, children = unclosed.pop()
-            if not children:
-                continue
-            labels, edges, words = zip(*children)
-            head = words[
-                head_rules.head_child(phrase.label, labels, rules=rules, edges=edges)
-            ]
-            for word in words:
-                heads[word] = -1 if word == head else head
-            if unclosed:
-                unclosed[-1][1].append(_Child(phrase.label, phrase.suffix[1:], head))
-    return tuple(heads)
+    for place in trees.places[~trees.has["tags"] & (words.lengths > 0)]:
+        raise InputError(f"{place}: head rules need a tree with tags")
+    start, end, label, edge = _nodes(trees, words)
+    phrases = len(start) - len(words.positions)
+    children, offsets, parents = _families(start, end, phrases)
+    parent = np.repeat(parents, np.diff(offsets))
+    for word in start[children[end[children] > end[parent]]]:
+        place = trees.places[columns.owners(words.offsets)[word]]
+        raise InputError(f"{place}: phrases cross; head rules need a tree")
+    chosen = _head_children(label, edge, children, offsets, parents, rules)
+    head_child = np.arange(len(start))
+    head_child[parents] = children[offsets[:-1] + chosen]
+    head_word = _fixed_points(head_child) - phrases
+    dependent = children != head_child[parent]
+    heads = np.full(len(words.positions), -1)
+    heads[head_word[children[dependent]]] = head_word[parent[dependent]]
+    return np.maximum(heads - np.repeat(words.offsets[:-1], words.lengths), -1)
 
 
-def from_column(sentence: Sentence, positions: Sequence[int]) -> tuple[Heads, int]:
-    """Heads among the words at `positions`, and how many of them had to move.
+def from_column(sentences: Columns, words: Words) -> tuple[np.ndarray, int]:
+    """Heads among the `words`, and how many of them had to move.
 
     A word whose head is left out moves up to its nearest ancestor that is not.
     """
-    if sentence.heads is None:
+    for place in sentences.places[~sentences.has["heads"] & (sentences.lengths > 0)]:
         raise InputError(
-            f"{sentence.place}: not every word of this sentence has a head; "
+            f"{place}: not every word of this sentence has a head; "
             "fill in the HEAD column"
         )
-    _check_acyclic(sentence.heads, sentence)
-    number = {position: i for i, position in enumerate(positions)} | {-1: -1}
-    heads, moved = [], 0
-    for position in positions:
-        head = sentence.heads[position]
-        moved += head not in number
-        while head not in number:
-            head = sentence.heads[head]
-        heads.append(number[head])
-    return tuple(heads), moved
+    root, owner = len(sentences.heads), columns.owners(sentences.offsets)
+    above = sentences.heads + sentences.offsets[owner]
+    above = np.append(np.where(sentences.heads < 0, root, above), root)
+    ends = _fixed_points(above)
+    for token in ends[ends != root]:
+        sentence = sentences[int(owner[token])]
+        word = _first_in_cycle(above, int(token)) - sentences.offsets[owner[token]]
+        raise InputError(
+            f"{sentence.place}: heads form a cycle through word {word + 1}, "
+            f"{sentence.words[word]!r}; every word must lead to head 0"
+        )
+    kept, nearest, number = words.indices, above.copy(), np.full(root + 1, -1)
+    nearest[kept], number[kept] = kept, columns.positions(words.offsets)
+    heads = _fixed_points(nearest)[above[kept]]
+    return number[heads], int((heads != above[kept]).sum())
 
 
-def _check_acyclic(heads: Heads, sentence: Sentence) -> None:
-    rooted = {-1}
-    for word in range(len(heads)):
-        path = set()
-        while word not in rooted:
-            if word in path:
-                raise InputError(
-                    f"{sentence.place}: heads form a cycle through word {word + 1}, "
-                    f"{sentence.words[word]!r}; every word must lead to head 0"
-                )
-            path.add(word)
-            word = heads[word]
-        rooted |= path
+def _nodes(
+    trees: Columns, words: Words
+) -> tuple[np.ndarray, np.ndarray, Strings, Strings]:
+    """The start, end, label and edge of each sentence, then phrase, then word."""
+    phrases, kept = words.among(trees.phrases), words.indices
+    filled, full = phrases.start < phrases.end, words.lengths > 0
+    first = np.repeat(words.offsets[:-1], np.diff(phrases.offsets))
+    each, blank = np.arange(len(kept)), columns.constant("", full.sum())
+    labels = phrases.label.rewrite(tokens.bare), trees.tags.rewrite(tokens.stem)
+    functions = phrases.suffix.rewrite(lambda suffix: suffix[1:])
+    return (
+        np.r_[words.offsets[:-1][full], (first + phrases.start)[filled], each],
+        np.r_[words.offsets[1:][full], (first + phrases.end)[filled], each + 1],
+        columns.join([blank, labels[0].take(filled), labels[1].take(kept)]),
+        columns.join([blank, functions.take(filled), trees.edges.take(kept)]),
+    )
+
+
+def _families(
+    start: np.ndarray, end: np.ndarray, phrases: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of siblings, their offsets and their parents; the first nodes are phrases.
+
+    Sorting a preorder by depth puts siblings side by side, in their parents' order.
+    """
+    size = end.max(initial=0) + 1
+    preorder = np.argsort(start * size - end, kind="stable")
+    closed = np.cumsum(np.bincount(end, minlength=size))
+    depth = np.arange(len(start)) - closed[start[preorder]]
+    below = np.argsort(depth, kind="stable")[np.count_nonzero(depth == 0) :]
+    before = preorder[below - 1]
+    firsts = np.flatnonzero(before < phrases)
+    return preorder[below], np.append(firsts, len(below)), before[firsts]
+
+
+def _head_children(
+    label: Strings,
+    edge: Strings,
+    children: np.ndarray,
+    offsets: np.ndarray,
+    parents: np.ndarray,
+    rules: str,
+) -> np.ndarray:
+    """Which of each parent's children is its head. Each production is judged once."""
+    edges = edge.ids[children] if rules == "negra" else np.zeros_like(children)
+    above = np.repeat(label.ids[parents], np.diff(offsets))
+    rows = np.stack([above, label.ids[children], edges], axis=1, dtype=np.int32)
+    branching = np.flatnonzero(np.diff(offsets) > 1)
+    bounds = ((12 * offsets[branching + i]).tolist() for i in (0, 1))
+    productions = columns.intern(map(rows.tobytes().__getitem__, map(slice, *bounds)))  # type: ignore[arg-type]
+    labels, edge_labels = label.table.tolist(), edge.table.tolist()
+
+    def head_child(production: bytes) -> int:
+        ids = memoryview(production).cast("i")
+        return head_rules.head_child(
+            labels[ids[0]],
+            [labels[i] for i in ids[1::3]],
+            rules=rules,
+            edges=[edge_labels[i] for i in ids[2::3]],
+        )
+
+    chosen = np.zeros(len(parents), int)
+    chosen[branching] = productions.map(head_child, int)  # type: ignore[arg-type]
+    return chosen
+
+
+def _fixed_points(step: np.ndarray) -> np.ndarray:
+    """Where following `step` ends from each index, or a place on the cycle it joins."""
+    for _ in range(len(step).bit_length()):
+        step, before = step[step], step
+        if np.array_equal(step, before):
+            break
+    return step
+
+
+def _first_in_cycle(step: np.ndarray, start: int) -> int:
+    cycle = [start]
+    while step[cycle[-1]] != start:
+        cycle.append(step[cycle[-1]])
+    return int(min(cycle))

@@ -1,75 +1,210 @@
-"""Pairs gold with predicted sentences, and makes sure that their tokens agree."""
+"""Puts predictions on the gold tokens, forgiving what other parsers do to the text."""
 
-import collections
-import itertools
-from collections.abc import Sequence
+import dataclasses
+import functools
+import re
+from collections.abc import Iterable
 
-from spectral_jax.corpus import brackets
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import brackets, tagsets, tokens
+from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
+from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
 
-
-def check(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
-    """Raises `InputError` at the first word or sentence that differs."""
-    for truth, guess in zip(gold, predicted):
-        if truth.words == guess.words:
-            continue
-        for number, pair in enumerate(
-            itertools.zip_longest(truth.words, guess.words), 1
-        ):
-            wanted, found = (
-                "the sentence's end" if word is None else repr(brackets.unescape(word))
-                for word in pair
-            )
-            if wanted != found:
-                raise InputError(
-                    f"{guess.place}: token {number} is {found}, but {truth.place} has "
-                    f"{wanted}; parse the gold file itself to keep its tokens"
-                )
-    if len(gold) != len(predicted):
-        extra = max(gold, predicted, key=len)[min(len(gold), len(predicted))]
-        raise InputError(
-            f"{extra.place}: this sentence has no counterpart; there are {len(gold)} "
-            f"gold and {len(predicted)} predicted sentences"
-        )
+_SAME, _CASE, _NUMBER, _DIFFERENT = range(4)
+_SEPARATOR = re.compile(r"(?<=\d),(?=\d)")
+_NUMERALS = [re.compile(each) for each in (r"\d", r"\d+", r"\d+([,.]\d*)*")]
+_PLACEHOLDERS = ("n", "0", "#", "<num>")
+_NO_WORDS = Sentence((), tree=(Phrase("ROOT", 0, 0),), heads=())
 
 
-def line_by_line(
-    gold: Sequence[Sentence], predicted: Sequence[Sentence]
-) -> Sequence[Sentence]:
-    """EVALB pairs lines: a blank one is a failed parse, and one may hold fragments."""
-    numbers = [str(line) for line in range(1, len(gold) + 1)]
-    by_line = collections.defaultdict(list)
-    for guess in predicted:
-        by_line[_line(guess)].append(guess)
-    if (
-        [_line(truth) for truth in gold] == numbers
-        and by_line.keys() <= set(numbers)
-        and str(len(gold)) in by_line
+def align(
+    gold: Iterable[Sentence],
+    predicted: Iterable[Sentence],
+    run: Run,
+    optional: np.ndarray | None = None,
+) -> Columns:
+    """The predicted analyses over the gold words; a different word is an `InputError`.
+
+    A predicted token may differ in case or have its number folded, and a gold token
+    under the mask `optional`, by default punctuation, may be missing. It is put back
+    as high in the tree as it goes. `run` is told how often each was forgiven.
+    """
+    gold, predicted = columns.of(gold), columns.of(predicted)
+    check_ranges(gold)
+    if predicted is gold:
+        return gold
+    check_ranges(predicted)
+    if optional is None:
+        optional = ~tagsets.recognise(gold).word_mask(gold)
+    required = columns.totals(~optional, gold.offsets)
+    if len(gold) > len(predicted) == np.count_nonzero(required) and (
+        predicted.offsets[-1] < gold.lengths[required > 0].sum()
     ):
-        return [_joined(by_line[line]) for line in numbers]
+        left_out = len(gold) - len(predicted)
+        run.note("Sentences of punctuation alone that the prediction lacks", left_out)
+        source = np.where(required > 0, np.cumsum(required > 0) - 1, len(predicted))
+        predicted = (predicted + columns.of([_NO_WORDS])).take(source)
     if len(gold) != len(predicted):
-        check(gold, predicted)
-    return predicted
+        n = min(len(gold), len(predicted))
+        align(gold[:n], predicted[:n], Run(), optional[: gold.offsets[n]])
+        raise unpaired(gold, predicted)
+    both, size = columns.join([gold.words, predicted.words]), gold.offsets[-1]
+    gold = dataclasses.replace(gold, words=both.take(slice(size)))
+    predicted = dataclasses.replace(predicted, words=both.take(slice(size, None)))
+    present = _present(gold, predicted, optional)
+    fits = columns.totals(present, gold.offsets) == predicted.lengths
+    differences = _differences(
+        gold.words.take(present & np.repeat(fits, gold.lengths)),
+        predicted.words.take(np.repeat(fits, predicted.lengths)),
+    )
+    offsets = columns.offsets_of(predicted.lengths * fits)
+    for i in np.flatnonzero(~fits | columns.totals(differences == _DIFFERENT, offsets)):
+        own = optional[gold.offsets[i] : gold.offsets[i + 1]]
+        raise _first_difference(gold[int(i)], predicted[int(i)], own)
+    for message, forgiven in {
+        "Predicted tokens that differ from gold only in case": differences == _CASE,
+        "Predicted tokens whose numbers are rewritten": differences == _NUMBER,
+        "Punctuation tokens that the prediction lacks": ~present,
+    }.items():
+        run.note(message, int(forgiven.sum()))
+    if present.all():
+        return dataclasses.replace(predicted, words=gold.words)
+    return _restored(gold, predicted, present)
 
 
-def _line(sentence: Sentence) -> str:
-    return sentence.place.rpartition(":")[2]
+def unpaired(gold: Columns, predicted: Columns) -> InputError:
+    """The error for different numbers of sentences."""
+    extra = max(gold, predicted, key=len).places[min(len(gold), len(predicted))]
+    return InputError(
+        f"{extra}: this sentence has no counterpart; there are {len(gold)} "
+        f"gold and {len(predicted)} predicted sentences"
+    )
 
 
-def _joined(fragments: list[Sentence]) -> Sentence:
-    if len(fragments) == 1:
-        return fragments[0]
-    words: tuple[str, ...] = ()
-    phrases = []
-    for fragment in fragments:
-        # The reader gives a lone leaf an unlabelled bracket that the file never had.
-        phrases += [
-            Phrase(label, start + len(words), end + len(words))
-            for label, start, end, _ in fragment.tree or ()
-            if label or end > 1
-        ]
-        words += fragment.words
-    tags = tuple(tag for fragment in fragments for tag in brackets.tags_of(fragment))
-    place = fragments[0].place if fragments else ""
-    return Sentence(words, tags, tree=tuple(phrases), place=place)
+def check_ranges(sentences: Columns) -> None:
+    """Refuses a phrase or head outside its sentence, as only a caller can make one."""
+    phrases, lengths = sentences.phrases, sentences.lengths
+    owner = columns.owners(phrases.offsets)
+    outside = (phrases.start < 0) | (phrases.end > lengths[owner])
+    for place in sentences.places[owner[outside | (phrases.start > phrases.end)]]:
+        raise InputError(f"{place}: a phrase needs 0 <= start <= end <= the length")
+    if sentences.has["heads"].any():
+        owner = columns.owners(sentences.offsets)
+        outside = (sentences.heads < -1) | (sentences.heads >= lengths[owner])
+        for place in sentences.places[owner[outside & sentences.has["heads"][owner]]]:
+            raise InputError(f"{place}: a head must be a word's position, or -1")
+
+
+def _present(gold: Columns, predicted: Columns, optional: np.ndarray) -> np.ndarray:
+    """Which gold tokens the prediction has, if its words are right.
+
+    All sentences decide on their first optional token together, then on their second,
+    and so on. A token is there if the prediction has it next and has a token to spare.
+    """
+    present = np.ones(len(optional), bool)
+    candidates, first = np.flatnonzero(optional), columns.offsets_of(optional)
+    first, last = first[gold.offsets[:-1]], first[gold.offsets[1:]]
+    missing = gold.lengths - predicted.lengths
+    shift = predicted.offsets[:-1] - gold.offsets[:-1]
+    active = np.arange(len(gold))
+    while len(active := active[(missing[active] > 0) & (first < last)[active]]):
+        token = candidates[first[active]]
+        there = missing[active] < last[active] - first[active]
+        there &= token + shift[active] < predicted.offsets[active + 1]
+        guess = predicted.words.take((token + shift[active])[there])
+        there[there] = _differences(gold.words.take(token[there]), guess) < _DIFFERENT
+        present[token] = there
+        missing[active] -= ~there
+        shift[active] -= ~there
+        first[active] += 1
+    return present
+
+
+def _differences(gold: Strings, predicted: Strings) -> np.ndarray:
+    """`_difference` for two columns over one table; each pair is judged once."""
+    unsure, size = np.flatnonzero(gold.ids != predicted.ids), np.int64(len(gold.table))
+    keys = gold.ids[unsure] * size + predicted.ids[unsure]
+    pairs, which = np.unique(keys, return_inverse=True)
+    judged = map(_difference, gold.table[pairs // size], predicted.table[pairs % size])
+    differences = np.full(len(gold.ids), _SAME, np.int8)
+    differences[unsure] = np.fromiter(judged, np.int8)[which]
+    return differences
+
+
+def _difference(gold: str, predicted: str) -> int:
+    """The least that has to be forgiven for two words to be the same."""
+    gold, predicted = _spelled(gold), _spelled(predicted)
+    if gold == predicted:
+        return _SAME
+    gold, predicted = gold.casefold(), predicted.casefold()
+    if gold == predicted:
+        return _CASE
+    return _NUMBER if predicted in _with_numbers_folded(gold) else _DIFFERENT
+
+
+def _spelled(word: str) -> str:
+    return tokens.unescaped(brackets.unescape(word)).replace("-spc-", " ")
+
+
+@functools.lru_cache(maxsize=4096)
+def _with_numbers_folded(word: str) -> frozenset[str]:
+    """`1,200` without its commas, or with a placeholder for each digit, run or all."""
+    forms = {word, _SEPARATOR.sub("", word)}
+    return frozenset(forms).union(
+        numeral.sub(placeholder, form)
+        for form in forms
+        for numeral in _NUMERALS
+        for placeholder in _PLACEHOLDERS
+    )
+
+
+def _first_difference(
+    gold: Sentence, predicted: Sentence, optional: np.ndarray
+) -> InputError:
+    at, found = 0, [*predicted.words, None]
+    for word, may_lack in zip([*gold.words, None], [*optional, False]):
+        if word and (guess := found[at]) and _difference(word, guess) < _DIFFERENT:
+            at += 1
+        elif not may_lack:
+            break
+    wanted, given = (
+        "the sentence's end" if each is None else repr(brackets.unescape(each))
+        for each in (word, found[at])
+    )
+    return InputError(
+        f"{predicted.place}: token {at + 1} is {given}, but {gold.place} has "
+        f"{wanted}; parse the gold file itself to keep its tokens"
+    )
+
+
+def _restored(gold: Columns, predicted: Columns, present: np.ndarray) -> Columns:
+    """The prediction with the tokens that it lacks, which keep their gold tags."""
+    words, phrases = Words.where(present, gold.offsets), predicted.phrases
+    owner, positions = columns.owners(phrases.offsets), np.append(words.positions, 0)
+    whole = phrases.end - phrases.start == predicted.lengths[owner]
+    first = words.offsets[owner]
+    start = np.where(whole, 0, positions[first + phrases.start])
+    end = np.where(whole, gold.lengths[owner], positions[first + phrases.end - 1] + 1)
+    end = np.where(whole | (phrases.start < phrases.end), end, start)
+    source = np.arange(len(present))
+    source[present] = len(present) + np.arange(len(words.positions))
+    known = gold.tags.rewrite(lambda tag: tag or brackets.NO_TAG)
+    return dataclasses.replace(
+        gold,
+        tags=columns.join([known, predicted.tags]).take(source),
+        edges=columns.join([gold.edges, predicted.edges]).take(source),
+        heads=words.restore_heads(predicted.heads),
+        phrases=phrases._replace(start=start, end=end),
+        has={
+            **gold.has,
+            **{name: predicted.has[name] for name in ("tags", "heads", "tree")},
+            "edges": predicted.has["edges"] & gold.has["edges"],
+        },
+        conll=predicted.conll,
+        places=predicted.places,
+    )

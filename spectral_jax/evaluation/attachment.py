@@ -1,82 +1,96 @@
 """Attachment accuracy, directed and undirected, as in Klein and Manning (2004)."""
 
-import collections
-import sys
-from collections.abc import Sequence
-
 import numpy as np
 
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
 from spectral_jax.corpus import heads, tagsets
-from spectral_jax.corpus.heads import Heads
+from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import alignment, projective, report
+from spectral_jax.evaluation import alignment, counts, projective
+from spectral_jax.evaluation.counts import PREDICTED, Counts, Details, Ratio, Tally
 from spectral_jax.evaluation.options import Options
+from spectral_jax.evaluation.spans import Spans
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Sentence
 
 MAX_WORDS = 1500
 """The random baseline and the ceiling take cubic time."""
 
-_SYSTEMS = (report.PREDICTED, "next word", "previous word")
+ARCS = ROOT, RIGHTWARD, LEFTWARD = "root", "->", "<-"
+"""As a span, an arc has the words from one of its ends to the other, and this label."""
 
 
-def evaluate(
-    gold: Sequence[Sentence], predicted: Sequence[Sentence], options: Options, run: Run
-) -> report.Report:
-    """Scores each word's arc, the root's included, without the gold's punctuation."""
-    alignment.check(gold, predicted)
+def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
+    """Matches each word's arc, the root's included, without the gold's punctuation."""
     tag_set = tagsets.recognise(gold, options.tag_map)
+    kept = tag_set.word_mask(gold)
+    predicted = alignment.align(gold, predicted, run, ~kept)
     rules = _rules(gold, predicted, tag_set, options)
-    widest = max(options.max_length, default=sys.maxsize)
-    tallies = collections.Counter(
-        sentences=len(gold), unscored_for_under_two_words=0, punctuation_tokens=0
-    )
-    pairs, relations = [], []
-    for truth, guess in zip(gold, predicted):
-        positions = tag_set.word_positions(truth)
-        tallies["punctuation_tokens"] += len(truth.words) - len(positions)
-        wanted, moved = _heads(truth, positions, rules)
-        tallies["gold_arcs_moved_off_punctuation"] += moved
-        if len(positions) < 2:
-            tallies["unscored_for_under_two_words"] += 1
-            continue
-        if MAX_WORDS < len(positions) <= widest:
-            raise InputError(
-                f"{truth.place}: {len(positions):,} words are past the limit of "
-                f"{MAX_WORDS:,}; leave the sentence out with --max_length"
-            )
-        found, moved = _heads(guess, positions, rules)
-        tallies["predicted_arcs_moved_off_punctuation"] += moved
-        pairs.append((wanted, found))
-        labels = (truth.heads and truth.edges) or truth.tags
-        relations.append([labels[i] if labels else "_" for i in positions])
-    if not tallies["punctuation_tokens"]:
+    words = Words.where(kept, gold.offsets)
+    lengths, offsets = words.lengths, words.offsets
+    scored, widest = lengths >= 2, max(options.max_length, default=np.inf)
+    within = scored & (lengths <= widest)
+    wanted, gold_moved = _heads(gold, kept, np.ones_like(scored), rules)
+    for i in np.flatnonzero(within & (lengths > MAX_WORDS)):
+        raise InputError(
+            f"{gold.places[i]}: {lengths[i]:,} words are past the limit of "
+            f"{MAX_WORDS:,}; leave the sentence out with --max_length"
+        )
+    found, predicted_moved = _heads(predicted, kept, scored, rules)
+    if kept.all():
         run.note("No token counts as punctuation; if some should, give --tag_map")
-    lengths = np.array([len(wanted) for wanted, _ in pairs])
-    counts = _counts(pairs, widest)
+
+    word, n = columns.positions(offsets), np.repeat(lengths, lengths)
+    guesses = {
+        PREDICTED: found,
+        "next word": np.where(word + 1 < n, word + 1, -1),
+        "previous word": word - 1,
+    }
+    matches = {name: _matches(wanted, each, offsets) for name, each in guesses.items()}
+    counted = np.repeat(within, lengths)
+    short = wanted[counted], columns.offsets_of(lengths * within)
+    chance = projective.RandomTrees(int(lengths[within].max(initial=1)))
+    matches["random"] = chance.matches(*short)
+    matches["projective ceiling"] = projective.best_matches(*short)
     source = f"; {rules} head rules" if rules else ""
-    return report.Report(
-        options.protocol,
-        "One arc a word, the root's included; no punctuation "
+    return Counts(
+        protocol=options.protocol,
+        description="One arc a word, the root's included; no punctuation "
         f"({tag_set.name or 'unknown'} tags){source}.",
-        report.summarise(counts, lengths, _metrics, options.max_length, options.seed),
-        dict(tallies),
-        _by_label(pairs, relations, widest),
+        gold=gold,
+        words=words,
+        scored=scored,
+        lengths=lengths,
+        limits=counts.limits(options.max_length),
+        systems={
+            name: {"matched": directed, "either_way": undirected, "arcs": lengths}
+            for name, (directed, undirected) in matches.items()
+        },
+        metrics=_metrics,
+        wanted=_arcs(wanted, offsets),
+        found=_arcs(found, offsets),
+        totals={
+            "sentences": len(gold),
+            "unscored_for_under_two_words": int((~scored).sum()),
+            "punctuation_tokens": int((~kept).sum()),
+            "gold_arcs_moved_off_punctuation": gold_moved,
+            "predicted_arcs_moved_off_punctuation": predicted_moved,
+        },
+        details=_by_label(
+            _relations(gold).take(words.indices[counted]),
+            {name: (each == wanted)[counted] for name, each in guesses.items()},
+        ),
     )
 
 
 def _rules(
-    gold: Sequence[Sentence],
-    predicted: Sequence[Sentence],
-    tag_set: tagsets.TagSet,
-    options: Options,
+    gold: Columns, predicted: Columns, tag_set: tagsets.TagSet, options: Options
 ) -> str | None:
     """The head rules, if either side has trees in place of heads."""
-    trees = [each for each in gold if each.tree and each.heads is None]
-    guessed = [each for each in predicted if each.tree and each.heads is None]
+    trees, guessed = (_some(each, _needs_rules(each)) for each in (gold, predicted))
     if guessed and not heads.are_labelled(guessed):
         raise InputError(
-            f"{guessed[0].place}: these trees have neither heads nor a treebank's "
+            f"{guessed.places[0]}: these trees have neither heads nor a treebank's "
             "labels; parse with a dependency model and --output_format=conllu"
         )
     if not trees and not guessed:
@@ -88,71 +102,74 @@ def _rules(
     return heads.rules_for(guessed, tagsets.recognise(guessed))
 
 
+def _needs_rules(sentences: Columns) -> np.ndarray:
+    return (np.diff(sentences.phrases.offsets) > 0) & ~sentences.has["heads"]
+
+
+def _some(sentences: Columns, chosen: np.ndarray) -> Columns:
+    return sentences if chosen.all() else sentences.take(chosen)
+
+
 def _heads(
-    sentence: Sentence, positions: list[int], rules: str | None
-) -> tuple[Heads, int]:
-    if not sentence.words:
-        return (), 0
-    if sentence.heads is None and sentence.tree and rules:
-        return heads.from_tree(sentence, positions, rules), 0
-    if sentence.heads is None and sentence.conll is None:
-        raise InputError(
-            f"{sentence.place}: no heads to score; give CoNLL or bracketed files"
-        )
-    return heads.from_column(sentence, positions)
+    sentences: Columns, kept: np.ndarray, needed: np.ndarray, rules: str | None
+) -> tuple[np.ndarray, int]:
+    """The heads among the `kept` tokens of the `needed` sentences; how many moved."""
+    by_rule, needed = _needs_rules(sentences), needed & (sentences.lengths > 0)
+    for i in np.flatnonzero(needed & ~by_rule & ~sentences.has["heads"]):
+        if sentences.conll[i] is None:
+            raise InputError(
+                f"{sentences.places[i]}: no heads to score; give CoNLL or bracketed "
+                "files"
+            )
+    found, moved = np.full(np.count_nonzero(kept), -1), 0
+    for chosen, its_rules in (needed & by_rule, rules), (needed & ~by_rule, None):
+        if chosen.any():
+            own, part = np.repeat(chosen, sentences.lengths), _some(sentences, chosen)
+            words = Words.where(kept[own], part.offsets)
+            if its_rules:
+                found[own[kept]] = heads.from_trees(part, words, its_rules)
+            else:
+                found[own[kept]], moved = heads.from_column(part, words)
+    return found, moved
 
 
-def _guesses(found: Heads) -> tuple[Heads, ...]:
-    """The heads that each of `_SYSTEMS` gives."""
-    n = len(found)
-    return found, (*range(1, n), -1), tuple(range(-1, n - 1))
+def _matches(wanted: np.ndarray, found: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each sentence's directed matches, and its undirected ones."""
+    word = columns.positions(offsets)
+    reverse = (wanted >= 0) & (found[np.arange(len(word)) - word + wanted] == word)
+    directed = columns.totals(wanted == found, offsets)
+    return np.stack([directed, directed + columns.totals(reverse, offsets)])
 
 
-def _counts(pairs: list[tuple[Heads, Heads]], widest: int) -> dict[str, np.ndarray]:
-    """Each system's directed matches, undirected matches and words, by sentence."""
-    within = [len(wanted) for wanted, _ in pairs if len(wanted) <= widest]
-    chance = projective.RandomTrees(max(within, default=1))
-    systems = [*_SYSTEMS, "random", "projective ceiling"]
-    counts = np.zeros((len(systems), len(pairs), 3))
-    for i, (wanted, found) in enumerate(pairs):
-        if len(wanted) <= widest:
-            counts[:, i, :2] = [
-                *(_matches(wanted, guess) for guess in _guesses(found)),
-                chance.matches(wanted),
-                projective.best_matches(wanted),
-            ]
-            counts[:, i, 2] = len(wanted)
-    return dict(zip(systems, counts))
+def _arcs(heads: np.ndarray, offsets: np.ndarray) -> Spans:
+    word = columns.positions(offsets)
+    head = np.where(heads < 0, word, heads)
+    label = Strings((head < word) + 2 * (head > word), columns.objects(ARCS))
+    start, end = np.minimum(word, head), np.maximum(word, head) + 1
+    return Spans(columns.owners(offsets), start, end, label)
 
 
-def _matches(wanted: Heads, found: Heads) -> tuple[int, int]:
-    directed = sum(head == guess for head, guess in zip(wanted, found))
-    reverse = sum(head >= 0 and found[head] == word for word, head in enumerate(wanted))
-    return directed, directed + reverse
-
-
-def _metrics(sums: np.ndarray) -> dict[str, np.ndarray]:
-    directed, undirected, words = np.moveaxis(sums, -1, 0)
+def _metrics(tally: Tally) -> dict[str, Ratio]:
     return {
-        "directed": report.percent(directed, words),
-        "undirected": report.percent(undirected, words),
+        "directed": Ratio(100 * tally["matched"], tally["arcs"]),
+        "undirected": Ratio(100 * tally["either_way"], tally["arcs"]),
     }
 
 
-def _by_label(
-    pairs: list[tuple[Heads, Heads]], relations: list[list[str]], widest: int
-) -> dict[str, dict[str, int | float]]:
-    """Directed accuracy by gold relation or, where gold has trees, by tag."""
-    words: collections.Counter[str] = collections.Counter()
-    right: collections.Counter[tuple[str, str]] = collections.Counter()
-    for (wanted, found), labels in zip(pairs, relations):
-        if len(wanted) <= widest:
-            words.update(labels)
-            for system, guess in zip(_SYSTEMS, _guesses(found)):
-                arcs = zip(labels, wanted, guess)
-                right.update((label, system) for label, a, b in arcs if a == b)
+def _relations(gold: Columns) -> Strings:
+    """Each token's relation to its head or, where gold has trees, its tag."""
+    own = np.repeat(gold.has["heads"] & gold.has["edges"], gold.lengths)
+    both = columns.join([gold.tags, gold.edges])
+    chosen = both.take(np.arange(len(own)) + own * len(own))
+    return chosen.rewrite(lambda label: label or "_")
+
+
+def _by_label(relations: Strings, right: dict[str, np.ndarray]) -> Details:
+    relations = relations.compact()
+    words = counts.by_label(relations)
+    sums = {name: counts.by_label(relations, each) for name, each in right.items()}
     return {
-        label: {"words": count}
-        | {f"directed: {name}": 100 * right[label, name] / count for name in _SYSTEMS}
-        for label, count in words.most_common()
+        label: {"words": total}
+        | {f"directed: {name}": 100 * sums[name][label] / total for name in sums}
+        for label, total in sorted(words.items(), key=lambda item: -item[1])
     }

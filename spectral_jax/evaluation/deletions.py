@@ -1,74 +1,110 @@
-"""What EVALB deletes from two trees before it compares them."""
+"""How EVALB pairs sentences, and what it deletes from two trees to compare them."""
 
+import dataclasses
 import re
-from typing import NamedTuple
 
-from spectral_jax.corpus import brackets
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import brackets, tokens
+from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import prm
-from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.evaluation import alignment, prm, spans
+from spectral_jax.evaluation.spans import Spans
 
 _SUFFIX = re.compile(r"[-=].*", re.DOTALL)
 _QUOTES = frozenset("'\"/")
 
 
-class Filtered(NamedTuple):
-    """What is left of a sentence after the deletions."""
-
-    words: list[str]
-    tags: list[str]
-    phrases: list[Phrase]
-
-
-def apply(
-    truth: Sentence, guess: Sentence, parameters: prm.Parameters, own_tags: bool
-) -> tuple[Filtered, Filtered]:
-    """Filters both trees by the gold tags, or each by its `own_tags`."""
-    left, right = (
-        {
-            i
-            for i, tag in enumerate(brackets.tags_of(each))
-            if tag not in parameters.delete_label
-        }
-        for each in (truth, guess if own_tags else truth)
+def line_by_line(gold: Columns, predicted: Columns) -> Columns:
+    """EVALB pairs lines: a blank one is a failed parse, and one may hold fragments."""
+    size, lines = len(gold), _lines(predicted)
+    if not (
+        np.array_equal(_lines(gold), np.arange(size))
+        and (np.diff(lines, prepend=0) >= 0).all()
+        and lines[-1:].tolist() == [size - 1]
+    ):
+        if size != len(predicted):
+            raise alignment.unpaired(gold, predicted)
+        return predicted
+    first = np.searchsorted(lines, np.arange(size + 1))
+    offsets, phrases = predicted.offsets[first], predicted.phrases
+    fragment = columns.owners(phrases.offsets)
+    line = lines[fragment]
+    # The reader gives a lone leaf an unlabelled bracket that the file never had.
+    real = (
+        (np.diff(first)[line] == 1) | (phrases.end > 1) | phrases.label.map(bool, bool)
     )
-    if len(left) != len(right):
-        # A quote that only one side takes for punctuation stays in both.
-        quotes = (
-            (left ^ right) & _quotes(truth, parameters) & _quotes(guess, parameters)
+    shift = predicted.offsets[fragment] - offsets[line]
+    tree = columns.Phrases(
+        columns.offsets_of(np.bincount(line[real], minlength=size)),
+        phrases.label.take(real),
+        (phrases.start + shift)[real],
+        (phrases.end + shift)[real],
+        phrases.suffix.take(real),
+    )
+    joined = columns.make(
+        offsets,
+        predicted.words,
+        predicted.places[first[:-1]],
+        tags=predicted.tags,
+        tree=tree,
+    )
+    with_trees = columns.totals(~predicted.has["tree"], first) == 0
+    return dataclasses.replace(joined, has={**joined.has, "tree": with_trees})
+
+
+def tags_of(sentences: Columns) -> Strings:
+    """The tags as a bracketed file has them, but for features and roles."""
+    return sentences.tags.rewrite(lambda tag: tokens.bare(tag) or brackets.NO_TAG)
+
+
+def kept(sentences: Columns, deleted: frozenset[str]) -> np.ndarray:
+    """For each token, whether its tag is none of the `deleted`."""
+    return ~tags_of(sentences).map(deleted.__contains__, bool)
+
+
+def kept_by_own_tags(
+    gold: Columns, predicted: Columns, parameters: prm.Parameters
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which tokens stay on each side, where neither need have the other's tokens."""
+    sides = gold, predicted
+    left, right = (kept(each, parameters.delete_label) for each in sides)
+    differ = columns.totals(left, gold.offsets) != columns.totals(
+        right, predicted.offsets
+    )
+    shared = np.minimum(gold.lengths, predicted.lengths) * differ
+    i, j = (
+        np.repeat(each.offsets[:-1], shared)
+        + columns.positions(columns.offsets_of(shared))
+        for each in sides
+    )
+    # A quote that only one side takes for punctuation stays in both.
+    quote = left[i] != right[j]
+    for each, at in zip(sides, (i, j)):
+        quote &= each.words.take(at).map(_QUOTES.__contains__, bool)
+        quote &= ~kept(each, parameters.quote_label)[at]
+    left[i[quote]] = right[j[quote]] = True
+    return left, right
+
+
+def brackets_of(sentences: Columns, words: Words, parameters: prm.Parameters) -> Spans:
+    """The brackets that are left over the `words`, without function tags."""
+    for place in sentences.places[~sentences.has["tree"] & (words.lengths > 0)]:
+        raise InputError(f"{place}: no tree to score; give bracketed files")
+    every = spans.of(sentences.phrases, words)
+    label = every.label.rewrite(lambda each: _SUFFIX.sub("", tokens.bare(each)))
+    deleted = set().union(
+        *(
+            prm.equivalents(each, parameters.eq_label)
+            for each in parameters.delete_label
         )
-        left, right = left | quotes, right | quotes
-    return _keep(truth, left, parameters), _keep(guess, right, parameters)
-
-
-def _quotes(sentence: Sentence, parameters: prm.Parameters) -> set[int]:
-    return {
-        i
-        for i, (word, tag) in enumerate(zip(sentence.words, brackets.tags_of(sentence)))
-        if word in _QUOTES and tag in parameters.quote_label
-    }
-
-
-def _keep(sentence: Sentence, tokens: set[int], parameters: prm.Parameters) -> Filtered:
-    if sentence.tree is None and sentence.words:
-        raise InputError(f"{sentence.place}: no tree to score; give bracketed files")
-    kept, deleted = sorted(tokens), parameters.delete_label
-    phrases = []
-    for phrase in sentence.tree or ():
-        label = _SUFFIX.sub("", phrase.label)
-        start, end = phrase.among(kept)
-        if start < end and not any(
-            prm.equal(label, each, parameters.eq_label) for each in deleted
-        ):
-            phrases.append(Phrase(label, start, end))
-    tags = brackets.tags_of(sentence)
-    return Filtered([sentence.words[i] for i in kept], [tags[i] for i in kept], phrases)
-
-
-def same_words(first: list[str], second: list[str], parameters: prm.Parameters) -> bool:
-    """Whether two sentences agree, up to the parameters' equivalent words."""
-    return len(first) == len(second) and all(
-        prm.equal(brackets.escape(a), brackets.escape(b), parameters.eq_word)
-        for a, b in zip(first, second)
-        if a != b
     )
+    return every._replace(label=label).take(~label.map(deleted.__contains__, bool))
+
+
+def _lines(sentences: Columns) -> np.ndarray:
+    """The line, counted from 0, on which each sentence begins; -1 if it has none."""
+    numbers = (place.rpartition(":")[2] for place in sentences.places)
+    return np.fromiter((int(n) - 1 if n.isdecimal() else -1 for n in numbers), int)

@@ -1,23 +1,25 @@
 """Labelled bracket scores, counted as by Sekine and Collins's EVALB."""
 
 import collections
-from collections.abc import Iterable, Sequence
+import functools
 
 import numpy as np
 
-from spectral_jax.corpus import brackets
+from spectral_jax import columns
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import brackets, tagsets
+from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import alignment, baselines, deletions, prm, report
-from spectral_jax.evaluation.deletions import Filtered
+from spectral_jax.evaluation import alignment, counts, deletions, prm, spans
+from spectral_jax.evaluation.counts import PREDICTED, Counts, Details, Ratio, Tally
 from spectral_jax.evaluation.options import Options
+from spectral_jax.evaluation.spans import Spans
 from spectral_jax.progress import Run
-from spectral_jax.sentence import WRAPPERS, Phrase, Sentence, in_bracket_order
+from spectral_jax.sentence import WRAPPERS
 
 
-def evaluate(
-    gold: Sequence[Sentence], predicted: Sequence[Sentence], options: Options, run: Run
-) -> report.Report:
-    """Scores multisets of labelled brackets.
+def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
+    """Matches multisets of labelled brackets.
 
     With a parameter file each side is filtered by its own tags, and a sentence whose
     words then differ is left out, as in EVALB. Without one the tokens must agree and
@@ -25,166 +27,184 @@ def evaluate(
     """
     parameters = prm.read(options.prm) if options.prm else prm.COLLINS
     if options.prm:
-        predicted = alignment.line_by_line(gold, predicted)
+        alignment.check_ranges(gold)
+        alignment.check_ranges(predicted)
+        predicted = deletions.line_by_line(gold, predicted)
+        left, right = deletions.kept_by_own_tags(gold, predicted, parameters)
     else:
-        alignment.check(gold, predicted)
-    pairs, lengths, errors, skipped = [], [], [], 0
-    for truth, guess in zip(gold, predicted):
-        wanted, found = deletions.apply(
-            truth, guess, parameters, own_tags=bool(options.prm)
+        left = right = deletions.kept(gold, parameters.delete_label)
+        is_word = tagsets.recognise(gold, options.tag_map).word_mask(gold)
+        predicted = alignment.align(gold, predicted, run, ~(left & is_word))
+    words, guessed = (
+        Words.where(left, gold.offsets),
+        Words.where(right, predicted.offsets),
+    )
+    wanted = deletions.brackets_of(gold, words, parameters)
+    found = deletions.brackets_of(predicted, guessed, parameters)
+
+    same_length = words.lengths == guessed.lengths
+    i, j = (w.indices[np.repeat(same_length, w.lengths)] for w in (words, guessed))
+    offsets = columns.offsets_of(words.lengths * same_length)
+    tags = deletions.tags_of(gold).take(i), deletions.tags_of(predicted).take(j)
+    tagged = columns.totals(prm.equal(*tags, parameters.eq_label), offsets)
+    skipped, errors = guessed.lengths == 0, ~same_length
+    if options.prm:
+        spelled = gold.words.take(i), predicted.words.take(j)
+        first, second = (each.rewrite(brackets.escape) for each in spelled)
+        errors |= (
+            columns.totals(~prm.equal(first, second, parameters.eq_word), offsets) > 0
         )
-        if not found.words:
-            skipped += 1
-        elif deletions.same_words(wanted.words, found.words, parameters):
-            pairs.append((wanted, found))
-            ignored = parameters.delete_label_for_length
-            lengths.append(sum(tag not in ignored for tag in brackets.tags_of(truth)))
-        else:
-            errors.append(guess.place)
-    if len(errors) > parameters.max_error + 1:
+    errors &= ~skipped
+    if errors.sum() > parameters.max_error + 1:
         raise InputError(
-            f"{errors[0]}: the words differ from the gold tree's, as in "
-            f"{len(errors) - 1} more sentences; correct them, or raise MAX_ERROR in "
-            f"{options.prm}"
+            f"{predicted.places[errors][0]}: the words differ from the gold tree's, as "
+            f"in {errors.sum() - 1} more sentences; correct them, or raise MAX_ERROR "
+            f"in {options.prm}"
         )
-    run.note("Sentences left out because their words differ", len(errors))
-    run.note("Sentences left out because the prediction has no words", skipped)
-    if not pairs:
+    run.note("Sentences left out because their words differ", int(errors.sum()))
+    run.note(
+        "Sentences left out because the prediction has no words", int(skipped.sum())
+    )
+    scored = ~errors & ~skipped
+    if not scored.any():
         raise InputError("nothing to score: no sentence has words after the deletions")
-    if sum(len(wanted.words) for wanted, _ in pairs) == sum(lengths):
+    counted = deletions.kept(gold, parameters.delete_label_for_length)
+    lengths = columns.totals(counted, gold.offsets)
+    if words.lengths[scored].sum() == lengths[scored].sum():
         run.note(
             "No token counts as punctuation; if some should, list its tags in --prm"
         )
-    widest = max(options.max_length, default=np.inf)
-    return report.Report(
-        "evalb",
-        f"{'Labelled' if parameters.labeled else 'Unlabelled'} brackets under "
-        f"{options.prm or 'COLLINS.prm'}; lengths count punctuation. The baselines "
-        "give every phrase the commonest label.",
-        _scores(pairs, np.array(lengths), parameters, options),
-        {
-            "sentences": len(gold),
-            "error_sentences": len(errors),
-            "skipped_sentences": skipped,
-            "valid_sentences": len(pairs),
+
+    wanted, found = (each.take(scored[each.sentence]) for each in (wanted, found))
+    trees = {PREDICTED: found} | _baselines(wanted, words.lengths * scored)
+    within = lengths <= max(options.max_length, default=np.inf)
+    return Counts(
+        protocol="evalb",
+        description=f"{'Labelled' if parameters.labeled else 'Unlabelled'} brackets "
+        f"under {options.prm or 'COLLINS.prm'}; lengths count punctuation. The "
+        "baselines give every phrase the commonest label.",
+        gold=gold,
+        words=words,
+        scored=scored,
+        lengths=lengths,
+        # EVALB's two summaries: up to the cut-off, and then all sentences.
+        limits=sorted(set(options.max_length)) or (max(parameters.cutoff_len, 1), None),
+        systems={
+            name: _tally(wanted, tree, words, parameters)
+            | {"tagged": tagged if name == PREDICTED else words.lengths}
+            for name, tree in trees.items()
         },
-        _by_label([p for p, n in zip(pairs, lengths) if n <= widest], parameters),
+        metrics=_metrics,
+        wanted=wanted,
+        found=found,
+        matches=functools.partial(_matches, parameters=parameters),
+        totals={
+            "sentences": len(gold),
+            "error_sentences": int(errors.sum()),
+            "skipped_sentences": int(skipped.sum()),
+            "valid_sentences": int(scored.sum()),
+        },
+        details=_by_label(
+            wanted.take(within[wanted.sentence]),
+            found.take(within[found.sentence]),
+            parameters,
+        ),
     )
 
 
-def _matches(
-    wanted: Iterable[Phrase], found: Iterable[Phrase], parameters: prm.Parameters
-) -> list[Phrase]:
-    """The gold brackets that are found; each predicted one can match only once."""
+def _matches(wanted: Spans, found: Spans, parameters: prm.Parameters) -> np.ndarray:
+    """Which gold brackets are found; each predicted one can match only once."""
+    if not parameters.labeled:
+        return spans.matches(wanted.unlabelled(), found.unlabelled())
+    alike = functools.partial(prm.equivalents, pairs=parameters.eq_label)
+    own, other = (
+        each._replace(label=each.label.rewrite(lambda label: min(alike(label))))
+        for each in (wanted, found)
+    )
+    matched = spans.matches(own, other)
+
+    # With A = B and B = C but not A = C, the order in which brackets match matters.
+    def is_chained(label: str) -> bool:
+        return any(alike(each) != alike(label) for each in alike(label))
+
+    def chained(given: Spans) -> list[tuple[int, tuple[int, ...], str]]:
+        at = np.flatnonzero(given.label.map(is_chained, bool))
+        *span, label = (column.tolist() for column in given.take(at))
+        return list(zip(at.tolist(), zip(*span), label))
+
     unused = collections.defaultdict(list)
-    for label, start, end, _ in found:
-        unused[start, end].append(label)
-    matched = []
-    for phrase in wanted:
-        for label in unused[phrase.start, phrase.end]:
-            if not parameters.labeled or prm.equal(
-                label, phrase.label, parameters.eq_label
-            ):
-                unused[phrase.start, phrase.end].remove(label)
-                matched.append(phrase)
-                break
+    for _, span, label in chained(found):
+        unused[span].append(label)
+    for i, span, label in chained(wanted):
+        partners = [each for each in unused[span] if each in alike(label)]
+        matched[i] = bool(partners)
+        if partners:
+            unused[span].remove(partners[0])
     return matched
 
 
-def _tally(wanted: Filtered, found: Filtered, parameters: prm.Parameters) -> list[int]:
-    """The counts that `_metrics` takes apart."""
-    matched = len(_matches(wanted.phrases, found.phrases, parameters))
-    inner = [
-        [phrase for phrase in each.phrases if phrase.label not in WRAPPERS]
-        for each in (wanted, found)
-    ]
-    spans = {(start, end) for _, start, end, _ in wanted.phrases if end - start > 1}
-    crossing = sum(
-        any(a < start < b < end or start < a < end < b for a, b in spans)
-        for _, start, end, _ in found.phrases
-    )
-    tags = zip(wanted.tags, found.tags)
-    return [
-        *(matched, len(wanted.phrases), len(found.phrases)),
-        *(len(_matches(inner[0], inner[1], parameters)), len(inner[0] + inner[1])),
-        matched == len(wanted.phrases) == len(found.phrases),
-        *(crossing, crossing == 0, crossing <= 2),
-        *(sum(prm.equal(a, b, parameters.eq_label) for a, b in tags), len(wanted.tags)),
-        1,
-    ]
-
-
-def _metrics(sums: np.ndarray) -> dict[str, np.ndarray]:
-    matched, wanted, found, inner_matched, inner, *rest = np.moveaxis(sums, -1, 0)
-    complete, crossing, no_crossing, little_crossing, tagged, words, sentences = rest
+def _baselines(wanted: Spans, n: np.ndarray) -> dict[str, Spans]:
+    """Branching trees, under the gold tree's wrapper and with the commonest label."""
+    usual = counts.by_label(_unwrapped(wanted).label)
+    label = min(filter(usual.get, usual), key=lambda x: (-usual[x], x), default="")
+    outermost = np.diff(wanted.sentence, prepend=-1) > 0
+    wrappers = wanted.take(outermost & wanted.label.map(WRAPPERS.__contains__, bool))
+    offsets = columns.offsets_of(np.maximum(n - 1, 0))
+    sentence, depth = columns.owners(offsets), columns.positions(offsets)
+    right = Spans(sentence, depth, n[sentence], columns.constant(label, len(depth)))
+    left = right._replace(start=0 * depth, end=right.end - depth)
     return {
-        "f1": report.percent(2 * matched, wanted + found, 0.0),
-        "precision": report.percent(matched, found, 0.0),
-        "recall": report.percent(matched, wanted, 0.0),
-        "f1_without_wrapper": report.percent(2 * inner_matched, inner, 0.0),
-        "complete_match": report.percent(complete, sentences),
-        "average_crossing": crossing / sentences,
-        "no_crossing": report.percent(no_crossing, sentences),
-        "two_or_less_crossing": report.percent(little_crossing, sentences),
-        "tagging_accuracy": report.percent(tagged, words),
+        "left-branching": spans.concatenate(wrappers, left),
+        "right-branching": spans.concatenate(wrappers, right),
     }
 
 
-def _scores(
-    pairs: list[tuple[Filtered, Filtered]],
-    lengths: np.ndarray,
-    parameters: prm.Parameters,
-    options: Options,
-) -> list[report.Score]:
-    labels = [phrase.label for wanted, _ in pairs for phrase in wanted.phrases]
-    usual = collections.Counter(label for label in labels if label not in WRAPPERS)
-    label = min(usual, key=lambda each: (-usual[each], each), default="")
-    rows = collections.defaultdict(list)
-    for wanted, found in pairs:
-        rows[report.PREDICTED].append(_tally(wanted, found, parameters))
-        wrappers = [phrase for phrase in wanted.phrases[:1] if phrase.label in WRAPPERS]
-        for name, branching in [
-            ("left-branching", baselines.left_branching),
-            ("right-branching", baselines.right_branching),
-        ]:
-            spans = branching(0, len(wanted.words))
-            tree = in_bracket_order(Phrase(label, *span) for span in spans)
-            trivial = wanted._replace(phrases=[*wrappers, *tree])
-            rows[name].append(_tally(wanted, trivial, parameters))
-    counts = {name: np.array(each) for name, each in rows.items()}
-    if options.max_length:
-        return report.summarise(
-            counts, lengths, _metrics, options.max_length, options.seed
-        )
-    # EVALB's two summaries: up to the cut-off, and then all sentences.
-    limits = [
-        max(parameters.cutoff_len, 1),
-        int(lengths.max()) + parameters.cutoff_len + 1,
-    ]
-    return [
-        score._replace(max_length=None) if score.max_length == limits[1] else score
-        for score in report.summarise(counts, lengths, _metrics, limits, options.seed)
-    ]
+def _unwrapped(given: Spans) -> Spans:
+    return given.take(~given.label.map(WRAPPERS.__contains__, bool))
 
 
-def _by_label(
-    pairs: list[tuple[Filtered, Filtered]], parameters: prm.Parameters
-) -> dict[str, dict[str, int | float]]:
-    gold, recalled, proposed, correct = (collections.Counter[str]() for _ in range(4))
-    for wanted, found in pairs:
-        for every, matched, own, other in [
-            (gold, recalled, wanted.phrases, found.phrases),
-            (proposed, correct, found.phrases, wanted.phrases),
-        ]:
-            every.update(phrase.label for phrase in own)
-            matched.update(phrase.label for phrase in _matches(own, other, parameters))
+def _tally(
+    wanted: Spans, found: Spans, words: Words, parameters: prm.Parameters
+) -> dict[str, np.ndarray]:
+    size, inner, guessed = len(words.lengths), _unwrapped(wanted), _unwrapped(found)
+    return {
+        "matched": wanted.totals(size, _matches(wanted, found, parameters)),
+        "predicted": found.totals(size),
+        "gold": wanted.totals(size),
+        "matched_within": inner.totals(size, _matches(inner, guessed, parameters)),
+        "both_within": inner.totals(size) + guessed.totals(size),
+        "crossing": found.totals(size, spans.crossing(wanted, found, words.offsets)),
+        "words": words.lengths,
+    }
+
+
+def _metrics(tally: Tally) -> dict[str, Ratio]:
+    matched, found, wanted = tally["matched"], tally["predicted"], tally["gold"]
+    crossing, sentences = tally["crossing"], np.ones_like(wanted)
+    inner = tally["matched_within"], tally["both_within"]
+    return {
+        "f1": Ratio(200 * matched, wanted + found, 0.0),
+        "precision": Ratio(100 * matched, found, 0.0),
+        "recall": Ratio(100 * matched, wanted, 0.0),
+        "f1_without_wrapper": Ratio(200 * inner[0], inner[1], 0.0),
+        "complete_match": Ratio(100 * (2 * matched == wanted + found), sentences),
+        "average_crossing": Ratio(crossing, sentences),
+        "no_crossing": Ratio(100 * (crossing == 0), sentences),
+        "two_or_less_crossing": Ratio(100 * (crossing <= 2), sentences),
+        "tagging_accuracy": Ratio(100 * tally["tagged"], tally["words"]),
+    }
+
+
+def _by_label(wanted: Spans, found: Spans, parameters: prm.Parameters) -> Details:
+    gold, proposed = counts.by_label(wanted.label), counts.by_label(found.label)
+    recalled = counts.by_label(wanted.label, _matches(wanted, found, parameters))
+    correct = counts.by_label(found.label, _matches(found, wanted, parameters))
     return {
         label: {
-            "phrases": gold[label],
-            "precision": 100 * correct[label] / max(proposed[label], 1),
-            "recall": 100 * recalled[label] / gold[label],
+            "phrases": total,
+            "precision": 100 * correct.get(label, 0) / (proposed.get(label) or 1),
+            "recall": 100 * recalled[label] / total,
         }
-        for label in sorted(
-            gold.keys() - WRAPPERS, key=lambda each: (-gold[each], each)
-        )
+        for label, total in sorted(gold.items(), key=lambda x: (-x[1], x[0]))
+        if total and label not in WRAPPERS
     }

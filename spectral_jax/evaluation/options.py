@@ -13,7 +13,7 @@ PROTOCOLS = {
     "attachment": "attachment",
     "evalb": "evalb",
 }
-"""Each protocol's module, which defines `evaluate(gold, predicted, options, run)`."""
+"""Each protocol's module, which defines `count(gold, predicted, options, run)`."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

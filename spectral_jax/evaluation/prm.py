@@ -2,8 +2,13 @@
 
 import collections
 import dataclasses
+import itertools
 from typing import Any
 
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Strings
 from spectral_jax.corpus import lines
 from spectral_jax.errors import InputError
 
@@ -56,6 +61,19 @@ def read(path: str) -> Parameters:
     return Parameters(**fields)
 
 
-def equal(first: str, second: str, pairs: Pairs) -> bool:
+def equivalents(label: str, pairs: Pairs) -> set[str]:
     """Equivalence as EVALB has it: either way round, but not transitive."""
-    return first == second or (first, second) in pairs or (second, first) in pairs
+    return {label}.union(*(pair for pair in pairs if label in pair))
+
+
+def equal(first: Strings, second: Strings, pairs: Pairs) -> np.ndarray:
+    """Where two columns are equal or equivalent."""
+    both = columns.join([first, second, columns.intern(itertools.chain(*pairs))])
+    size, n = np.int64(len(both.table)), len(first.ids)
+    left, right, (a, b) = (
+        both.ids[:n],
+        both.ids[n : 2 * n],
+        both.ids[2 * n :].reshape(-1, 2).T,
+    )
+    listed = np.isin(left * size + right, np.r_[a * size + b, b * size + a])
+    return (left == right) | listed

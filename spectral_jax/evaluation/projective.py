@@ -1,10 +1,18 @@
-"""What chance, and the best possible parser, score with one root and no crossing."""
+"""What chance, and the best possible parser, score with one root and no crossing.
+
+The heads of all sentences lie end to end, and `offsets` says where each one begins.
+"""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+
+from spectral_jax import columns
+from spectral_jax.evaluation import spans
+from spectral_jax.evaluation.spans import Spans
+
+_CELLS = 1 << 18
+"""Sentences share a chart of about this size, which a processor's cache holds."""
 
 
 class RandomTrees:
@@ -28,62 +36,81 @@ class RandomTrees:
             shares = self._share(n, np.arange(1, n))
             self._ways[n, :n] = 1 + shares[::-1] @ self._ways[1:n, :n]
 
-    def matches(self, heads: Sequence[int]) -> tuple[float, float]:
-        """The expected number of directed, and of undirected, matches with `heads`."""
-        n, gold = len(heads), np.array(heads)
-        roots, words = np.flatnonzero(gold < 0), np.flatnonzero(gold >= 0)
-        log_rooted = self._log_halves[roots] + self._log_halves[n - 1 - roots]
-        directed = np.exp(log_rooted - self._log_trees[n]).sum()
-        directed += self._arcs(n, gold[words], words).sum()
-        reversed_ = self._arcs(n, words, gold[words]).sum()
-        return float(directed), float(directed + reversed_)
+    def matches(self, heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Each sentence's expected directed matches, and its undirected ones."""
+        owner, word = columns.owners(offsets), columns.positions(offsets)
+        n, root, arc = np.diff(offsets)[owner], heads < 0, heads >= 0
+        directed, reverse = np.zeros((2, len(heads)))
+        halves = self._log_halves[word[root]] + self._log_halves[(n - 1 - word)[root]]
+        directed[root] = np.exp(halves - self._log_trees[n[root]])
+        n, head, word = n[arc], heads[arc], word[arc]
+        directed[arc], reverse[arc] = (
+            self._arcs(n, head, word),
+            self._arcs(n, word, head),
+        )
+        chances = directed, directed + reverse
+        return np.array([np.bincount(owner, p, len(offsets) - 1) for p in chances])
 
-    def _arcs(self, n: int, head: np.ndarray, word: np.ndarray) -> np.ndarray:
+    def _arcs(self, n: np.ndarray, head: np.ndarray, word: np.ndarray) -> np.ndarray:
         length, mirrored = abs(word - head), np.where(word > head, head, n - 1 - head)
         return self._share(n, length) * self._ways[n - length, mirrored]
 
-    def _share(self, n: int, length: np.ndarray) -> np.ndarray:
+    def _share(self, n: int | np.ndarray, length: np.ndarray) -> np.ndarray:
         log_trees = self._log_trees
         return np.exp(log_trees[length] + log_trees[n - length] - log_trees[n])
 
 
-def best_matches(heads: Sequence[int]) -> tuple[int, int]:
-    """The most directed, and the most undirected, matches of any projective tree."""
-    n = len(heads)
-    if _is_projective(heads):
-        return n, n
-    arcs = np.equal.outer(range(n), heads).astype(float)
-    roots = np.less(heads, 0).astype(float)
-    return int(_best_total(arcs, roots)), int(_best_total(arcs + arcs.T, roots))
+def best_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The most directed, and the most undirected, matches of each sentence."""
+    lengths = np.diff(offsets)
+    best = np.stack([lengths, lengths])
+    rest = np.flatnonzero(~_is_projective(heads, offsets) & (lengths > 0))
+    rest = rest[np.argsort(lengths[rest], kind="stable")]
+    charts = np.cumsum(lengths[rest] ** 2) // _CELLS
+    for chosen in (
+        np.split(rest, np.flatnonzero(np.diff(charts)) + 1) if rest.size else ()
+    ):
+        own = columns.offsets_of(lengths[chosen])
+        at = np.repeat(offsets[chosen], lengths[chosen]) + columns.positions(own)
+        best[:, chosen] = _eisner(heads[at], own)
+    return best
 
 
-def _is_projective(heads: Sequence[int]) -> bool:
-    spans = sorted((min(arc), -max(arc)) for arc in enumerate(heads))
-    ends: list[int] = []
-    for start, negative_end in spans:
-        while ends and ends[-1] <= start:
-            ends.pop()
-        if ends and ends[-1] < -negative_end:
-            return False
-        ends.append(-negative_end)
-    return heads.count(-1) == 1
+def _is_projective(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Arcs are spans between positions, of which the root takes the one before all."""
+    word, head = columns.positions(offsets) + 1, heads + 1
+    ends = np.minimum(word, head), np.maximum(word, head)
+    arcs = Spans(columns.owners(offsets), *ends, columns.constant("", len(heads)))
+    crossings = columns.totals(spans.crossing(arcs, arcs, offsets), offsets)
+    return (crossings == 0) & (columns.totals(heads < 0, offsets) == 1)
 
 
-def _best_total(
-    arcs: Float[np.ndarray, "n n"], roots: Float[np.ndarray, " n"]
-) -> float:
-    """Eisner's algorithm; `arcs` and both charts are indexed by head, then far end."""
-    n = len(roots)
-    complete, incomplete = np.zeros((2, n, n))
-    for width in range(1, n):
-        first = np.arange(n - width)[:, None]
-        last, cut = first + width, first + np.arange(width)
-        between = (complete[first, cut] + complete[last, cut + 1]).max(1, keepdims=True)
-        for head, end, word in (first, last, cut + 1), (last, first, cut):
-            incomplete[head, end] = between + arcs[head, end]
-            joined = incomplete[head, word] + complete[word, end]
-            complete[head, end] = joined.max(1, keepdims=True)
-    return float((roots + complete[:, 0] + complete[:, -1]).max())
+def _eisner(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Eisner's algorithm on sentences of ascending length, as if they were one.
+
+    A chart is indexed `[width, directed or not, position]`, where the position is a
+    span's first word or its last. Spans that straddle two sentences are never used.
+    """
+    n, lengths, word = len(heads), np.diff(offsets), columns.positions(offsets)
+    distance = np.where(heads < 0, 0, heads - word)
+    charts = np.zeros((6, lengths[-1], 2, n), np.int16)
+    right_by_first, right_by_last, left_by_first, left_by_last, to_right, to_left = (
+        charts
+    )
+    for w in range(1, lengths[-1]):
+        begin = offsets[np.searchsorted(lengths, w, side="right")]
+        i, j = slice(begin, n - w), slice(begin + w, n)
+        between = (right_by_first[:w, :, i] + left_by_last[w - 1 :: -1, :, j]).max(0)
+        rightward, leftward = distance[j] == -w, distance[i] == w
+        to_right[w, :, i] = between + np.array([rightward, rightward | leftward])
+        to_left[w, :, j] = between + np.array([leftward, rightward | leftward])
+        right = to_right[1 : w + 1, :, i] + right_by_last[w - 1 :: -1, :, j]
+        left = left_by_first[:w, :, i] + to_left[w:0:-1, :, j]
+        right_by_first[w, :, i] = right_by_last[w, :, j] = right.max(0)
+        left_by_first[w, :, i] = left_by_last[w, :, j] = left.max(0)
+    at, after = np.arange(n), np.repeat(lengths, lengths) - 1 - word
+    rooted = left_by_last[word, :, at] + right_by_first[after, :, at]
+    return np.maximum.reduceat(rooted.T + (heads < 0), offsets[:-1], axis=1)
 
 
 def _log_comb(n: int, k: int, divisor: int) -> float:

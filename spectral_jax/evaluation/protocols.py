@@ -4,7 +4,9 @@ import importlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from spectral_jax import sentence
+from spectral_jax import columns
+from spectral_jax.evaluation import report
+from spectral_jax.evaluation.counts import Counts
 from spectral_jax.evaluation.options import PROTOCOLS, Options
 from spectral_jax.evaluation.report import Report
 from spectral_jax.progress import OnStep, Run
@@ -21,11 +23,30 @@ def evaluate(
     **options: Any,
 ) -> Report:
     """Scores predictions beside the baselines; `options` are those of `Options`."""
+    chosen = choose(protocol, max_length, **options)
+    return report.summarise(count(gold, predicted, chosen, Run(on_step)), chosen.seed)
+
+
+def count(
+    gold: Iterable[Sentence], predicted: Iterable[Sentence], options: Options, run: Run
+) -> Counts:
+    """The counts for each sentence, behind every score, comparison and analysis."""
+    module = importlib.import_module(f"{__package__}.{PROTOCOLS[options.protocol]}")
+    return module.count(columns.of(gold), columns.of(predicted), options, run)
+
+
+def check_gold(gold: Iterable[Sentence], *scoring: Any, **options: Any) -> None:
+    """Raises now what `evaluate` would about the gold trees, without resampling."""
+    sentences = columns.of(gold)
+    count(sentences, sentences, choose(*scoring, **options), Run())
+
+
+def choose(
+    protocol: str = "klein", max_length: int | Sequence[int] = (), **options: Any
+) -> Options:
+    """The `Options` that the arguments of `evaluate` stand for."""
     limits = tuple(max_length) if isinstance(max_length, Iterable) else (max_length,)
-    chosen = Options(protocol=protocol, max_length=limits, **options)
-    module = importlib.import_module(f"{__package__}.{PROTOCOLS[protocol]}")
-    gold, predicted = list(sentence.only(gold)), list(sentence.only(predicted))
-    return module.evaluate(gold, predicted, chosen, Run(on_step))
+    return Options(protocol=protocol, max_length=limits, **options)
 
 
 def usual(supervised: bool, gold_has_heads: bool) -> str:

@@ -1,23 +1,19 @@
 """From counts per sentence to scores by length, with bootstrap intervals."""
 
+import concurrent.futures
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral_jax.errors import InputError
+from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
 from spectral_jax.tables import Table
 
-PREDICTED = "predicted"
-"""The name of the system under test, among the baselines."""
-
-DEFAULT_LIMITS = (10, 20, 40, None)
 RESAMPLES = 1000
 
-Metrics = Callable[[np.ndarray], dict[str, np.ndarray]]
-"""Turns summed counts, along the last axis, into percentages, the headline first."""
+_DRAWS_AT_A_TIME = 1 << 17
 
 
 class Score(NamedTuple):
@@ -107,37 +103,32 @@ class Report:
         return "\n\n".join(map(str, self.tables()))
 
 
-def summarise(
-    counts: Mapping[str, np.ndarray],
-    lengths: np.ndarray,
-    metrics: Metrics,
-    max_length: Sequence[int],
-    seed: int,
-) -> list[Score]:
-    """Scores each system's `[sentence, count]` array within each limit that has any."""
-    scores = []
-    for limit in sorted(set(max_length)) or DEFAULT_LIMITS:
-        within = lengths <= (limit or np.inf)
-        if not within.any():
-            continue
-        rows = np.stack([each[within] for each in counts.values()], axis=1)
-        totals = metrics(rows.sum(axis=0))
-        resampled = next(iter(metrics(_resampled_sums(rows, seed)).values()))
-        low, high = np.percentile(resampled, [2.5, 97.5], axis=0).tolist()
-        for i, system in enumerate(counts):
-            values = {name: float(value[i]) for name, value in totals.items()}
-            scores.append(Score(system, limit, len(rows), values, (low[i], high[i])))
-    if not scores:
-        why = "no sentence has enough words, punctuation aside"
-        if len(lengths):
-            why = f"max_length is {max(max_length)}, the shortest has {min(lengths)}"
-        raise InputError(f"nothing to score: {why}")
-    return scores
-
-
-def percent(part: np.ndarray, whole: np.ndarray, empty: float = 100.0) -> np.ndarray:
-    """`100 * part / whole`, or `empty` where there was nothing to count."""
-    return np.where(whole > 0, 100 * part / np.where(whole > 0, whole, 1), empty)
+def summarise(counts: Counts, seed: int) -> Report:
+    """Scores each system within each length limit that has any sentences."""
+    metrics = {name: counts.metrics(tally) for name, tally in counts.systems.items()}
+    parts, wholes, empty = zip(*(next(iter(own.values())) for own in metrics.values()))
+    headlines = Ratio(np.array(parts), np.array(wholes), empty[0])
+    chosen = {limit: np.flatnonzero(counts.within(limit)) for limit in counts.limits}
+    # Limits that admit the same sentences share their intervals; the widest is first.
+    distinct = {len(at): at for at in reversed(chosen.values()) if len(at)}
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        ratios = map(headlines.take, distinct.values())
+        found = pool.map(functools.partial(_intervals, seed=seed), ratios)
+        intervals = dict(zip(distinct, found))
+    scores = [
+        Score(
+            system,
+            limit,
+            len(at),
+            {name: float(ratio.take(at).total()) for name, ratio in own.items()},
+            interval,
+        )
+        for limit, at in chosen.items()
+        for (system, own), interval in zip(metrics.items(), intervals.get(len(at), ()))
+    ]
+    return Report(
+        counts.protocol, counts.description, scores, counts.totals, counts.details
+    )
 
 
 def heading(name: str) -> str:
@@ -145,19 +136,19 @@ def heading(name: str) -> str:
     return name.replace("_", " ").capitalize().replace("f1", "F1")
 
 
-def _resampled_sums(rows: np.ndarray, seed: int) -> np.ndarray:
-    """Every system is scored on the same resamples."""
-    flat = rows.reshape(len(rows), -1).astype(float)
-    sums = [part @ flat for part in np.array_split(_resamples(len(rows), seed), 20)]
-    return np.concatenate(sums).reshape(RESAMPLES, *rows.shape[1:])
-
-
-@functools.lru_cache(maxsize=8)
-def _resamples(n: int, seed: int) -> np.ndarray:
-    """How often each resample draws each sentence; a sweep asks for the same often."""
-    random = np.random.default_rng(seed)
-    draws = (random.integers(n, size=n) for _ in range(RESAMPLES))
-    return np.stack([np.bincount(each, minlength=n).astype(np.uint8) for each in draws])
+def _intervals(headlines: Ratio, seed: int) -> list[tuple[float, float]]:
+    """Each system's 95% percentile interval, all from the same resamples."""
+    rows = np.concatenate([headlines.part, headlines.whole], dtype=float)
+    random, n = np.random.default_rng(seed), rows.shape[1]
+    step, sums = max(1, _DRAWS_AT_A_TIME // n), []
+    for done in range(0, RESAMPLES, step):
+        draws = random.integers(n, size=(min(step, RESAMPLES - done), n))
+        draws += n * np.arange(len(draws))[:, None]
+        times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+        sums.append(times.astype(float) @ rows.T)
+    part, whole = np.split(np.concatenate(sums), 2, axis=1)
+    resampled = Ratio(part, whole, headlines.empty).each()
+    return list(zip(*np.percentile(resampled, [2.5, 97.5], axis=0).tolist()))
 
 
 def _figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table:

@@ -1,136 +1,151 @@
 """Unlabelled scores: Klein and Manning (2004), Kim et al. (2019), Li et al. (2020)."""
 
-import collections
 import functools
-from collections.abc import Sequence
+import math
 
 import numpy as np
 
-from spectral_jax.corpus import tagsets, top_bracket
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import tagsets, tokens, top_bracket
+from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import alignment, baselines, report
+from spectral_jax.evaluation import alignment, counts, spans
+from spectral_jax.evaluation.counts import PREDICTED, Counts, Details, Ratio, Tally
 from spectral_jax.evaluation.options import Options
+from spectral_jax.evaluation.spans import Spans
 from spectral_jax.progress import Run
-from spectral_jax.sentence import WRAPPERS, Sentence, Span
+from spectral_jax.sentence import WRAPPERS
 
-_TOP_THEN_RIGHT = "top bracket, then right"
-_LI_KEEPS, _LI_DROPS = {"$"}, {"SYM", "LS"}
+_LI = {"$": "X", "SYM": tagsets.PUNCTUATION, "LS": tagsets.PUNCTUATION}
 """The Penn tags on which the filter of Li et al. differs from the others'."""
 
 
-def evaluate(
-    gold: Sequence[Sentence], predicted: Sequence[Sentence], options: Options, run: Run
-) -> report.Report:
-    """Scores sets of spans of two or more words, without the gold's punctuation."""
-    alignment.check(gold, predicted)
-    tag_set = tagsets.recognise(gold, options.tag_map)
+def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
+    """Matches sets of spans of two or more words, without the gold's punctuation."""
     with_sentence, is_li = options.protocol == "klein", options.protocol == "li"
-    widest = max(options.max_length, default=np.inf)
-    counts, lengths, removed = collections.defaultdict(list), [], 0
-    by_label: dict[str, collections.Counter[str]] = collections.defaultdict(
-        collections.Counter
-    )
-    for truth, guess in zip(gold, predicted):
-        coarse = tag_set.coarse_tags(truth)
-        positions = [i for i, tag in enumerate(coarse) if tag != tagsets.PUNCTUATION]
-        positions = _as_li_filters(truth, positions) if is_li else positions
-        n = len(positions)
-        removed += len(truth.words) - n
-        if n < (1 if is_li else 2):
-            continue
-        lengths.append(n)
-        labelled = _inner_spans(truth, positions)
-        wanted = {span for _, span in labelled}
-        top = top_bracket.by_rule(truth, coarse, positions) or 1
-        systems = {
-            report.PREDICTED: {span for _, span in _inner_spans(guess, positions)},
-            "left-branching": baselines.left_branching(0, n) - {(0, n)},
-            "right-branching": baselines.right_branching(0, n) - {(0, n)},
-            _TOP_THEN_RIGHT: baselines.top_then_right(n, top) - {(0, n)},
-        }
-        tallies: dict[str, tuple[float, int]] = {
-            name: (len(spans & wanted), len(spans)) for name, spans in systems.items()
-        }
-        tallies["random"] = baselines.random_matches(wanted, n), max(n - 2, 0)
-        tallies["upper bound"] = len(wanted), max(n - 2, 0)
-        for name, (matched, proposed) in tallies.items():
-            counts[name].append((matched, proposed, len(wanted)))
-        for label, span in labelled if n <= widest else ():
-            by_label[label].update(
-                ["phrases", *(name for name, spans in systems.items() if span in spans)]
-            )
-    if not removed:
+    tag_set = tagsets.recognise(gold, options.tag_map)
+    coarse = tag_set.coarse_column(gold)
+    is_mark = coarse.map(tagsets.PUNCTUATION.__eq__, bool)
+    coarse = _as_li_filters(gold, coarse) if is_li else coarse
+    kept = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
+    predicted = alignment.align(gold, predicted, run, is_mark | ~kept)
+    if kept.all():
         run.note("No token counts as punctuation; if some should, give --tag_map")
-    scores = report.summarise(
-        {name: _with_sentence_f1(rows, with_sentence) for name, rows in counts.items()},
-        np.array(lengths),
-        functools.partial(_metrics, corpus_first=options.protocol != "kim"),
-        options.max_length,
-        options.seed,
-    )
+    words = Words.where(kept, gold.offsets)
+    n, size = words.lengths, len(gold)
+    scored = n >= (1 if is_li else 2)
+    labelled, guessed = (_inner(each, words, scored) for each in (gold, predicted))
+    wanted, found = (spans.distinct(each.unlabelled()) for each in (labelled, guessed))
+    top = np.maximum(top_bracket.rule_splits(gold, coarse), 1)
+
+    matched = _matched(wanted, found, n, top) | {
+        "random": random_chance(wanted.width, n[wanted.sentence]),
+        "upper bound": np.ones(len(wanted.start)),
+    }
+    binary, gold_spans = np.maximum(n - 2, 0), wanted.totals(size)
+    systems = {
+        name: {
+            "matched": wanted.totals(size, weights) + with_sentence,
+            "predicted": (found.totals(size) if name == PREDICTED else binary)
+            + with_sentence,
+            "gold": gold_spans + with_sentence,
+        }
+        for name, weights in matched.items()
+    }
+    widest = max(options.max_length, default=np.inf)
+    labelled = spans.distinct(labelled.take(n[labelled.sentence] <= widest))
+    details = _recall(labelled.label, _matched(labelled, found, n, top))
+    if with_sentence:
+        at = np.flatnonzero(scored)
+        whole = Spans(at, 0 * at, n[at], columns.constant("", len(at)))
+        wanted, found = (spans.concatenate(whole, each) for each in (wanted, found))
     unscored = "unscored_for_no_words" if is_li else "unscored_for_under_two_words"
-    return report.Report(
-        options.protocol,
-        f"Unlabelled spans of 2 or more words, {'with' if with_sentence else 'bar'} "
-        f"the whole sentence; no punctuation ({tag_set.name or 'unknown'} tags).",
-        scores,
-        {
-            "sentences": len(gold),
-            unscored: len(gold) - len(lengths),
-            "punctuation_tokens": removed,
+    return Counts(
+        protocol=options.protocol,
+        description="Unlabelled spans of 2 or more words, "
+        f"{'with' if with_sentence else 'bar'} the whole sentence; no punctuation "
+        f"({tag_set.name or 'unknown'} tags).",
+        gold=gold,
+        words=words,
+        scored=scored,
+        lengths=n,
+        limits=counts.limits(options.max_length),
+        systems=systems,
+        metrics=functools.partial(_metrics, corpus_first=options.protocol != "kim"),
+        wanted=wanted,
+        found=found,
+        totals={
+            "sentences": size,
+            unscored: int((~scored).sum()),
+            "punctuation_tokens": int((~kept).sum()),
         },
-        _recall(by_label),
+        details=details,
     )
 
 
-def _as_li_filters(sentence: Sentence, positions: list[int]) -> list[int]:
-    tags = list(enumerate(sentence.tags or ()))
-    kept = {*positions, *(i for i, tag in tags if tag in _LI_KEEPS)}
-    return sorted(kept - {i for i, tag in tags if tag in _LI_DROPS})
+def random_chance(width: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """The probability that a uniformly drawn binary tree over `n` words has a span.
+
+    A tree with a given span of `w` words is a tree inside it, and a tree over the
+    `n - w + 1` leaves that remain when the span counts as one.
+    """
+    log_catalan = [
+        math.lgamma(2 * k + 1) - math.lgamma(k + 1) - math.lgamma(k + 2)
+        for k in range(n.max(initial=0))
+    ]
+    log_trees = np.array([0.0, *log_catalan])
+    return np.exp(log_trees[width] + log_trees[n - width + 1] - log_trees[n])
 
 
-def _inner_spans(sentence: Sentence, positions: list[int]) -> set[tuple[str, Span]]:
-    """Labelled spans over the words at `positions`, but for words and the sentence."""
-    if sentence.tree is None:
+def _as_li_filters(gold: Columns, coarse: Strings) -> Strings:
+    own = gold.tags.rewrite(lambda tag: _LI.get(tokens.bare(tag), ""))
+    source = np.arange(len(own.ids)) + own.map(bool, bool) * len(own.ids)
+    return columns.join([coarse, own]).take(source)
+
+
+def _inner(sentences: Columns, words: Words, scored: np.ndarray) -> Spans:
+    """The phrases that are more than a word and less than the sentence."""
+    for place in sentences.places[scored & ~sentences.has["tree"]]:
         raise InputError(
-            f"{sentence.place}: no tree to score; give bracketed files, or "
+            f"{place}: no tree to score; give bracketed files, or "
             "--protocol=attachment for dependencies"
         )
-    spans = set()
-    for phrase in sentence.tree:
-        start, end = phrase.among(positions)
-        if 1 < end - start < len(positions):
-            spans.add((phrase.label, (start, end)))
-    return spans
+    every = spans.of(sentences.phrases, words)
+    return every.take((every.width > 1) & (every.width < words.lengths[every.sentence]))
 
 
-def _with_sentence_f1(
-    rows: list[tuple[int | float, int, int]], with_sentence: bool
-) -> np.ndarray:
-    """Columns: matched, proposed and gold spans; the sentence's F1; and a one."""
-    matched, proposed, wanted = np.array(rows, float).T + with_sentence
-    f1 = report.percent(2 * matched, proposed + wanted)
-    return np.stack([matched, proposed, wanted, f1, np.ones_like(f1)], axis=1)
-
-
-def _metrics(sums: np.ndarray, corpus_first: bool) -> dict[str, np.ndarray]:
-    matched, proposed, wanted, f1, sentences = np.moveaxis(sums, -1, 0)
-    corpus = {"corpus_f1": report.percent(2 * matched, proposed + wanted)}
-    sentence = {"sentence_f1": f1 / sentences}
-    return (corpus | sentence if corpus_first else sentence | corpus) | {
-        "precision": report.percent(matched, proposed),
-        "recall": report.percent(matched, wanted),
+def _matched(
+    wanted: Spans, found: Spans, n: np.ndarray, top: np.ndarray
+) -> dict[str, np.ndarray]:
+    """For the prediction and each fixed tree, which of the `wanted` spans it has."""
+    last, split = wanted.end == n[wanted.sentence], top[wanted.sentence]
+    return {
+        PREDICTED: spans.among(wanted, found),
+        "left-branching": wanted.start == 0,
+        "right-branching": last,
+        "top bracket, then right": (wanted.end == split)
+        | (last & (wanted.start >= split)),
     }
 
 
-def _recall(
-    by_label: dict[str, collections.Counter[str]],
-) -> dict[str, dict[str, int | float]]:
-    systems = [report.PREDICTED, "left-branching", "right-branching", _TOP_THEN_RIGHT]
-    ranked = sorted(by_label.items(), key=lambda item: (-item[1]["phrases"], item[0]))
+def _metrics(tally: Tally, corpus_first: bool) -> dict[str, Ratio]:
+    matched, predicted, gold = tally["matched"], tally["predicted"], tally["gold"]
+    f1 = Ratio(200 * matched, predicted + gold)
+    corpus = {"corpus_f1": f1}
+    sentence = {"sentence_f1": Ratio(f1.each(), np.ones_like(gold))}
+    return (corpus | sentence if corpus_first else sentence | corpus) | {
+        "precision": Ratio(100 * matched, predicted),
+        "recall": Ratio(100 * matched, gold),
+    }
+
+
+def _recall(labels: Strings, matched: dict[str, np.ndarray]) -> Details:
+    phrases = counts.by_label(labels)
+    right = {name: counts.by_label(labels, each) for name, each in matched.items()}
     return {
-        label: {"phrases": found["phrases"]}
-        | {f"recall: {name}": 100 * found[name] / found["phrases"] for name in systems}
-        for label, found in ranked
-        if label not in WRAPPERS
+        label: {"phrases": total}
+        | {f"recall: {name}": 100 * right[name][label] / total for name in right}
+        for label, total in sorted(phrases.items(), key=lambda x: (-x[1], x[0]))
+        if total and label not in WRAPPERS
     }

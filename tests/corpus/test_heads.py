@@ -96,9 +96,10 @@ def test_heads_equal_those_of_a_recursive_walk():
         children = " ".join(grow(depth - 1) for _ in range(draw.randint(1, 4)))
         return f"({draw.choice(['S', 'NP', 'VP', 'PP', 'FRAG'])} {children})"
 
-    for text in (grow(4) for _ in range(100)):
+    texts = [grow(4) for _ in range(100)]
+    for text, headed in zip(texts, heads.add(trees(" ".join(texts))), strict=True):
         expected = oracle.percolate(nltk.Tree.fromstring(text), head_rules.head_child)
-        assert heads.add(trees(text))[0].heads == expected
+        assert headed.heads == expected
 
 
 def test_a_very_deep_tree_has_heads():
@@ -109,3 +110,18 @@ def test_a_very_deep_tree_has_heads():
 def test_other_tag_sets_need_a_choice_of_rules():
     with pytest.raises(sj.InputError, match=r"gold.ptb:1: .*--head_rules"):
         heads.add(trees("(IP-MAT (N-N ugla) (VBPI sefur))"))
+
+
+def test_sentences_without_a_tagged_tree_stay_as_they_are():
+    (tree,) = trees("(S (NP (NNS owls)) (VP (VBP hunt)))")
+    parsed = sj.Sentence(("a", "b"), heads=(-1, 0), edges=("root", "dep"))
+    given = [sj.Sentence(()), parsed, tree, sj.Sentence(("c",))]
+    given_heads = [each.heads for each in heads.add(given)]
+    assert given_heads == [None, (-1, 0), (1, -1), None]
+    assert heads.add(given)[1] == parsed
+
+
+def test_crossing_phrases_are_refused():
+    tree = sj.Phrase("NP", 0, 2), sj.Phrase("VP", 1, 3)
+    with pytest.raises(sj.InputError, match="phrases cross"):
+        heads.add([sj.Sentence(("a", "b", "c"), ("NN",) * 3, tree=tree)])

@@ -26,22 +26,29 @@ def conllu(words, heads):
     return "".join(f"{i}\t{w}\t_\tX\t_\t_\t{h}\t_\t_\t_\n" for i, (w, h) in rows) + "\n"
 
 
-@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 6])
-def test_chance_and_ceiling_equal_enumeration(n):
-    chance, forests = projective.RandomTrees(7), oracle.forests(n)
-    for gold in random.Random(n).sample(forests, min(len(forests), 60)):
-        scores = [oracle.matches(gold, tree) for tree in oracle.projective_trees(n)]
-        np.testing.assert_allclose(chance.matches(gold), np.mean(scores, axis=0))
-        assert projective.best_matches(gold) == tuple(np.max(scores, axis=0))
+def end_to_end(trees):
+    return np.concatenate(trees), np.cumsum([0, *map(len, trees)])
+
+
+def test_chance_and_ceiling_equal_enumeration(monkeypatch):
+    monkeypatch.setattr(projective, "_CELLS", 500)
+    draw = random.Random(0)
+    gold = [draw.choice(oracle.forests(draw.randint(1, 6))) for _ in range(200)]
+    chance = projective.RandomTrees(7).matches(*end_to_end(gold))
+    best = projective.best_matches(*end_to_end(gold))
+    for i, heads in enumerate(gold):
+        trees = oracle.projective_trees(len(heads))
+        scores = [oracle.matches(heads, tree) for tree in trees]
+        np.testing.assert_allclose(chance[:, i], np.mean(scores, axis=0))
+        np.testing.assert_array_equal(best[:, i], np.max(scores, axis=0))
 
 
 def test_a_word_has_one_head_in_expectation_at_any_length():
     n, chance = 400, projective.RandomTrees(400)
-    roots = chance.matches([-1] * n)[0]
-    assert roots == pytest.approx(1)
+    assert chance.matches(*end_to_end([[-1] * n]))[0] == pytest.approx(1)
     # Over all stars, every possible arc and every possible root counts once.
-    stars = ([-1 if i == hub else hub for i in range(n)] for hub in range(n))
-    assert sum(chance.matches(star)[0] for star in stars) == pytest.approx(n)
+    stars = [[-1 if i == hub else hub for i in range(n)] for hub in range(n)]
+    assert chance.matches(*end_to_end(stars))[0].sum() == pytest.approx(n)
 
 
 def test_scores_sum_over_the_corpus_within_each_limit():

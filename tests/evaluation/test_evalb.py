@@ -1,26 +1,22 @@
 import json
+import random
 
 import pytest
 
 import spectral_jax as sj
-from spectral_jax.corpus import brackets
 from spectral_jax.evaluation import prm
+from tests.oracles import brackets as oracle
 
 GOLD = "(S (NP (DT the) (NN owl)) (VP (VBD flew) (PRT (RP off))) (. .))"
 
 
-def read(text):
-    lines = enumerate(text.splitlines(), 1)
-    return list(brackets.read((f"test:{number}", line) for number, line in lines))
-
-
 @pytest.fixture
-def evaluate(tmp_path):
+def evaluate(tmp_path, read):
     def run(gold, predicted, settings=None, **options):
         if settings is not None:
             (tmp_path / "own.prm").write_text(settings)
             options["prm"] = str(tmp_path / "own.prm")
-        return sj.evaluate(read(gold), read(predicted), "evalb", **options)
+        return sj.evaluate(read(gold), read(predicted, "b.ptb"), "evalb", **options)
 
     return run
 
@@ -92,7 +88,7 @@ def test_a_parameter_file_brings_errors_skips_and_fragments(evaluate):
 
 
 def test_too_many_errors_and_missing_lines_are_refused(evaluate):
-    with pytest.raises(sj.InputError, match=r"test:1: .*MAX_ERROR"):
+    with pytest.raises(sj.InputError, match=r"b.ptb:1: .*MAX_ERROR"):
         evaluate(f"{GOLD}\n" * 2, f"{GOLD}\n".replace("owl", "cat") * 2, "MAX_ERROR 0")
     with pytest.raises(sj.InputError, match="no counterpart"):
         evaluate(f"{GOLD}\n" * 2, GOLD, "")
@@ -105,6 +101,36 @@ def test_unlabelled_scoring_and_quotes(evaluate):
     )
     settings = "LABELED 0\nDELETE_LABEL ''\nQUOTE_LABEL ''\nQUOTE_LABEL POS"
     assert evaluate(gold, predicted, settings).score() == 100
+
+
+@pytest.mark.parametrize("pairs", [[], ["AB"], ["AB", "BC"], ["AB", "BC", "CA"]])
+def test_matches_and_crossings_equal_those_of_a_bracket_by_bracket_search(
+    tmp_path, pairs
+):
+    draw, path = random.Random(0), tmp_path / "own.prm"
+    path.write_text("".join(f"EQ_LABEL {a} {b}\n" for a, b in pairs))
+    lengths = [draw.randint(1, 20) for _ in range(150)]
+    gold, guess = ([oracle.grow(draw, n) for n in lengths] for _ in range(2))
+    report = sj.evaluate(gold, guess, "evalb", prm=str(path))
+    trees = [(a.tree, b.tree) for a, b in zip(gold, guess)]
+    matched = sum(oracle.matched(*each, pairs) for each in trees)
+    crossing = sum(oracle.crossing(*each) for each in trees)
+    recall = 100 * matched / sum(len(each.tree) for each in gold)
+    assert report.score(metric="recall") == pytest.approx(recall)
+    assert report.score(metric="average_crossing") == pytest.approx(crossing / 150)
+
+
+def test_a_tree_of_twelve_thousand_words_is_scored(evaluate):
+    tree = "(S (NN owl) " * 11_999 + "(NN owl)" + ")" * 11_999
+    report = evaluate(tree, tree)
+    assert report.score() == report.score(system="right-branching") == 100
+    assert report.score(None, "left-branching", "average_crossing") == 11_998
+
+
+def test_features_in_tags_and_labels_are_cut(evaluate):
+    decorated = GOLD.replace("(. ", "(.##lem=--## ").replace("(NP", "(NP##case=nom##")
+    report = evaluate(decorated, GOLD.replace(")) (. .)", ") (. .))"))
+    assert report.score() == report.score(metric="tagging_accuracy") == 100
 
 
 @pytest.mark.parametrize("line", ["CUTOFF_LEN forty", "EQ_LABEL ADVP", "DELETE TOP"])

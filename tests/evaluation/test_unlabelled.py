@@ -8,7 +8,7 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import InputError, Phrase
 from spectral_jax.corpus import brackets, sample
-from spectral_jax.evaluation import baselines
+from spectral_jax.evaluation import unlabelled
 from tests.oracles import topologies
 from tests.oracles import tree_metric as oracle
 
@@ -76,7 +76,8 @@ def test_the_random_baseline_is_the_mean_over_all_trees():
     trees = [oracle.spans(tree) for tree in topologies.binary_trees(0, 6)]
     for span in itertools.combinations(range(7), 2):
         expected = np.mean([span in tree for tree in trees])
-        assert baselines.random_matches([span], 6) == pytest.approx(expected)
+        chance = unlabelled.random_chance(np.diff(span), np.array([6]))
+        assert chance == pytest.approx([expected])
 
 
 @pytest.mark.parametrize("protocol", ["klein", "kim"])

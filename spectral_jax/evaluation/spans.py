@@ -1,0 +1,116 @@
+"""The brackets of a corpus as arrays: which of them match, and which cross."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Phrases, Strings
+from spectral_jax.corpus.punctuation import Words
+
+
+class Spans(NamedTuple):
+    """Labelled spans; `start` and `end` count the scored words of their `sentence`."""
+
+    sentence: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    label: Strings
+
+    @property
+    def width(self) -> np.ndarray:
+        """The number of words in each span."""
+        return self.end - self.start
+
+    def take(self, index: np.ndarray) -> "Spans":
+        """The spans at some indices, or under a mask."""
+        sentence, start, end = (column[index] for column in self[:3])
+        return Spans(sentence, start, end, self.label.take(index))
+
+    def unlabelled(self) -> "Spans":
+        """The same spans, all with the label ""."""
+        return self._replace(label=columns.constant("", len(self.start)))
+
+    def totals(self, sentences: int, weights: np.ndarray | None = None) -> np.ndarray:
+        """For each sentence, the number of its spans or the sum of their weights."""
+        return np.bincount(self.sentence, weights, sentences)
+
+
+def of(phrases: Phrases, words: Words) -> Spans:
+    """The phrases that have some of the `words`, as spans over those."""
+    offsets, label, start, end, _ = words.among(phrases)
+    return Spans(columns.owners(offsets), start, end, label).take(start < end)
+
+
+def concatenate(*parts: Spans) -> Spans:
+    """The spans of all the parts, in order."""
+    sentence, start, end, label = zip(*parts)
+    joined = map(np.concatenate, (sentence, start, end))
+    return Spans(next(joined), next(joined), next(joined), columns.join(label))
+
+
+def distinct(spans: Spans) -> Spans:
+    """One of each labelled span, in bracket order."""
+    (keys,) = _keys(spans)
+    order = np.argsort(keys, kind="stable")
+    return spans.take(order[np.diff(keys[order], prepend=-1) > 0])
+
+
+def among(wanted: Spans, found: Spans) -> np.ndarray:
+    """Which `wanted` spans are among those `found`, whatever their labels."""
+    own, other = _keys(wanted.unlabelled(), found.unlabelled())
+    other.sort(kind="stable")
+    return np.append(other, -1)[np.searchsorted(other, own)] == own
+
+
+def matches(wanted: Spans, found: Spans) -> np.ndarray:
+    """Which `wanted` spans are `found` with their label; a copy matches only once."""
+    own, other = _keys(wanted, found)
+    order = np.argsort(own, kind="stable")
+    own, other = own[order], np.append(np.sort(other, kind="stable"), -1)
+    place = np.arange(len(own))
+    copy = place - np.maximum.accumulate(place * (np.diff(own, prepend=-1) > 0))
+    partner = np.minimum(np.searchsorted(other[:-1], own) + copy, len(other) - 1)
+    matched = np.empty(len(own), bool)
+    matched[order] = other[partner] == own
+    return matched
+
+
+def crossing(wanted: Spans, found: Spans, offsets: np.ndarray) -> np.ndarray:
+    """Which `found` spans cross a `wanted` one, in sentences with these offsets."""
+    first, start = (offsets[each.sentence] + each.start for each in (wanted, found))
+    last, end, size = first + wanted.width, start + found.width, int(offsets[-1]) + 1
+    nearest_end = _least_around(first, last, last, size)
+    nearest_start = -_least_around(first, last, -first, size)
+    return (nearest_end[start] < end) | (nearest_start[end] > start)
+
+
+def _least_around(
+    start: np.ndarray, end: np.ndarray, values: np.ndarray, size: int
+) -> np.ndarray:
+    """For each gap, the least value of the spans that it lies strictly within.
+
+    Two blocks of `2 ** level` gaps cover a span, and each block hands its least value
+    down to its halves: a sparse table, run backwards.
+    """
+    least = np.full(size, size, np.int32)
+    levels = np.frexp(end - start - 1)[1] - 1
+    for level in range(levels.max(initial=-1), -1, -1):
+        block, own = 1 << level, np.flatnonzero(levels == level)
+        least[block:] = np.minimum(least[block:], least[:-block])
+        for at in start[own] + 1, end[own] - block:
+            np.minimum.at(least, at, values[own].astype(np.int32))
+    return least
+
+
+def _keys(*parts: Spans) -> list[np.ndarray]:
+    """An integer for each span, ascending in bracket order and equal for copies."""
+    labels = columns.join([each.label for each in parts])
+    room = max(int(each.end.max(initial=0)) for each in parts) + 1
+    bounds = np.cumsum([len(each.start) for each in parts[:-1]], dtype=int)
+    return [
+        ((each.sentence * np.int64(room) + each.start + 1) * room - each.end)
+        * len(labels.table)
+        + label
+        for each, label in zip(parts, np.split(labels.ids, bounds))
+    ]
