@@ -1,5 +1,8 @@
 from .api import fit as fit
+from .api import marginals as marginals
 from .api import parse as parse
+from .api import sample as sample
+from .api import score as score
 from .corpus.files import read as read
 from .corpus.files import stream as stream
 from .corpus.files import write as write

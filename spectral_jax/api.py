@@ -1,17 +1,23 @@
-"""Fitting and parsing, the same for every model."""
+"""Fitting, parsing, scoring and sampling, the same for every model."""
 
 import dataclasses
+import functools
+import hashlib
+import itertools
 import os
 import pathlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from spectral_jax import batching, models, sentence, settings
-from spectral_jax.corpus import prose, punctuation, tagsets
+import numpy as np
+
+from spectral_jax import batching, checksums, columns, models, settings
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import prose, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model
 from spectral_jax.progress import OnStep, Run
-from spectral_jax.sentence import Sentence
+from spectral_jax.sentence import Phrase, Sentence
 
 OVERLONG = ("refuse", "flat")
 
@@ -25,6 +31,7 @@ def fit(
     *,
     on_step: OnStep | None = None,
     checkpoint: str | os.PathLike | None = None,
+    encoding: str = "utf-8",
 ) -> Model:
     """Learns the model that `config` belongs to.
 
@@ -34,10 +41,17 @@ def fit(
       on_step: Called with each `Step` of progress and each `Note` for the user.
       checkpoint: A file in which an iterative model keeps its state, and from which
         the same call resumes.
+      encoding: That of any text files which `config` names.
     """
     name = models.name_of(config)
-    run = Run(on_step, pathlib.Path(checkpoint) if checkpoint else None)
+    settings.check(config)
     data = training_data(name, sentences)
+    run = Run(
+        on_step,
+        pathlib.Path(checkpoint) if checkpoint else None,
+        functools.cache(lambda: identity(config, data)),
+        encoding,
+    )
     prose.note_if_unsplit(data, run)
     return models.module(name).fit(config, data, run)
 
@@ -56,61 +70,121 @@ def parse(
     of the models that have them, such as `decoder="cubic"`. A sentence past the limit
     of 600 tokens is an error, unless `overlong="flat"` gives it a flat tree.
     """
+    return list(parse_columns(model, sentences, Run(on_step), overlong, **decoding))
+
+
+def parse_columns(
+    model: Model | Sequence[Model],
+    sentences: Iterable[Sentence],
+    run: Run,
+    overlong: str = "refuse",
+    /,
+    **decoding: Any,
+) -> Columns:
+    """`parse`, without making an object of each sentence and phrase."""
     if overlong not in OVERLONG:
         raise InputError(f"overlong must be {' or '.join(OVERLONG)}, got {overlong!r}")
-    voters = list(model) if isinstance(model, Iterable) else [model]
-    if not voters or not all(isinstance(each, Model) for each in voters):
-        raise InputError("parse takes a model from `fit` or `load`, or a list of them")
-    voters, run = _with_decoding(voters, decoding), Run(on_step)
-    given = list(checked(sentences, overlong))
+    voters = _with_decoding(model if isinstance(model, Iterable) else [model], decoding)
+    given = checked(sentences, overlong)
+    long = given.lengths > batching.MAX_TOKENS
     prose.note_if_unsplit(given, run)
-    run.note(
-        f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree",
-        sum(map(_is_overlong, given)),
-    )
+    message = f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree"
+    run.note(message, int(long.sum()))
     if len(voters) > 1 and (decoding.get("labels") or decoding.get("confidence")):
         run.note("A consensus has no labels or confidences; parse with one model")
-    inputs = [Sentence(()) if _is_overlong(each) else each for each in given]
-    parsed = (each for part in _portions(inputs) for each in _vote(voters, part, run))
-    return [
-        _flat(each, result.heads is not None) if _is_overlong(each) else result
-        for each, result in zip(given, parsed)
-    ]
+    portions = _portions(given.take(~long) if long.any() else given)
+    parsed = columns.concatenate(_vote(voters, each, run) for each in portions)
+    if not long.any():
+        return parsed
+    with_heads = all(models.has(each.name, "HEADS") for each in voters)
+    flat = [_flat(each, with_heads) for each in given.take(long)]
+    return (parsed + flat).take(np.argsort(np.argsort(long, kind="stable")))
 
 
-def training_data(name: str, sentences: Iterable[Sentence]) -> list[Sentence]:
+def marginals(
+    model: Model, sentences: Iterable[Sentence], *, on_step: OnStep | None = None
+) -> list[np.ndarray]:
+    """Each sentence's span probabilities, as `[start, width - 1]` over its tokens."""
+    return _applied("marginals", "give span marginals", model, sentences, on_step)
+
+
+def score(
+    model: Model, sentences: Iterable[Sentence], *, on_step: OnStep | None = None
+) -> list[tuple[float, int]]:
+    """Each sentence's natural log-probability, and the number of words it covers."""
+    return _applied("log_probabilities", "score sentences", model, sentences, on_step)
+
+
+def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
+    """Draws sentences, with their trees."""
+    (model,) = _with_decoding([model], {})
+    return models.require(model.name, "sample", "generate sentences")(
+        model, count, seed
+    )
+
+
+def training_data(name: str, sentences: Iterable[Sentence]) -> Columns:
     """What the named model may see: without gold analyses, unless it is supervised."""
-    if models.has(name, "SUPERVISED"):
-        kept = list(checked(sentences))
-    else:
-        kept = [
-            Sentence(
-                each.words, each.tags, each.universal, each.features, place=each.place
-            )
-            for each in checked(sentences)
-        ]
-    if not any(each.words for each in kept):
+    given = checked(sentences)
+    if not given.lengths.any():
         raise InputError("nothing to learn from: the input has no words")
-    return kept
+    if models.has(name, "SUPERVISED"):
+        return given
+    return given.with_parse().replace(conll=None)
 
 
-def checked(
-    sentences: Iterable[Sentence], overlong: str = "refuse"
-) -> Iterator[Sentence]:
-    """Passes sentences on, and stops at once at one that no model can take."""
-    for each in sentence.only(sentences):
-        if overlong == "refuse" and _is_overlong(each):
-            how = "" if each.tags else " (--format=prose does, at full stops)"
-            raise InputError(
-                f"{each.place}: {len(each.words):,} tokens in one sentence, past the "
-                f"limit of {batching.MAX_TOKENS}; split it{how}, or parse with "
-                "--overlong=flat"
-            )
-        yield each
+def identity(config: Any, data: Columns) -> str:
+    """A digest of all that decides a fit: the model, its settings and its input."""
+    digest = hashlib.sha256(models.name_of(config).encode())
+    for field in dataclasses.fields(config):
+        if not field.metadata["decoding"]:
+            value = getattr(config, field.name)
+            files = checksums.of(settings.named_files(field, value))
+            digest.update(repr((field.name, value, files)).encode())
+    offsets, *phrases = data.phrases
+    strings = (getattr(data, name) for name in columns.STRINGS)
+    for column in [data.offsets, *strings, data.heads, offsets, *phrases]:
+        if isinstance(column, columns.Strings):
+            column, table = column.compact()
+            digest.update(repr(table.tolist()).encode())
+        digest.update(column.astype(np.int32).tobytes())
+    return digest.hexdigest()
 
 
-def _with_decoding(voters: Sequence[Model], decoding: dict[str, Any]) -> list[Model]:
+def checked(sentences: Iterable[Sentence], overlong: str = "refuse") -> Columns:
+    """The sentences as columns, unless one is longer than any model takes."""
+    given = columns.of(sentences)
+    if overlong == "refuse" and (long := given.lengths > batching.MAX_TOKENS).any():
+        first = given[int(long.argmax())]
+        how = "" if first.tags else " (--format=prose does, at full stops)"
+        raise InputError(
+            f"{first.place}: {len(first.words):,} tokens in one sentence, past the "
+            f"limit of {batching.MAX_TOKENS}; split it{how}, or parse with "
+            "--overlong=flat"
+        )
+    return given
+
+
+def _applied(
+    ability: str,
+    purpose: str,
+    model: Model,
+    sentences: Iterable[Sentence],
+    on_step: OnStep | None,
+) -> list:
+    (model,), run = _with_decoding([model], {}), Run(on_step)
+    function, given = models.require(model.name, ability, purpose), checked(sentences)
+    prose.note_if_unsplit(given, run)
+    return [each for part in _portions(given) for each in function(model, part, run)]
+
+
+def _with_decoding(given: Iterable[Any], decoding: dict[str, Any]) -> list[Model]:
     """Gives each model those of the settings that it has."""
+    voters = list(given)
+    if not voters or not all(isinstance(each, Model) for each in voters):
+        raise InputError(
+            "expected a model from `fit` or `load`, or a list to parse with"
+        )
     allowed = [{f.name for f in settings.decoding_fields(m.config)} for m in voters]
     if unknown := set(decoding).difference(*allowed):
         raise InputError(
@@ -120,40 +194,39 @@ def _with_decoding(voters: Sequence[Model], decoding: dict[str, Any]) -> list[Mo
     changes = (
         {name: decoding[name] for name in own & set(decoding)} for own in allowed
     )
-    return [
-        dataclasses.replace(each, config=dataclasses.replace(each.config, **own))
-        for each, own in zip(voters, changes)
-    ]
+    for i, own in enumerate(changes):
+        settings.check(config := dataclasses.replace(voters[i].config, **own))
+        voters[i] = dataclasses.replace(voters[i], config=config)
+    return voters
 
 
-def _portions(sentences: list[Sentence]) -> Iterator[list[Sentence]]:
+def _portions(sentences: Columns) -> list[Columns]:
     """Runs of sentences whose charts a model may hold all at once."""
-    portion, cells = [], 0
-    for each in sentences:
-        portion.append(each)
-        cells += len(each.words) ** 2
-        if cells > _MOST_CELLS:
-            yield portion
-            portion, cells = [], 0
-    if portion:
-        yield portion
+    portion = np.cumsum(sentences.lengths**2) // _MOST_CELLS
+    starts = np.flatnonzero(np.diff(portion, prepend=-1)).tolist()
+    if len(starts) == 1:
+        return [sentences]
+    return [sentences[a:b] for a, b in itertools.pairwise([*starts, len(sentences)])]
 
 
-def _vote(voters: Sequence[Model], portion: list[Sentence], run: Run) -> list[Sentence]:
-    parses = [models.module(each.name).parse(each, portion, run) for each in voters]
+def _vote(voters: Sequence[Model], portion: Columns, run: Run) -> Columns:
+    parses = []
+    for each in voters:
+        parses.append(columns.of(models.module(each.name).parse(each, portion, run)))
+        if not np.array_equal(parses[-1].offsets, portion.offsets):
+            raise InputError(
+                f"the parse of {each.name} must return every sentence, in order and "
+                "with all its tokens"
+            )
     if len(parses) == 1:
         return parses[0]
     from spectral_jax import consensus
 
     known = (each.preparation.tag_set for each in voters if each.preparation)
-    return consensus.of(parses, next(known, tagsets.TagSet("", {})))
-
-
-def _is_overlong(given: Sentence) -> bool:
-    return len(given.words) > batching.MAX_TOKENS
+    return columns.of(consensus.of(parses, next(known, tagsets.TagSet("", {}))))
 
 
 def _flat(given: Sentence, with_heads: bool) -> Sentence:
     n = len(given.words)
-    heads = punctuation.restore_heads((), (), n) if with_heads else None
-    return given.with_parse(punctuation.restore_tree((), (), n), heads)
+    root, top = Phrase("ROOT", 0, n), Phrase("X", 0, n)
+    return given.with_parse((root, top), (-1, *[0] * (n - 1)) if with_heads else None)

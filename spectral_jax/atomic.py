@@ -3,23 +3,23 @@
 import contextlib
 import os
 import pathlib
-import secrets
-import shutil
 from collections.abc import Iterator
 from typing import IO
 
 from spectral_jax.errors import InputError
+
+_drafts: set[pathlib.Path] = set()
 
 
 @contextlib.contextmanager
 def writing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
     """Yields a file that takes the place of `path` once the block has succeeded."""
     target = pathlib.Path(path).resolve()
-    draft = _draft(path)
+    _drafts.add(draft := _draft(path))
     try:
         with draft.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                draft.chmod(target.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -31,6 +31,13 @@ def writing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+        _drafts.discard(draft)
+
+
+def abandon() -> None:
+    """Removes unfinished files, for a process that is about to end abruptly."""
+    for draft in list(_drafts):
+        draft.unlink(missing_ok=True)
 
 
 def write(path: str | os.PathLike, content: str | bytes) -> None:
@@ -55,7 +62,7 @@ def _draft(path: str | os.PathLike) -> pathlib.Path:
         raise InputError(f"cannot write {path}: it is a folder or device; name a file")
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"cannot write {path}: it is read-only; name another file")
-    return target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.part")
+    return target.with_name(f".{target.name[:64]}.{os.urandom(4).hex()}.part")
 
 
 def _cannot_write(path: str | os.PathLike, error: OSError) -> InputError:

@@ -6,11 +6,15 @@ handovers cost as much as the work; whole batches side by side scale almost perf
 
 import collections
 import concurrent.futures
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import jax
+import jax.extend.core
+
+from spectral_jax import programs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,28 +26,56 @@ _ONE_THREAD = {
 _MOST_THREADS = 8
 """Each holds one batch's chart, so this bounds memory on a machine with many cores."""
 
+with jax.core.eval_context():
+    _UNTRACED = jax.extend.core.get_opaque_trace_state()
+
 
 def jit(function: Callable, **options: Any) -> Callable:
-    """`jax.jit` for a function given to `imap`. It cannot go inside another `jit`."""
-    return jax.jit(function, compiler_options=_ONE_THREAD, **options)
+    """`jax.jit` for a function given to `imap`. It nests in any transformation."""
+    nested = jax.jit(function, **options)
+    options["compiler_options"] = _ONE_THREAD
+
+    @functools.cache
+    def alone() -> Callable:
+        jitted = jax.jit(function, **options)
+        if programs.can_store(function, call):
+            return programs.stored(function, jitted, options)
+        return jitted
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return (nested if _is_traced() else alone())(*arguments, **keywords)
+
+    return call
 
 
 def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, in order, with each call finished on a thread of its own."""
-    threads = min(_MOST_THREADS, _cores())
+    if _is_traced():
+        yield from map(function, items)  # A trace belongs to its thread.
+        return
+    threads = max(min(_MOST_THREADS, _cores()), jax.local_device_count())
     pool = concurrent.futures.ThreadPoolExecutor(threads)
     pending: collections.deque[concurrent.futures.Future] = collections.deque()
+    x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+
+    def finish(item: Item) -> Result:
+        with jax.enable_x64(x64), jax.default_device(device):  # The caller's settings.
+            return jax.block_until_ready(function(item))
+
     try:
         for item in items:
-            pending.append(
-                pool.submit(lambda x: jax.block_until_ready(function(x)), item)
-            )
+            pending.append(pool.submit(finish, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait.
+
+
+def _is_traced() -> bool:
+    return jax.extend.core.get_opaque_trace_state() != _UNTRACED
 
 
 def _cores() -> int:

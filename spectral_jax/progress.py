@@ -28,10 +28,19 @@ OnStep = Callable[[Step | Note], object]
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """The surroundings of one fit or parse, none of which change its result."""
+    """The surroundings of one fit or parse.
+
+    Attributes:
+      on_step: Hears of progress and notes.
+      checkpoint: Where an iterative fit keeps its state.
+      identity: Gives a digest of the fit's settings and data, to mark its checkpoint.
+      encoding: That of the text files which the settings name.
+    """
 
     on_step: OnStep | None = None
     checkpoint: pathlib.Path | None = None
+    identity: Callable[[], str] = lambda: "unnamed"
+    encoding: str = "utf-8"
 
     def step(
         self, task: str, done: int, total: int | None, objective: float | None = None

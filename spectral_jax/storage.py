@@ -1,18 +1,14 @@
 """Model files: one safetensors file, whose metadata holds the rest as JSON."""
 
 import dataclasses
-import hashlib
-import json
 import os
 import typing
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
-from spectral_jax import atomic, models
+from spectral_jax import archives, models
 from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model
@@ -24,22 +20,24 @@ FORMAT_VERSION = 1
 
 def save(model: Model, path: str | os.PathLike) -> None:
     """Writes a model file. A failure leaves any earlier file at `path` as it was."""
-    arrays = dict(_flatten(model.params))
-    content = json.dumps(
-        {
-            "model": model.name,
-            "config": dataclasses.asdict(model.config),
-            "vocabularies": dict(model.vocabularies),
-            "preparation": model.preparation and dataclasses.asdict(model.preparation),
-        }
-    )
-    metadata = {
-        "format": FORMAT,
-        "format_version": str(FORMAT_VERSION),
-        "content": content,
-        "sha256": _checksum(content, arrays),
+    content = {
+        "model": model.name,
+        "config": dataclasses.asdict(model.config),
+        "vocabularies": {name: list(each) for name, each in model.vocabularies.items()},
+        "preparation": model.preparation and dataclasses.asdict(model.preparation),
     }
-    atomic.write(path, safetensors.numpy.save(arrays, metadata))
+    declared = getattr(models.module(model.name), "Params", None)
+    if _is_record(declared, model.params):
+        arrays = dict(_flatten(model.params))
+    else:
+        import jax
+
+        from spectral_jax.training import pytrees
+
+        content["structure"] = pytrees.describe(jax.tree.structure(model.params))
+        content["leaves"], arrays = pytrees.flatten(model.params)
+    header = {"format": FORMAT, "format_version": str(FORMAT_VERSION)}
+    archives.write(path, header, content, arrays)
 
 
 def load(path: str | os.PathLike) -> Model:
@@ -47,79 +45,91 @@ def load(path: str | os.PathLike) -> Model:
     if not os.path.isfile(path):
         raise InputError(f"{path}: no such model file")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            _check_format(path, metadata)
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-    except safetensors.SafetensorError as error:
+        _check_format(archives.header(path))
+        return _model(*archives.read(path))
+    except archives.UnreadableError as error:
         raise InputError(
             f"{path}: truncated, or not a model file; `spectral-jax fit` writes one"
         ) from error
-    if metadata.get("sha256") != _checksum(metadata.get("content", ""), arrays):
-        raise InputError(f"{path}: damaged (its checksum fails); copy or fit it again")
-    return _model(path, json.loads(metadata["content"]), arrays)
+    except archives.DamagedError as error:
+        raise InputError(
+            f"{path}: damaged (its checksum fails); copy or fit it again"
+        ) from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
-def _check_format(path: str | os.PathLike, metadata: Mapping[str, str]) -> None:
-    version = metadata.get("format_version", "")
-    if metadata.get("format") != FORMAT or not version.isdecimal():
-        raise InputError(f"{path}: a safetensors file, but not a spectral_jax model")
+def _check_format(header: Mapping[str, str]) -> None:
+    version = header.get("format_version", "")
+    if header.get("format") != FORMAT or not version.isdecimal():
+        raise InputError("a safetensors file, but not a spectral_jax model")
     if int(version) > FORMAT_VERSION:
         raise InputError(
-            f"{path}: format version {version} is newer than this release's "
+            f"format version {version} is newer than this release's "
             f"{FORMAT_VERSION}; upgrade spectral_jax"
         )
 
 
-def _model(
-    path: str | os.PathLike, content: dict[str, Any], arrays: dict[str, np.ndarray]
-) -> Model:
-    module = models.module(content["model"])
+def _model(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    name = content["model"]
+    if name not in models.registry():
+        raise InputError(f"its model, {name!r}, is not installed; install its package")
+    module = models.module(name)
     known = {field.name for field in dataclasses.fields(module.Config)}
     if unknown := content["config"].keys() - known:
         raise InputError(
-            f"{path}: a newer release wrote the setting {min(unknown)!r}; "
-            "upgrade spectral_jax"
+            f"a newer release wrote the setting {min(unknown)!r}; upgrade the package "
+            f"that has {name}"
         )
     config = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in content["config"].items()
     }
-    preparation = content["preparation"]
-    if preparation:
+    if preparation := content["preparation"]:
         tag_set = TagSet(**preparation.pop("tag_set"))
         preparation = Preparation(tag_set=tag_set, **preparation)
-    return Model(
-        module.Config(**config),
-        {name: tuple(items) for name, items in content["vocabularies"].items()},
-        _unflatten(module.Params, arrays),
-        preparation,
+    if "structure" in content:
+        from spectral_jax.training import pytrees
+
+        structure = pytrees.structure_of(content["structure"])
+        params = structure.unflatten(pytrees.leaves_of(content["leaves"], arrays))
+    else:
+        params = _unflatten(module.Params, arrays)
+    vocabularies = {name: tuple(each) for name, each in content["vocabularies"].items()}
+    return Model(module.Config(**config), vocabularies, params, preparation)
+
+
+def _fields(kind: Any) -> dict[str, Any]:
+    return typing.get_type_hints(kind) if hasattr(kind, "_fields") else {}
+
+
+def _is_record(kind: Any, value: Any) -> bool:
+    """Whether a value is just arrays in the nested `NamedTuple`s that `kind` declares.
+
+    Such parameters need no description in the file, and no JAX to read them.
+    """
+    if not (fields := _fields(kind)) or type(value) is not kind:
+        return False
+    return all(
+        _is_record(field, item)
+        if _fields(field)
+        else getattr(getattr(item, "dtype", None), "kind", "?") in "biufc"
+        for field, item in zip(fields.values(), value)
     )
 
 
-def _flatten(params: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+def _flatten(params: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in params._asdict().items():
         if isinstance(value, tuple):
             yield from _flatten(value, f"{prefix}{name}.")
         else:
-            # safetensors writes the buffer as it lies, which scrambles any other order.
-            yield prefix + name, np.asarray(value, order="C")
+            yield prefix + name, value
 
 
 def _unflatten(kind: Any, arrays: dict[str, np.ndarray], prefix: str = "") -> Any:
-    return kind(
-        *(
-            _unflatten(field, arrays, f"{prefix}{name}.")
-            if hasattr(field, "_fields")
-            else arrays[prefix + name]
-            for name, field in typing.get_type_hints(kind).items()
-        )
+    return kind._make(
+        _unflatten(field, arrays, f"{prefix}{name}.")
+        if _fields(field)
+        else arrays[prefix + name]
+        for name, field in _fields(kind).items()
     )
-
-
-def _checksum(content: str, arrays: Mapping[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(content.encode())
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()

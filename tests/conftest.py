@@ -7,6 +7,9 @@ import pytest
 from spectral_jax.cli import main
 from spectral_jax.corpus import files
 
+# Commands in subprocesses then share compiled code with the tests in this one.
+os.environ["SPECTRAL_JAX_PROGRAMS"] = ""
+
 
 class Result(NamedTuple):
     status: int

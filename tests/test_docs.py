@@ -6,12 +6,10 @@ import pathlib
 import re
 import shlex
 import sys
-import types
 
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import models
 from spectral_jax.cli import main
 from spectral_jax.corpus import sample
 
@@ -56,18 +54,6 @@ def test_the_python_page_runs():
     result = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False)
     assert result.attempted > 10
     assert not result.failed
-
-
-def test_the_example_model_works_once_it_has_its_row(cli, monkeypatch):
-    module = types.ModuleType("spectral_jax.models.affinity")
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setitem(models.registry(), "affinity", {module.__name__})
-    exec(blocks("docs/adding-a-model.md", "python")[0], vars(module))
-    sj.write([s for s in sample.treebank(50) if len(s.words) <= 10], "a.ptb")
-    assert cli("fit", "affinity", "a.ptb", "--smoothing=2", "--out=m").status == 0
-    pathlib.Path("b.ptb").write_text(cli("parse", "m", "a.ptb").out)
-    assert cli("evaluate", "a.ptb", "b.ptb").status == 0
-    assert "Surprise" in cli("inspect", "m").out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,12 +2,10 @@
 
 import collections
 import contextlib
+import functools
 import re
 import sys
-from collections.abc import Iterable, Iterator
-
-import rich.console
-import rich.progress
+from collections.abc import Callable, Iterable, Iterator
 
 from spectral_jax import tables
 from spectral_jax.progress import Note, OnStep, Step
@@ -51,6 +49,25 @@ def counting(
 @contextlib.contextmanager
 def progress(bars: bool = True) -> Iterator[OnStep]:
     """Yields an `on_step` that draws bars on a terminal, then prints the notes."""
+    counts: collections.Counter[str] = collections.Counter()
+
+    def on_step(event: Step | Note) -> None:
+        if isinstance(event, Note):
+            counts[event.message] += event.count or 0
+        elif draw:
+            draw(event)
+
+    with _bars() if bars and sys.stderr.isatty() else contextlib.nullcontext() as draw:
+        yield on_step
+    for message, count in counts.items():
+        say(f"{message}: {count:,}" if count else message)
+
+
+@contextlib.contextmanager
+def _bars() -> Iterator[Callable[[Step], None]]:
+    import rich.console
+    import rich.progress
+
     display = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
@@ -60,26 +77,14 @@ def progress(bars: bool = True) -> Iterator[OnStep]:
         console=rich.console.Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not (bars and sys.stderr.isatty()),
     )
-    tasks: dict[str, rich.progress.TaskID] = {}
-    counts: collections.Counter[str] = collections.Counter()
+    task = functools.cache(lambda name: display.add_task(name, total=None, objective=""))
 
-    def on_step(event: Step | Note) -> None:
-        if isinstance(event, Note):
-            counts[event.message] += event.count or 0
-            return
-        if event.task not in tasks:
-            tasks[event.task] = display.add_task(event.task, total=None, objective="")
-        objective = "" if event.objective is None else f"{event.objective:.4f}"
+    def draw(step: Step) -> None:
+        objective = "" if step.objective is None else f"{step.objective:.4f}"
         display.update(
-            tasks[event.task],
-            completed=event.done,
-            total=event.total,
-            objective=objective,
+            task(step.task), completed=step.done, total=step.total, objective=objective
         )
 
     with display:
-        yield on_step
-    for message, count in counts.items():
-        say(f"{message}: {count:,}" if count else message)
+        yield draw

@@ -98,7 +98,7 @@ def _draw(model: Model, guess: Sentence, gold: Sentence, out: pathlib.Path) -> N
     from spectral_jax.plots import figures, trees
 
     distances = None
-    if model.name == "spectral":
+    if models.has(model.name, "word_distances"):
         distances = models.module(model.name).word_distances(model, guess)
     with console.progress(bars=False) as on_step:
         figures.as_svg_and_png(

@@ -56,7 +56,7 @@ def run(arguments: Sequence[str]) -> None:
         model = storage.load(options.model)
         with console.progress(bars=False) as on_step:
             (sentence,) = api.parse(model, [sentence], on_step=on_step)
-        if model.name == "spectral":
+        if models.has(model.name, "word_distances"):
             words, matrix = models.module(model.name).word_distances(model, sentence)
             distances = (words, matrix) if len(words) > 1 else None
     if options.out:
@@ -69,7 +69,7 @@ def run(arguments: Sequence[str]) -> None:
         print("Gold", terminal.tree(gold), sep="\n", end="\n\n")
     if distances:
         rows = [[word, *(f"{d:.1f}" for d in row)] for word, row in zip(*distances)]
-        console.show([Table("Spectral distances", ["", *distances[0]], rows)])
+        console.show([Table("Distances", ["", *distances[0]], rows)])
 
 
 def _pick(reading: inputs.Options, path: str, number: int) -> Sentence:

@@ -16,6 +16,7 @@ from spectral_jax.cli import console, flags, hosts, inputs
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
 from spectral_jax.settings import setting
+from spectral_jax.training import checkpoints
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,12 +46,20 @@ def run(arguments: Sequence[str]) -> None:
         _check_output(options.out, files.expand(paths, reading.format), config)
     checkpoint = pathlib.Path(f"{options.out}.checkpoint")
     with console.progress() as on_step:
-        sentences = console.counting(reading.stream(paths), on_step)
-        with hosts.in_step(cluster, config, sentences, checkpoint) as (same, state):
-            model = api.fit(config, same, on_step=on_step, checkpoint=state)
+        data = api.training_data(name, reading.stream(paths))
+        with hosts.in_step(cluster, config, data, checkpoint) as state:
+            model = api.fit(
+                config,
+                data,
+                on_step=on_step,
+                checkpoint=state,
+                encoding=reading.encoding,
+            )
     if writes:
         storage.save(model, options.out)
-        checkpoint.unlink(missing_ok=True)
+        owner = checkpoint.exists() and checkpoints.owner(checkpoint)
+        if owner and owner.startswith(api.identity(config, data)):
+            checkpoint.unlink()
 
 
 def _check_output(out: str, inputs: list[str], config: Any) -> None:

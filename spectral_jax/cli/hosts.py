@@ -5,13 +5,14 @@ import dataclasses
 import pathlib
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from spectral_jax import api
+from spectral_jax.columns import Columns
 from spectral_jax.errors import InputError
-from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 
 
@@ -80,24 +81,22 @@ def join(options: Options) -> bool:
 def in_step(
     options: Options,
     config: Any,
-    sentences: Iterable[Sentence],
+    data: Columns,
     checkpoint: pathlib.Path,
-) -> Iterator[tuple[Iterable[Sentence], pathlib.Path]]:
-    """Yields the sentences and a checkpoint, once they are the same in every process.
+) -> Iterator[pathlib.Path]:
+    """Yields a checkpoint, once it and the input are the same in every process.
 
     Only process 0 keeps the real checkpoint, so the hosts need no disk in common.
     """
     if not options.coordinator:
-        yield sentences, checkpoint
+        yield checkpoint
         return
     import jax
 
     from spectral_jax import devices
 
-    sentences = list(sentences)
-    content = [(s.words, s.tags, s.universal, s.features) for s in sentences]
-    devices.check_same("their sentences", repr(content).encode())
     devices.check_same("their settings", repr(config).encode())
+    devices.check_same("their sentences", api.identity(config, data).encode())
     first = jax.process_index() == 0
     state = checkpoint.read_bytes() if first and checkpoint.exists() else b""
     state = devices.from_first_host(np.frombuffer(state, np.uint8)).tobytes()
@@ -105,4 +104,4 @@ def in_step(
         copy = pathlib.Path(folder, checkpoint.name)
         if state:
             copy.write_bytes(state)
-        yield sentences, checkpoint if first else copy
+        yield checkpoint if first else copy

@@ -1,19 +1,13 @@
 """Finds the verb, runs it, and turns failures into one line and an exit status."""
 
-import contextlib
 import gc
 import importlib
-import importlib.metadata
 import io
 import os
 import signal
 import sys
-import threading
-import traceback
-import types
 from collections.abc import Sequence
 
-from spectral_jax.cli import flags
 from spectral_jax.errors import InputError
 
 VERBS = {
@@ -27,8 +21,8 @@ VERBS = {
     "download": "Fetch a free treebank and build its splits",
     "sweep": "Fit and score a model for every combination of some settings",
     "report": "Turn a sweep into tables and plots",
-    "score": "Print the log-probability of sentences under a distilled grammar",
-    "sample": "Generate sentences from a distilled grammar",
+    "score": "Print the log-probability of sentences under a grammar",
+    "sample": "Generate sentences from a grammar",
     "convert": "Write sentences in another format",
     "identify": "Ask whether a model family can be learned from given moments",
     "unmix": "Estimate a small model from moments, without EM",
@@ -39,11 +33,14 @@ def main() -> None:
     """The entry point: sets up the process, then runs the command line."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
-    _keep_compiled_code()
+    if sys.stdout is None:  # Closed by the caller, as good as a broken pipe.
+        sys.exit(141)
     # A corpus is millions of small tuples with no cycles; scanning them is wasted time.
     gc.set_threshold(1_000_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    if not VERBS.keys().isdisjoint(sys.argv[1:2]):
+        importlib.import_module("spectral_jax.cli.cache").enable()
     if status := run(sys.argv[1:]):
         # An orderly exit would wait for blocked input, or flush failed output again.
         os._exit(status)
@@ -60,6 +57,8 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 130
     except (InputError, OSError) as error:
+        import contextlib
+
         from spectral_jax.cli import console
 
         with contextlib.suppress(OSError):
@@ -69,26 +68,13 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _interrupt(number: int, frame: types.FrameType | None) -> None:
-    """Ctrl-C waits for an import to end: JAX can crash if it lands inside one."""
-    stack = traceback.walk_stack(frame)
-    if not any("importlib._bootstrap" in each.f_code.co_filename for each, _ in stack):
-        raise KeyboardInterrupt
-    threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
-
-
-def _keep_compiled_code() -> None:
-    """Compiling takes longer than the work itself on a small corpus."""
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
-        return
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.path.join(cache, "spectral-jax", "xla")
-    # A cluster's nodes may have no home to write to.
-    with contextlib.suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
-    if os.access(folder, os.W_OK):
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+def _interrupt(*_: object) -> None:
+    """Ends the process at once: an exception can crash JAX, in an import for one."""
+    if abandon := getattr(sys.modules.get("spectral_jax.atomic"), "abandon", None):
+        abandon()
+    if os.isatty(2):
+        os.write(2, b"\x1b[?25h\n")  # A progress bar hides the cursor.
+    os._exit(130)
 
 
 def _message(error: Exception) -> str:
@@ -98,11 +84,11 @@ def _message(error: Exception) -> str:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if not arguments or arguments[0] == "help" or flags.wants_help(arguments[:1]):
+    if not arguments or arguments[0].lstrip("-") in ("h", "help", "helpfull"):
         print("spectral-jax VERB [ARGUMENTS] [--help]\n")
         print("\n".join(f"  {verb:10}{summary}" for verb, summary in VERBS.items()))
     elif arguments[0] == "--version":
-        print(importlib.metadata.version("spectral-jax"))
+        print(importlib.import_module("spectral_jax").__version__)
     elif arguments[0] in VERBS:
         importlib.import_module(f"spectral_jax.cli.{arguments[0]}").run(arguments[1:])
     else:

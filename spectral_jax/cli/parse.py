@@ -65,14 +65,11 @@ def run(arguments: Sequence[str]) -> None:
             models, chunk, on_step=on_step, overlong=options.overlong, **changed
         )
         if format == "conllu" and found[0].heads is None:
-            raise InputError(
-                "CoNLL-U needs heads, which only dmv and dmv-ccm find; use "
-                "--output_format=brackets"
-            )
+            raise InputError("CoNLL-U needs heads; use --output_format=brackets")
         return found
 
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
-        sentences = api.checked(reading.stream(positional[1:]), options.overlong)
+        sentences = reading.stream(positional[1:])
         chunks = streaming.chunks(console.counting(sentences, on_step, "Parsing"))
         if options.out:
             every = itertools.chain.from_iterable(map(parsed, chunks))

@@ -8,7 +8,7 @@ not scored, and a rare word counts as its tag. A sentence without words scores 0
 import math
 from collections.abc import Sequence
 
-from spectral_jax import api, models, storage
+from spectral_jax import models, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 from spectral_jax.corpus import prose
 from spectral_jax.progress import Run
@@ -22,7 +22,7 @@ def run(arguments: Sequence[str]) -> None:
     model, distilled = storage.load(paths[0]), models.module("distilled")
     total, words, sentences = 0.0, 0, 0
     with console.progress(bars=False) as on_step:
-        for chunk in streaming.chunks(api.checked(reading.stream(paths[1:]))):
+        for chunk in streaming.chunks(reading.stream(paths[1:])):
             prose.note_if_unsplit(chunk, Run(on_step))
             scores = distilled.score(model, chunk, on_step=on_step)
             console.write(f"{value:.4f}\t{length}\n" for value, length in scores)

@@ -84,9 +84,15 @@ def module(name: str) -> types.ModuleType:
             f"{path} and {rivals[0]} both register the model {name}; rename one"
         )
     try:
-        return importlib.import_module(path)
+        found = importlib.import_module(path)
     except ImportError as error:
         raise InputError(f"the model {name} cannot be imported: {error}") from error
+    if not dataclasses.is_dataclass(config := getattr(found, "Config", None)):
+        raise InputError(f"{path}, the model {name}, has no dataclass named Config")
+    for field in dataclasses.fields(config):
+        if "description" not in field.metadata:
+            raise InputError(f"{path}: declare {field.name} with `settings.setting`")
+    return found
 
 
 def name_of(config: Any) -> str:

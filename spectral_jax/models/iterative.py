@@ -93,7 +93,6 @@ def train(
         tolerance=config.tolerance,
         run=run,
         task=task,
-        fingerprint=fingerprint(config, texts) if run.checkpoint else "",
     )
     if config.restarts:
         run.note(

@@ -5,12 +5,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from spectral_jax import api, models
+from spectral_jax import api, checksums, models
 from spectral_jax.corpus import files, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
 from spectral_jax.sentence import Sentence
-from spectral_jax.sweep import checksums
 
 LENGTHS = (10, 20, 40)
 
@@ -57,7 +56,7 @@ class Data:
         """The sentences of one split."""
         return files.read(self.paths(split), self._format(split), self.encoding)
 
-    def gold(self, split: str, scoring: dict[str, Any]) -> list[Sentence]:
+    def gold(self, split: str, scoring: dict[str, Any]) -> Sequence[Sentence]:
         """The sentences that will be scored. Fails now if scoring them would."""
         sentences = self.read(split)
         tag_set = tagsets.recognise(sentences, scoring["tag_map"])

@@ -8,6 +8,7 @@ from typing import Any
 
 from spectral_jax import models, settings
 from spectral_jax.errors import InputError
+from spectral_jax.sweep.folder import Record
 
 MOST_POINTS = 100_000
 
@@ -50,6 +51,15 @@ def shard(whole: Sequence[Stage], index: int, count: int) -> list[Stage]:
         for i, stage in enumerate(whole)
     )
     return [part for part in parts if part]
+
+
+def completed(record: Record) -> Record:
+    """A stored run with the defaults of any settings its model has gained since."""
+    if record.model not in models.registry():
+        return record
+    fields = dataclasses.fields(models.module(record.model).Config)
+    defaults = {field.name: field.default for field in fields}
+    return dataclasses.replace(record, settings=defaults | record.settings)
 
 
 def _values(config: type, axes: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:

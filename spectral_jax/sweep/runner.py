@@ -10,13 +10,13 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from spectral_jax import api, atomic, models, settings, storage
+from spectral_jax import api, atomic, checksums, models, settings, storage
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
 from spectral_jax.models import Model
 from spectral_jax.progress import Note, OnStep, Run, Step
 from spectral_jax.sentence import Sentence
-from spectral_jax.sweep import checksums, folder, grid, provenance
+from spectral_jax.sweep import folder, grid, provenance
 from spectral_jax.sweep.data import Data
 from spectral_jax.sweep.folder import Conditions, Plan, Record
 
@@ -52,6 +52,7 @@ def run(
     whole = grid.stages(model, axes)
     own = grid.shard(whole, *shard)
     blank = _blank_records(model, whole[0][0][0].get("tag_map"), data)
+    blank = _as_stored(blank, out)
     planned = [blank(point) for stage in whole for fit in stage for point in fit]
     stages = [[list(map(blank, fit)) for fit in stage] for stage in own]
     wanted = [record for stage in stages for fit in stage for record in fit]
@@ -92,6 +93,23 @@ def _blank_records(
     return blank
 
 
+def _as_stored(
+    blank: Callable[[grid.Point], Record], out: str | os.PathLike
+) -> Callable[[grid.Point], Record]:
+    """A run from before some of its settings existed keeps its name, at defaults."""
+    earlier = {
+        whole.name: dataclasses.replace(record, scores={}, error=None, traceback=None)
+        for record in folder.records(out)
+        if record.scores and (whole := grid.completed(record)).name != record.name
+    }
+
+    def stored(point: grid.Point) -> Record:
+        record = blank(point)
+        return earlier.get(record.name, record) if earlier else record
+
+    return stored
+
+
 @dataclasses.dataclass
 class _Worker:
     """One process's way through its shard."""
@@ -103,7 +121,7 @@ class _Worker:
     on_step: OnStep | None
     on_record: Callable[[Record], object] | None
     ended: dict[str, Record] = dataclasses.field(default_factory=dict)
-    sentences: dict[str, list[Sentence]] = dataclasses.field(default_factory=dict)
+    sentences: dict[str, Sequence[Sentence]] = dataclasses.field(default_factory=dict)
     noted: set[str] = dataclasses.field(default_factory=set)
     since: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -167,10 +185,17 @@ class _Worker:
         module, train = models.module(records[0].model), self.sentences["train"]
         configs = list(map(_config, records))
         if models.has(records[0].model, "fit_many"):
-            yield from module.fit_many(configs, train, Run(self._tell))
-        else:
-            run = Run(self._tell, self._checkpoint(records[0]))
-            yield module.fit(configs[0], train, run)
+            run = Run(self._tell, encoding=self.data.encoding)
+            yield from module.fit_many(configs, train, run)
+            return
+        for config, record in zip(configs, records):
+            yield api.fit(
+                config,
+                train,
+                on_step=self._tell,
+                checkpoint=self._checkpoint(record),
+                encoding=self.data.encoding,
+            )
 
     def _score(self, fit: _Fit, fitted: Model) -> None:
         for record in fit:
@@ -187,7 +212,7 @@ class _Worker:
 
     def _scores(self, record: Record, model: Model, split: str) -> list[dict[str, Any]]:
         gold = self.sentences[split]
-        parsed = api.parse(model, gold, on_step=self._tell)
+        parsed = api.parse_columns(model, gold, Run(self._tell))
         report = protocols.evaluate(
             gold, parsed, on_step=self._tell, **record.conditions.scoring
         )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import report
-from spectral_jax.sweep import folder, provenance
+from spectral_jax.sweep import folder, grid, provenance
 from spectral_jax.sweep.folder import Record
 from spectral_jax.tables import Table
 
@@ -152,7 +152,7 @@ def _distinct(records: list[Record], plan: folder.Plan) -> list[Record]:
     """One run for each setting and seed: the planned one, or else the newest."""
     planned = set(plan.runs)
     ordered = sorted(records, key=lambda each: (each.name in planned, each.ended))
-    return list({_key(record): record for record in ordered}.values())
+    return list({_key(each): each for each in map(grid.completed, ordered)}.values())
 
 
 def _key(record: Record, but: str = "") -> str:

@@ -9,6 +9,7 @@ and a state that is no worse: one round of EM, or of `lbfgs.ascend`.
 (1, [-10.0, -3.2, -1.6, -1.1])
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -41,20 +42,21 @@ def train(
 
     Args:
       step: A deterministic function of its state.
-      starts: Pytrees of arrays.
+      starts: Pytrees of arrays and random keys, such as an Optax state.
       iterations: The most steps that a start takes.
       tolerance: A start stops once a step changes its objective by less than this
         fraction.
       run: Hears of each round. If it names a checkpoint, each round is saved there,
         and training resumes from what is there already.
-      task: The name under which progress is reported.
-      fingerprint: Identifies the data and settings; another's checkpoint is refused.
+      task: The name under which progress is reported and the state is saved.
+      fingerprint: Tells the checkpoint from another's, for a `run` that is not `fit`'s.
     """
     run = run or Run()
     states, curves = list(starts), [np.zeros(0)] * len(starts)
-    if run.checkpoint and run.checkpoint.exists():
-        states, curves = checkpoints.load(run.checkpoint, fingerprint, (states, curves))
-        run.note(f"Resuming from {run.checkpoint}")
+    if fingerprint:
+        identity = f"{run.identity()} {fingerprint}"
+        run = dataclasses.replace(run, identity=lambda: identity)
+    states, curves = checkpoints.resume(run, task, (states, curves))
 
     while active := [
         i
@@ -66,8 +68,7 @@ def train(
             if not math.isfinite(objective):
                 raise FloatingPointError(f"{task}: the objective became {objective}")
             curves[i] = np.append(curves[i], objective)
-        if run.checkpoint:
-            checkpoints.save(run.checkpoint, fingerprint, (states, curves))
+        checkpoints.save(run, task, (states, curves))
         highest = max(float(curve[-1]) for curve in curves)
         run.step(task, max(map(len, curves)), iterations, highest)
 

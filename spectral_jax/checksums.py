@@ -1,4 +1,4 @@
-"""Telling whether the files behind a run have changed."""
+"""Telling whether the files behind a fit have changed."""
 
 import hashlib
 from collections.abc import Iterable
