@@ -7,7 +7,9 @@ import re
 import warnings
 from typing import Any
 
-_UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '(.+?)'")
+_UNREADABLE = re.compile(
+    r"Error reading persistent compilation cache entry for '(.+?)'"
+)
 
 
 def enable() -> None:

@@ -78,7 +78,9 @@ def _bars() -> Iterator[Callable[[Step], None]]:
         transient=True,
         redirect_stdout=False,
     )
-    task = functools.cache(lambda name: display.add_task(name, total=None, objective=""))
+    task = functools.cache(
+        lambda name: display.add_task(name, total=None, objective="")
+    )
 
     def draw(step: Step) -> None:
         objective = "" if step.objective is None else f"{step.objective:.4f}"

@@ -23,6 +23,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from spectral_jax import parallel
 from spectral_jax.charts import layout, spans
 from spectral_jax.em import yields
 
@@ -91,7 +92,7 @@ def e_step(params: Params, batch: Batch) -> tuple[Float[Array, ""], Params]:
     return (shared + totals).sum(), accumulate(zeros(params), batch, marginals)
 
 
-@jax.jit
+@parallel.jit
 def m_step(counts: Params, smoothing: tuple = SMOOTHING) -> Params:
     """Smoothed relative frequencies, within each table and class."""
 
