@@ -15,6 +15,7 @@ from spectral_jax import batching, checksums, columns, models, settings
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import prose, tagsets
 from spectral_jax.errors import InputError
+from spectral_jax.limits import checked
 from spectral_jax.models import Model
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
@@ -149,20 +150,6 @@ def identity(config: Any, data: Columns) -> str:
             digest.update(repr(table.tolist()).encode())
         digest.update(column.astype(np.int32).tobytes())
     return digest.hexdigest()
-
-
-def checked(sentences: Iterable[Sentence], overlong: str = "refuse") -> Columns:
-    """The sentences as columns, unless one is longer than any model takes."""
-    given = columns.of(sentences)
-    if overlong == "refuse" and (long := given.lengths > batching.MAX_TOKENS).any():
-        first = given[int(long.argmax())]
-        how = "" if first.tags else " (--format=prose does, at full stops)"
-        raise InputError(
-            f"{first.place}: {len(first.words):,} tokens in one sentence, past the "
-            f"limit of {batching.MAX_TOKENS}; split it{how}, or parse with "
-            "--overlong=flat"
-        )
-    return given
 
 
 def _applied(

@@ -1,8 +1,8 @@
 """Keeping compiled programs on disk, so that a later process need not even trace them.
 
-JAX's own cache finds a program by its lowered text, and tracing a chart to get that text
+JAX's own cache finds a program by its lowered text, and tracing a chart to get that
 takes longer than parsing a corpus. Here the key is the function's name, its arguments'
-types, and everything else that could change the program: source, versions and machine.
+types, and all else that could change the program: source, versions and machine.
 """
 
 import collections
@@ -62,7 +62,7 @@ def stored(
 
 
 def can_store(function: Callable, wrapper: Callable) -> bool:
-    """Whether the name of a function, or of its wrapper, says all about what it does."""
+    """Whether the name of a function, or of its wrapper, identifies what it does."""
     module = getattr(function, "__module__", None) or ""
     named = getattr(sys.modules.get(module), getattr(function, "__name__", ""), None)
     return (

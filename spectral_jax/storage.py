@@ -113,7 +113,8 @@ def _is_record(kind: Any, value: Any) -> bool:
     return all(
         _is_record(field, item)
         if _fields(field)
-        else getattr(getattr(item, "dtype", None), "kind", "?") in "biufc"
+        else isinstance(item, int | float)
+        or getattr(getattr(item, "dtype", None), "kind", "?") in "biufc"
         for field, item in zip(fields.values(), value)
     )
 
@@ -127,9 +128,13 @@ def _flatten(params: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _unflatten(kind: Any, arrays: dict[str, np.ndarray], prefix: str = "") -> Any:
-    return kind._make(
-        _unflatten(field, arrays, f"{prefix}{name}.")
-        if _fields(field)
-        else arrays[prefix + name]
-        for name, field in _fields(kind).items()
+    """A field that has a default may be newer than the file."""
+    return kind(
+        **{
+            name: _unflatten(field, arrays, f"{prefix}{name}.")
+            if _fields(field)
+            else arrays[prefix + name]
+            for name, field in _fields(kind).items()
+            if _fields(field) or prefix + name in arrays
+        }
     )

@@ -9,7 +9,7 @@ import dataclasses
 import pathlib
 from collections.abc import Sequence
 
-from spectral_jax import api, atomic, models, settings, storage
+from spectral_jax import api, atomic, limits, models, settings, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import downloads, files, sample, splits
 from spectral_jax.evaluation import protocols
@@ -88,7 +88,7 @@ def _protocol(model: str, dev: Sequence[Sentence]) -> str:
     """How to score. Fails now, before the training, if scoring would."""
     with_heads = all(each.heads is not None for each in dev)
     protocol = protocols.usual(models.has(model, "SUPERVISED"), with_heads)
-    protocols.evaluate(dev, api.checked(dev), protocol)
+    protocols.check_gold(limits.checked(dev), protocol)
     if with_heads:
         models.require(model, "HEADS", "find the dependencies that this corpus has")
     return protocol

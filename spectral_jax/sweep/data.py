@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from spectral_jax import api, checksums, models
+from spectral_jax import checksums, limits, models
 from spectral_jax.corpus import files, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
@@ -67,7 +67,7 @@ class Data:
                 f"nothing to score: no {split} sentence has at most {longest} words "
                 "(--lengths)"
             )
-        protocols.evaluate(kept, api.checked(kept), **scoring)
+        protocols.check_gold(limits.checked(kept), **scoring)
         return kept
 
     def scoring(self, model: str, tag_map: str | None) -> dict[str, Any]:

@@ -128,7 +128,7 @@ def test_demo_scores_dependencies_with_a_model_that_finds_them(cli, tmp_path):
     for split in "train", "dev":
         sj.write(heads.add(short), tmp_path / f"{split}.conllu")
     out = f"--out={tmp_path / 'out'}"
-    assert "--model=dmv" in cli("demo", tmp_path, out).err
+    assert "dmv or dmv-ccm can" in cli("demo", tmp_path, out).err
     assert not (tmp_path / "out").exists()
     assert "next word" in cli("demo", tmp_path, out, "--model=dmv").out
     assert sj.read(tmp_path / "out/demo.parsed.conllu")[0].heads
@@ -197,19 +197,19 @@ def test_the_gold_tree_may_have_its_own_format_and_encoding(cli, tmp_path):
         assert cli("draw", tmp_path / "a.ptb", *gold, flag).out.count("café") == 2
 
 
-def test_ctrl_c_waits_for_the_end_of_an_import(tmp_path):
+def test_ctrl_c_ends_quietly_inside_an_import_and_leaves_no_draft(tmp_path):
     (tmp_path / "slow.py").write_text(
-        "import os, signal\nos.kill(os.getpid(), signal.SIGINT)\n"
-        "print('whole', flush=True)"
+        "import os, signal, time\nfrom spectral_jax import atomic\n"
+        "with atomic.writing('out'):\n"
+        "    os.kill(os.getpid(), signal.SIGINT), time.sleep(60)"
     )
-    verb = (
-        "main._dispatch = lambda _: (__import__('slow'), __import__('time').sleep(60))"
-    )
+    verb = "main._dispatch = lambda _: __import__('slow')"
     script = SCRIPT.replace("main.main()", f"{verb}\nmain.main()")
     done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True
+        [sys.executable, "-B", "-c", script], cwd=tmp_path, capture_output=True
     )
-    assert (done.returncode, done.stdout, done.stderr) == (130, b"whole\n", b"")
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")
+    assert [path.name for path in tmp_path.iterdir()] == ["slow.py"]
 
 
 def test_convert_keeps_every_token_through_every_format(cli, tmp_path):
