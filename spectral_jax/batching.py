@@ -1,13 +1,15 @@
 """Vocabularies and length buckets: ragged strings become a few fixed array shapes."""
 
-import bisect
-import collections
+import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from spectral_jax import columns
+from spectral_jax.columns import Strings
 from spectral_jax.errors import InputError
 
 MAX_TOKENS = 600
@@ -25,11 +27,16 @@ def single_pass(*limits: int) -> list[int]:
     return sorted({20, 48, 200, MAX_TOKENS, *limits})
 
 
-def vocabulary(rows: Iterable[Iterable[str]], min_count: int = 1) -> tuple[str, ...]:
-    """The items seen often enough, commonest first, whatever the order of the rows."""
-    counts = collections.Counter(itertools.chain.from_iterable(rows))
-    kept = [item for item, count in counts.items() if count >= min_count]
-    return tuple(sorted(kept, key=lambda item: (-counts[item], item)))
+def vocabulary(
+    rows: Strings | Iterable[Iterable[str]], min_count: int = 1
+) -> tuple[str, ...]:
+    """The items seen often enough, commonest first, and equally common ones sorted."""
+    if not isinstance(rows, Strings):
+        rows = columns.intern(itertools.chain.from_iterable(rows))
+    counts = np.bincount(rows.ids, minlength=len(rows.table))
+    kept = np.flatnonzero(counts >= max(1, min_count)).tolist()
+    kept.sort(key=rows.table.tolist().__getitem__)
+    return tuple(rows.table[kept][np.argsort(-counts[kept], kind="stable")])
 
 
 def encode(vocabulary: Sequence[str], rows: Iterable[Iterable[str]]) -> list[list[int]]:
@@ -44,29 +51,96 @@ def flatten(rows: Iterable[Iterable[int]]) -> np.ndarray:
     return np.fromiter(itertools.chain.from_iterable(rows), np.int32)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Rows(Sequence[list]):
+    """Rows of any lengths, end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`.
+
+    >>> rows = Rows.of([[1, 2], [], [3]])
+    >>> list(rows.take([2, 0]).reversed())
+    [[3], [2, 1]]
+    """
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence], dtype: DTypeLike = np.int32) -> "Rows":
+        """Any rows as `Rows`, at no cost if they already are."""
+        if isinstance(rows, Rows):
+            return rows
+        every = list(rows)
+        values = np.fromiter(itertools.chain.from_iterable(every), dtype)
+        return cls(values, columns.offsets_of(list(map(len, every))))
+
+    @classmethod
+    def grouped(cls, values: np.ndarray, owners: np.ndarray, count: int) -> "Rows":
+        """`count` rows, given each value's row, in ascending order."""
+        return cls(values, columns.offsets_of(np.bincount(owners, minlength=count)))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of values in each row."""
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each value's row."""
+        return columns.owners(self.offsets)
+
+    def take(self, indices: ArrayLike) -> "Rows":
+        """The rows at some indices, or under a mask."""
+        offsets, at = columns._rows(self.offsets, np.asarray(indices))
+        return Rows(self.values[at], offsets)
+
+    def reversed(self) -> "Rows":
+        """Each row from right to left."""
+        last = np.repeat(self.offsets[1:] - 1, self.lengths)
+        return Rows(self.values[last - columns.positions(self.offsets)], self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return self.take(np.array(chosen, int))
+        return self.values[self.offsets[chosen] : self.offsets[chosen + 1]].tolist()
+
+    def __iter__(self) -> Iterator[list]:
+        bounds = self.offsets.tolist()
+        return map(self.values.tolist().__getitem__, map(slice, bounds, bounds[1:]))
+
+
 class Batch(NamedTuple):
     """The rows `indices` of a corpus, to be padded to `size` rows of `n` items."""
 
-    indices: Sequence[int]
+    indices: Any
     n: int
     size: int
 
     def take(self, values: Any, fill: int = 0) -> np.ndarray:
         """One integer per row, such as its length; spare rows hold `fill`."""
         taken = np.full(self.size, fill, np.int32)
-        taken[: len(self.indices)] = [values[i] for i in self.indices]
+        taken[: len(self.indices)] = self._own(values)
         return taken
 
     def pad(self, rows: Any, dtype: Any = np.int32, extra: int = 0) -> np.ndarray:
         """A `(size, n + extra)` array of this batch's rows, filled up with zeros."""
+        own = Rows.of(self._own(rows), dtype)
         padded = np.zeros((self.size, self.n + extra), dtype)
-        for slot, i in enumerate(self.indices):
-            padded[slot, : len(rows[i])] = rows[i]
+        padded[own.owners, columns.positions(own.offsets)] = own.values
         return padded
+
+    def _own(self, items: Any) -> Any:
+        if isinstance(items, Rows):
+            return items.take(self.indices)
+        if isinstance(items, np.ndarray):
+            return items[self.indices]
+        return list(map(items.__getitem__, self.indices))
 
 
 def batches(
-    lengths: Sequence[int],
+    lengths: ArrayLike,
     size: Callable[[int], int],
     buckets: Sequence[int] = BUCKETS,
     shortest: int = 1,
@@ -76,16 +150,16 @@ def batches(
     A row's bucket `n` depends only on its own length, and a batch has `size(n)` rows,
     so each bucket compiles once and a long sentence never pads a short one.
     """
-    members = collections.defaultdict(list)
-    for i in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if lengths[i] > buckets[-1]:
-            raise InputError(f"{lengths[i]} words are past the limit of {buckets[-1]}")
-        if lengths[i] >= shortest:
-            members[buckets[bisect.bisect_left(buckets, lengths[i])]].append(i)
+    order = np.argsort(lengths, kind="stable")
+    ascending = np.asarray(lengths)[order]
+    for length in ascending[ascending > buckets[-1]]:
+        raise InputError(f"{length} words are past the limit of {buckets[-1]}")
+    ends = np.searchsorted(ascending, np.maximum([0, *np.add(buckets, 1)], shortest))
     return [
-        Batch(indices[first : first + size(n)], n, size(n))
-        for n, indices in members.items()
-        for first in range(0, len(indices), size(n))
+        Batch(order[first : min(first + size(n), end)], n, size(n))
+        for n, start, end in zip(buckets, ends.tolist(), ends[1:].tolist())
+        if start < end
+        for first in range(start, end, size(n))
     ]
 
 

@@ -2,64 +2,60 @@
 
 from collections.abc import Sequence
 
-import jax.numpy as jnp
 import numpy as np
 
-from spectral_jax import batching
+from spectral_jax import batching, columns, parallel
 from spectral_jax.charts import dependencies, spans
+from spectral_jax.columns import Columns
 from spectral_jax.corpus import punctuation, tagsets
-from spectral_jax.models import preparation
+from spectral_jax.errors import InputError
+from spectral_jax.models import inference
+from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 
 _CASTING_VOTE = 1e-3
 """The first analysis counts this much more, which settles ties."""
-_BUCKETS = (20, 48, 120, batching.MAX_TOKENS)
+_NO_WORD = -2
+"""In place of a head that is punctuation."""
+
+_best_spans, _best_heads = parallel.jit(spans.best), parallel.jit(dependencies.best)
 
 
-def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> list[Sentence]:
+def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> Columns:
     """Merges each model's list of parses; there are heads if every model gave some."""
-    voters = list(zip(*parses))
-    positions = [tag_set.word_positions(each[0]) for each in voters]
-    lengths, merged = list(map(len, positions)), list(parses[0])
-    with_heads = all(each.heads is not None for parse in parses for each in parse)
-    for batch in batching.batches(lengths, batching.fitting(1 << 16, 2), _BUCKETS, 0):
-        votes = np.zeros((batch.size, batch.n, batch.n), np.float32)
-        arcs = np.zeros((batch.size, batch.n + 1, batch.n), np.float32)
-        for row, i in enumerate(batch.indices):
-            for rank, parse in enumerate(voters[i]):
-                weight = 1 + _CASTING_VOTE * (rank == 0)
-                for start, end in _spans(parse, positions[i]):
-                    votes[row, start, end - start - 1] += weight
-                for head, word in _arcs(parse, positions[i]):
-                    arcs[row, head, word] += weight
-        sizes = jnp.asarray(batch.take(lengths))
-        trees, heads = np.asarray(spans.best(jnp.asarray(votes), sizes)), None
-        if with_heads:
-            scores = dependencies.Scores(
-                jnp.array(arcs[:, :-1]), jnp.array(arcs[:, -1])
-            )
-            heads = np.asarray(dependencies.best(scores, sizes))
-        for row, i in enumerate(batch.indices):
-            n, phrases = len(merged[i].words), preparation.phrases_of(trees[row])
-            merged[i] = merged[i].with_parse(
-                punctuation.restore_tree(phrases, positions[i], n),
-                None
-                if heads is None
-                else punctuation.restore_heads(heads[row].tolist(), positions[i], n),
-            )
-    return merged
+    first, *others = voters = list(map(columns.of, parses))
+    if not all(np.array_equal(first.offsets, each.offsets) for each in others):
+        raise InputError("the models' parses differ in their sentences or tokens")
+    words = punctuation.Words.where(tag_set.word_mask(first), first.offsets)
+    lengths, weights = (
+        words.lengths,
+        np.float32([1 + _CASTING_VOTE] + [1] * len(others)),
+    )
+    trees = [words.among(each.phrases) for each in voters]
+    with_heads = all(each.has["heads"].all() for each in voters)
+    heads = [_among(each.heads, words) for each in voters if with_heads]
+
+    def decode(batch: batching.Batch) -> inference.Decoded:
+        sizes = batch.take(lengths, 1)
+        votes = sum(w * inference.tree_charts(t, batch) for w, t in zip(weights, trees))
+        found = inference.Decoded(_best_spans(votes, sizes))
+        if not with_heads:
+            return found
+        head = np.append(np.arange(batch.n), -1)[:, None]
+        arcs = sum(w * (batch.pad(h)[:, None] == head) for w, h in zip(weights, heads))
+        scores = dependencies.Scores(arcs[:, :-1], arcs[:, -1])
+        return found._replace(heads=_best_heads(scores, sizes))
+
+    size = batching.fitting(1 << 16, 2)
+    batches = batching.batches(lengths, size, batching.single_pass())
+    decoded = inference.results(decode, batches, batches, Run())
+    return inference.parses(first, words, decoded, heads=with_heads)
 
 
-def _spans(parse: Sentence, positions: Sequence[int]) -> set[tuple[int, int]]:
-    bounds = (phrase.among(positions) for phrase in parse.tree or ())
-    return {(start, end) for start, end in bounds if end > start}
-
-
-def _arcs(parse: Sentence, positions: Sequence[int]) -> list[tuple[int, int]]:
-    """(head, dependent) pairs among the words; the root's head is -1."""
-    number = {position: i for i, position in enumerate(positions)} | {-1: -1}
-    return [
-        (number[head], number[word])
-        for word, head in enumerate(parse.heads or ())
-        if word in number and head in number
-    ]
+def _among(heads: np.ndarray, words: punctuation.Words) -> batching.Rows:
+    """Each word's head among the words, from each token's among the tokens."""
+    number = np.full(len(heads), _NO_WORD)
+    number[words.indices] = columns.positions(words.offsets)
+    own = heads[words.indices]
+    found = number[words.indices - words.positions + own]
+    return batching.Rows(np.where(own < 0, -1, found), words.offsets)

@@ -1,24 +1,16 @@
 """Setting punctuation aside, and putting it back into a parse."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import columns
+from spectral_jax import batching, columns
 from spectral_jax.columns import Phrases
 from spectral_jax.corpus.tokens import is_punctuation
-from spectral_jax.sentence import Phrase, Span, Tree, in_bracket_order
+from spectral_jax.sentence import Phrase, Tree, in_bracket_order
 
 __all__ = ["is_punctuation"]
-
-_ESCAPED_BRACKET = re.compile(r"[-*][LR][RSC]B[-*]", re.IGNORECASE)
-_MARK = re.compile(r"[,;:.!?…()\[\]{}–—―、。，；：．！？（）【】،؛؟।]|--")
-_CLOSED_BY = {"„": "“”", "»": "«"} | dict(
-    zip('([{（【《「『“‘«"', ')]}）】》」』”’»"', strict=True)
-)
-_CLAUSE_BREAK = re.compile(r"[,;:、，；：،؛](-.)?")
 
 
 class Words(NamedTuple):
@@ -50,12 +42,29 @@ class Words(NamedTuple):
         """Where each word stands among the tokens of all the sentences."""
         return self.positions + np.repeat(self.tokens[:-1], self.lengths)
 
+    def take(self, indices: np.ndarray) -> "Words":
+        """The words of the sentences at `indices`."""
+        positions = batching.Rows(self.positions, self.offsets).take(indices)
+        tokens = self.tokens[1:][indices] - self.tokens[:-1][indices]
+        return Words(positions.offsets, positions.values, columns.offsets_of(tokens))
+
     def among(self, phrases: Phrases) -> Phrases:
         """Phrases over tokens as spans, perhaps empty, over the words alone."""
         owner, before = columns.owners(phrases.offsets), self._before()
         token, word = self.tokens[owner], self.offsets[owner]
         start, end = (before[token + at] - word for at in (phrases.start, phrases.end))
         return phrases._replace(start=start, end=end)
+
+    def restore_spans(
+        self, owner: np.ndarray, start: np.ndarray, end: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Spans of words, in the sentences `owner`, as spans of tokens.
+
+        Only a span of all the words takes in the punctuation at its ends.
+        """
+        first, whole = self.offsets[owner], end - start == self.lengths[owner]
+        start, end = self.positions[first + start], self.positions[first + end - 1] + 1
+        return start * ~whole, np.where(whole, np.diff(self.tokens)[owner], end)
 
     def restore_trees(self, phrases: Phrases) -> Phrases:
         """Turns phrases over words, in any order, into trees over all the tokens.
@@ -70,12 +79,13 @@ class Words(NamedTuple):
         top = np.full(len(tokens), unnamed)
         top[owner[whole]] = np.flatnonzero(whole)
         source = np.concatenate([np.full(len(tokens), root), top[filled], inner])
-        first = self.offsets[owner[inner]]
-        owner = np.concatenate([np.arange(len(tokens)), filled, owner[inner]])
-        start, end = np.zeros(len(owner), np.int32), tokens[owner].astype(np.int32)
-        within = slice(len(owner) - len(inner), None)
-        start[within] = self.positions[first + phrases.start[inner]]
-        end[within] = self.positions[first + phrases.end[inner] - 1] + 1
+        spans = self.restore_spans(
+            owner[inner], phrases.start[inner], phrases.end[inner]
+        )
+        outer = np.concatenate([np.arange(len(tokens)), filled])
+        owner = np.concatenate([outer, owner[inner]])
+        start = np.concatenate([np.zeros_like(outer), spans[0]], dtype=np.int32)
+        end = np.concatenate([tokens[outer], spans[1]], dtype=np.int32)
         room = tokens.max(initial=0) + 1
         order = np.argsort((owner * room + start) * room - end, kind="stable")
         label = columns.join([phrases.label, columns.intern(["ROOT", "X"])])
@@ -106,39 +116,6 @@ class Words(NamedTuple):
         mask = np.zeros(self.tokens[-1], bool)
         mask[self.indices] = True
         return columns.offsets_of(mask)
-
-
-def is_hyphen(word: str, tag: str | None) -> bool:
-    """Whether punctuation joins two words. A tag set with a tag for dashes tells."""
-    ambiguous = tag in (None, "PUNCT") and word in ("-", "‐", "/")
-    return ambiguous or tag == "HYPH" or word == "・"
-
-
-def is_mark(word: str, tag: str | None) -> bool:
-    """Whether punctuation separates phrases, as hyphens and quotes do not."""
-    return not is_hyphen(word, tag) and bool(
-        word == "-" or _MARK.search(word) or _ESCAPED_BRACKET.match(word)
-    )
-
-
-def enclosures(marks: Iterable[tuple[int, str]]) -> list[Span]:
-    """The spans between paired brackets or quotes, given each token and its gap."""
-    unclosed: list[tuple[str, int]] = []
-    spans = []
-    for gap, word in marks:
-        if escaped := _ESCAPED_BRACKET.match(word):
-            word = "(" if escaped[0][1] in "Ll" else ")"
-        character = {"``": "“", "''": "”"}.get(word, word[0])
-        if unclosed and character in unclosed[-1][0]:
-            spans.append((unclosed.pop()[1], gap))
-        elif character in _CLOSED_BY:
-            unclosed.append((_CLOSED_BY[character], gap))
-    return [(start, end) for start, end in spans if end - start > 1]
-
-
-def is_clause_break(word: str) -> bool:
-    """Whether a token is a comma, semicolon or colon."""
-    return bool(_CLAUSE_BREAK.fullmatch(word))
 
 
 def restore_tree(phrases: Iterable[Phrase], positions: Sequence[int], n: int) -> Tree:

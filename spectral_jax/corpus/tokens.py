@@ -18,7 +18,7 @@ _DECORATION = re.compile(r"(?<=.)(#|-<).*", re.DOTALL)
 _FUNCTION = re.compile(r"(?<=.)[-=].+", re.DOTALL)
 
 _READ_ALOUD = set("%‰&§@％＆")
-_NAME = re.compile(r"\W*(?:yy)?([A-Za-z]+)\W*")
+_NAME = re.compile(r"(?:[-*%_]|yy)?([A-Za-z]+)[-*%_]?")
 _NAMED = {
     name: mark
     for mark, names in {
@@ -39,6 +39,18 @@ _NAMED = {
 _TYPED_QUOTES = {"``": "“", "''": "”", "`": "‘", "<<": "«", ">>": "»"}
 _MARK = re.compile(r"[,;:.!?…()\[\]{}–—―、。，；：．！？（）【】،؛؟۔।॥]|--|\A-\Z")
 _CLAUSE_BREAK = re.compile(r"[,;:、，；：،؛](-.)?")
+
+CLOSED_BY = {"„": "“”", "»": "«", "‘": "’'", "'": "’'", "‚": "‘’'"} | dict(
+    zip('([{（【《「『“«‹"', ')]}）】》」』”»›"', strict=True)
+)
+"""Each opening bracket or quote, and the characters that may close it."""
+SINGLE_QUOTES = frozenset("'‘’‚")
+APOSTROPHES = frozenset("'’")
+
+_BEFORE_APOSTROPHE = re.compile(r".*[s\d]|[cdjlmnot]|qu")
+_AFTER_APOSTROPHE = frozenset({"s", "t", "d", "m", "re", "ve", "ll"})
+_CLITIC = re.compile(r"['’]s?|n['’]t")
+_BEFORE_VERB = re.compile(r"it|s?he|that|t?here|wh(at|o|ere|en|y)|how|let")
 
 
 def unescaped(word: str) -> str:
@@ -118,14 +130,39 @@ def symbol(word: str) -> str:
     return _TYPED_QUOTES.get(word, word)
 
 
-def is_mark(symbol: str) -> bool:
-    """Whether punctuation separates phrases, as quotes do not. A hyphen may."""
-    return bool(_MARK.search(symbol))
+def is_hyphen(symbol: str, tag: str) -> bool:
+    """Whether punctuation joins two words. A tag set with a tag for dashes tells."""
+    ambiguous = stem(tag) in ("", "PUNCT") and symbol in ("-", "‐", "/")
+    return ambiguous or stem(tag) == "HYPH" or symbol == "・"
+
+
+def is_mark(symbol: str, tag: str) -> bool:
+    """Whether punctuation separates phrases, as hyphens and quotes do not."""
+    return bool(_MARK.search(symbol)) and not is_hyphen(symbol, tag)
 
 
 def is_clause_break(symbol: str) -> bool:
     """Whether punctuation is a comma, semicolon or colon."""
     return bool(_CLAUSE_BREAK.fullmatch(symbol))
+
+
+def may_be_apostrophe(before: str, after: str) -> bool:
+    """Whether a `'` between two folded words may be a part of them, and not a quote.
+
+    >>> [may_be_apostrophe(*pair) for pair in [("owls", "nest"), ("saw", "a")]]
+    [True, False]
+    """
+    return bool(_BEFORE_APOSTROPHE.fullmatch(before)) or after in _AFTER_APOSTROPHE
+
+
+def is_clitic(word: str) -> bool:
+    """Whether a folded word leans on the one before it, as `'s` and `n't` do."""
+    return bool(_CLITIC.fullmatch(word))
+
+
+def contracts(word: str) -> bool:
+    """Whether an `'s` after a folded word is a verb, which begins a phrase: `it 's`."""
+    return bool(_BEFORE_VERB.fullmatch(word))
 
 
 def _bracket(match: re.Match[str]) -> str:

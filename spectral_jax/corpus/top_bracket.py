@@ -85,7 +85,7 @@ def by_rule(
         return None
     nouns = [i for i in range(verbs[0], verbs[-1]) if coarse[i] in tagsets.NOUNS]
     for i in range(nouns[-1] if nouns else 0, verbs[0], -1):
-        if coarse[i] == tagsets.PUNCTUATION and punctuation.is_clause_break(
+        if coarse[i] == tagsets.PUNCTUATION and tokens.is_clause_break(
             sentence.words[i]
         ):
             return bisect.bisect_left(positions, i)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from spectral_jax import settings
-from spectral_jax.corpus import punctuation, tagsets
+from spectral_jax import columns, settings
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import punctuation, tagsets, tokens
 from spectral_jax.embeddings import word_classes
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
 from spectral_jax.settings import setting
-from spectral_jax.text.texts import Preparation, Text
+from spectral_jax.text.texts import Preparation, Text, Texts
 
 
 def tags_setting(default: str) -> Any:
@@ -38,13 +39,14 @@ def max_length_setting(default: int | None) -> Any:
 
 def prepare(
     config: Any, sentences: Sequence[Sentence], run: Run, shortest: int = 2
-) -> tuple[Preparation, list[Text]]:
+) -> tuple[Preparation, Texts]:
     """The texts to learn from, under `config.tags`, `tag_map` and `max_length`."""
-    preparation = _choose(config, sentences, run)
-    texts = preparation.texts(sentences)
+    given = columns.of(sentences)
+    preparation = _choose(config, given, run)
+    texts = preparation.texts(given)
     longest = config.max_length or np.inf
-    kept = [text for text in texts if shortest <= len(text.words) <= longest]
-    if not kept:
+    short, long = texts.lengths < shortest, texts.lengths > longest
+    if (short | long).all():
         wanted = f"{shortest} or more"
         if config.max_length:
             wanted = f"{shortest} to {longest} (--max_length)"
@@ -52,22 +54,20 @@ def prepare(
             f"nothing to learn from: none of the {len(texts)} sentences has {wanted} "
             "words, punctuation aside"
         )
-    too_long = sum(len(text.words) > longest for text in texts)
-    run.note(f"Sentences not learned from, for having over {longest} words", too_long)
-    run.note(
-        f"Sentences not learned from, for having under {shortest} words",
-        len(texts) - len(kept) - too_long,
-    )
+    too_few = "no words" if shortest == 1 else f"under {shortest} words"
+    for reason, left_out in (f"over {longest} words", long), (too_few, short):
+        run.note(
+            f"Sentences not learned from, for having {reason}", int(left_out.sum())
+        )
     # Sums of floats depend on their order, and a model should not.
-    kept.sort(key=lambda text: text._replace(top=text.top or 0))
-    return preparation, kept
+    return preparation, texts.take(~(short | long)).sorted()
 
 
-def _choose(config: Any, sentences: Sequence[Sentence], run: Run) -> Preparation:
-    if config.tags == "induced" or not any(sentence.tags for sentence in sentences):
+def _choose(config: Any, sentences: Columns, run: Run) -> Preparation:
+    if config.tags == "induced" or not sentences.lengths[sentences.has["tags"]].any():
         run.note("Word classes induced from the text stand in for tags")
-        rows = [[word.lower() for word in sentence.words] for sentence in sentences]
-        classes = word_classes.induce(rows, run)
+        words = sentences.words.rewrite(tokens.folded)
+        classes = word_classes.induce(words, sentences.offsets, run)
         return Preparation("induced", tagsets.TagSet("", {}), classes)
     tag_set = tagsets.recognise(sentences, config.tag_map)
     if not tag_set.name:

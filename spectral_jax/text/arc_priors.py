@@ -1,16 +1,12 @@
 """What linguists know of dependencies before any learning, as log weights."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from spectral_jax import batching
-from spectral_jax.charts.dependencies import Scores
 from spectral_jax.settings import setting
-from spectral_jax.text import priors
-from spectral_jax.text.texts import Text
+from spectral_jax.text.texts import Texts
 
 _CLASSES = (
     *("NOUN", "PROPN", "PRON", "NUM", "VERB", "AUX", "ADJ", "ADV"),
@@ -58,26 +54,43 @@ DISTANCE_PENALTY = setting(
 )
 
 
-def log_prior(config: Any, texts: Sequence[Text], batch: batching.Batch) -> Scores:
-    """The weights of `leaves`, `rules`, `distance_penalty` and `punctuation`."""
-    rows = batching.encode(_CLASSES, (texts[i].universal for i in batch.indices))
-    classes = batch._replace(indices=range(len(rows))).pad(rows)
+def log_prior(config: Any, texts: Any, batch: batching.Batch) -> Any:
+    """`log_weights` and the span prior."""
+    import jax
+
+    from spectral_jax.charts.dependencies import Scores
+    from spectral_jax.text import priors
+
+    spans = priors.log_prior(priors.cues(texts, batch)) if config.punctuation else None
+    own = config.leaves, config.rules, config.distance_penalty
+    return jax.device_put(Scores(*log_weights(texts, batch, *own), spans=spans))
+
+
+def log_weights(
+    texts: Texts,
+    batch: batching.Batch,
+    leaves: str,
+    rules: float,
+    distance_penalty: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A batch's log weights of `[row, head, dependent]` arcs and `[row, word]` roots."""
+    rows = texts.take(batch.indices).encode(_CLASSES, "universal")
+    classes = batch._replace(indices=np.arange(len(rows))).pad(rows)
     usual = np.array([_among(_RULES.get(head, "")) for head in (*_CLASSES, "")])
-    if config.leaves == "function-words":
+    if leaves == "function-words":
         usual[_among("NOUN PROPN PRON")] |= _among("ADP")
     else:
         usual[_among("ADP")] |= _among(_NOMINALS)
         usual[_among("VERB NOUN PROPN")] |= _among("ADP")
     place = np.arange(batch.n)
-    as_head = -_LEAF_PENALTY * _among(_LEAVES[config.leaves])[classes]
+    as_head = -_LEAF_PENALTY * _among(_LEAVES[leaves])[classes]
     arcs = (
-        config.rules * usual[classes[:, :, None], classes[:, None, :]]
+        rules * usual[classes[:, :, None], classes[:, None, :]]
         + as_head[:, :, None]
-        - config.distance_penalty * (abs(place - place[:, None]) - 1)
+        - distance_penalty * (abs(place - place[:, None]) - 1)
     )
-    roots = config.rules * _among("VERB")[classes] + as_head
-    spans = priors.log_prior(priors.cues(texts, batch)) if config.punctuation else None
-    return Scores(jnp.float32(arcs), jnp.float32(roots), spans=spans)
+    roots = rules * _among("VERB")[classes] + as_head
+    return arcs.astype(np.float32), roots.astype(np.float32)
 
 
 def _among(classes: str) -> np.ndarray:

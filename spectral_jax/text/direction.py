@@ -1,11 +1,11 @@
 """Whether a language puts its heads first or last, judged without any trees."""
 
-import collections
-import itertools
-import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from spectral_jax.sentence import Phrase
+from spectral_jax.text import texts as text_columns
 from spectral_jax.text.texts import Text
 
 
@@ -15,13 +15,10 @@ def is_head_final(texts: Sequence[Text]) -> bool:
     Function words are few and they head their phrases. So they open the stretches
     between marks in English or Chinese, and close them in Japanese.
     """
-    stretches = [
-        (text.words[start], text.words[end - 1])
-        for text in texts
-        for start, end in itertools.pairwise(sorted({0, *text.marks, len(text.words)}))
-    ]
-    first, last = zip(*stretches)
-    return _entropy(last) < _entropy(first)
+    texts = text_columns.of(texts)
+    marks = texts.offsets[texts.marks.owners] + texts.marks.values
+    bounds, words = np.union1d(texts.offsets, marks), texts.words.ids
+    return _entropy(words[bounds[1:] - 1]) < _entropy(words[bounds[:-1]])
 
 
 def mirrored(text: Text) -> Text:
@@ -39,6 +36,7 @@ def mirrored(text: Text) -> Text:
         None,
         sorted(n - gap for gap in text.hyphens),
         [(n - end, n - start) for start, end in text.enclosed],
+        sorted(n - gap for gap in text.clitics),
     )
 
 
@@ -47,9 +45,7 @@ def mirrored_phrases(phrases: Iterable[Phrase], n: int) -> list[Phrase]:
     return [each._replace(start=n - each.end, end=n - each.start) for each in phrases]
 
 
-def _entropy(items: Iterable[str]) -> float:
-    counts = collections.Counter(items)
-    total = counts.total()
-    return -math.fsum(
-        count / total * math.log(count / total) for count in counts.values()
-    )
+def _entropy(items: np.ndarray) -> float:
+    # Sorted, so that equal distributions tie exactly.
+    shares = np.sort(np.unique(items, return_counts=True)[1]) / len(items)
+    return float(-(shares * np.log(shares)).sum())

@@ -1,21 +1,34 @@
 """What an unsupervised model sees of a sentence: no punctuation and no gold trees."""
 
-import bisect
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+import functools
+import itertools
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, overload
 
-from spectral_jax.corpus import punctuation, tagsets, top_bracket
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral_jax import columns
+from spectral_jax.batching import Rows
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import punctuation, tagsets, tokens, top_bracket
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence, Span
-from spectral_jax.text import classes
+from spectral_jax.text import classes, gaps
+
+_STRINGS = ("words", "tags", "universal")
+_GAPS = ("marks", "hyphens", "clitics")
+_ROWS = ("positions", *_GAPS, "enclosed")
+_AT_A_TIME = 4096
 
 
 class Text(NamedTuple):
     """A sentence's `n` words.
 
     Attributes:
-      words: The words, in lower case.
+      words: The words, in lower case and with brackets unescaped.
       tags: Their tags, of the kind that the `tags` setting asks for.
       universal: Their Universal Dependencies tags, or failing that their coarse tags.
       positions: Where each word stands among the sentence's tokens.
@@ -23,6 +36,7 @@ class Text(NamedTuple):
       top: The top bracket's split by the paper's rule, if the rule finds a verb.
       hyphens: The gaps that hold a hyphen and no mark.
       enclosed: The spans between paired brackets or quotes, inner ones first.
+      clitics: The gaps before a word, such as `'s`, that leans on the one before it.
     """
 
     words: Sequence[str]
@@ -33,6 +47,142 @@ class Text(NamedTuple):
     top: int | None
     hyphens: Sequence[int] = ()
     enclosed: Sequence[Span] = ()
+    clitics: Sequence[int] = ()
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Texts(Sequence[Text]):
+    """The fields of many `Text`s as columns, with their words end to end.
+
+    Attributes:
+      top: 0 where a `Text` has `None`.
+      tokens: The number of tokens in each sentence, punctuation included.
+    """
+
+    words: Strings
+    tags: Strings
+    universal: Strings
+    positions: Rows
+    marks: Rows
+    top: np.ndarray
+    hyphens: Rows
+    enclosed: Rows
+    clitics: Rows
+    tokens: np.ndarray
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Text `i` has the words `offsets[i]:offsets[i + 1]`."""
+        return self.positions.offsets
+
+    @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        """The number of words in each text."""
+        return self.positions.lengths
+
+    @property
+    def kept(self) -> punctuation.Words:
+        """Which of the sentences' tokens these words are, unless they are mirrored."""
+        tokens = columns.offsets_of(self.tokens)
+        return punctuation.Words(self.offsets, self.positions.values, tokens)
+
+    def encode(self, vocabulary: Sequence[str], column: str = "tags") -> Rows:
+        """The index of each word or tag; an unknown one gets `len(vocabulary)`."""
+        strings: Strings = getattr(self, column)
+        standard = tokens.unescaped if column == "words" else tokens.standard_tag
+        numbers = tokens.numbers(vocabulary, strings.table, standard)
+        return Rows(numbers[strings.ids], self.offsets)
+
+    def take(self, indices: ArrayLike) -> "Texts":
+        """The texts at some indices, or under a mask."""
+        chosen = np.asarray(indices)
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
+        _, at = columns._rows(self.offsets, chosen)
+        return Texts(
+            **{name: getattr(self, name).take(at) for name in _STRINGS},
+            **{name: getattr(self, name).take(chosen) for name in _ROWS},
+            top=self.top[chosen],
+            tokens=self.tokens[chosen],
+        )
+
+    def mirrored(self) -> "Texts":
+        """The texts from right to left, which makes head-final ones head-initial.
+
+        The top-bracket rule assumes a verb before its object, so its split is dropped.
+        """
+
+        def reflected(rows: Rows) -> Rows:
+            values = (self.lengths[rows.owners] - rows.values.T).T.astype(np.int32)
+            return Rows(values, rows.offsets)
+
+        at = Rows(np.arange(self.offsets[-1]), self.offsets).reversed().values
+        spans = reflected(self.enclosed)
+        return dataclasses.replace(
+            self,
+            **{name: getattr(self, name).take(at) for name in _STRINGS},
+            **{name: reflected(getattr(self, name)).reversed() for name in _GAPS},
+            positions=self.positions.reversed(),
+            top=np.zeros_like(self.top),
+            enclosed=Rows(spans.values[:, ::-1], spans.offsets),
+        )
+
+    def sorted(self) -> "Texts":
+        """In the order in which their `Text`s compare, whatever order they came in."""
+        fields = [getattr(self, name) for name in Text._fields]
+        fields[: len(_STRINGS)] = (Rows(_ranks(s), self.offsets) for s in fields[:3])
+        keys = list(zip(*map(_sort_keys, fields)))
+        return self.take(sorted(range(len(self)), key=keys.__getitem__))
+
+    def __len__(self) -> int:
+        return len(self.top)
+
+    @overload
+    def __getitem__(self, index: int) -> Text: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Texts": ...
+    def __getitem__(self, index: int | slice) -> "Text | Texts":
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return self.take(chosen)
+        return next(self.take([chosen])._texts())
+
+    def __iter__(self) -> Iterator[Text]:
+        for start in range(0, len(self), _AT_A_TIME):
+            yield from self[start : start + _AT_A_TIME]._texts()
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} texts of {self.offsets[-1]} words>"
+
+    def _texts(self) -> Iterator[Text]:
+        strings = self.words, self.tags, self.universal
+        return map(
+            Text,
+            *(Rows(each.table[each.ids], self.offsets) for each in strings),
+            self.positions,
+            self.marks,
+            (split or None for split in self.top.tolist()),
+            self.hyphens,
+            (list(map(tuple, spans)) for spans in self.enclosed),
+            self.clitics,
+        )
+
+
+def of(texts: Iterable[Text]) -> Texts:
+    """Any texts as columns, at no cost if they already are.
+
+    A `Text` does not know of any punctuation after its last word.
+    """
+    if isinstance(texts, Texts):
+        return texts
+    every = list(texts)
+    rows = {name: list(map(operator.attrgetter(name), every)) for name in Text._fields}
+    return Texts(
+        **{n: columns.intern(itertools.chain.from_iterable(rows[n])) for n in _STRINGS},
+        **{name: Rows.of(rows[name]) for name in ("positions", *_GAPS)},
+        enclosed=Rows.of(rows["enclosed"], (np.int32, 2)),
+        top=np.array([split or 0 for split in rows["top"]], np.int32),
+        tokens=np.array([max(row, default=-1) + 1 for row in rows["positions"]], int),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,53 +193,59 @@ class Preparation:
     tag_set: tagsets.TagSet
     classes: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
-    def texts(self, sentences: Iterable[Sentence]) -> list[Text]:
+    def texts(self, sentences: Iterable[Sentence]) -> Texts:
         """One `Text` for each sentence, even one without words."""
-        lower = _Lower()
-        return [self._text(sentence, lower) for sentence in sentences]
+        given = self._visible(columns.of(sentences))
+        coarse = self.tag_set.coarse_column(given)
+        is_word = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
+        kept = punctuation.Words.where(is_word, given.offsets)
+        words = given.words.take(is_word).compact().rewrite(tokens.folded)
+        tags = universal = coarse.take(is_word)
+        if self.tags == "induced":
+            look_up = functools.partial(classes.look_up, self.classes)
+            tags = universal = words.rewrite(look_up)
+        if self.tags == "fine":
+            tags = given.tags.take(is_word).rewrite(tokens.bare)
+        if given.has["universal"].any():
+            both = columns.join([universal, given.universal.take(is_word)])
+            own = np.repeat(given.has["universal"], kept.lengths)
+            universal = Strings(
+                np.where(own, *both.ids.reshape(2, -1)[::-1]), both.table
+            )
 
-    def _text(self, sentence: Sentence, lower: "_Lower") -> Text:
-        if self.tags == "induced":
-            sentence = Sentence(sentence.words)
-        elif sentence.tags is None and sentence.words:
-            raise InputError(
-                f"{sentence.place}: no tags here, and the model uses them; "
-                "give tagged text (--format=tagged), or fit with --tags=induced"
-            )
-        coarse = self.tag_set.coarse_tags(sentence)
-        positions = [i for i, tag in enumerate(coarse) if tag != tagsets.PUNCTUATION]
-        words = [lower[sentence.words[i]] for i in positions]
-        tags = universal = [coarse[i] for i in positions]
-        if self.tags == "induced":
-            tags = universal = [classes.look_up(self.classes, w) for w in words]
-        if self.tags == "fine" and sentence.tags:
-            tags = [sentence.tags[i] for i in positions]
-        if sentence.universal:
-            universal = [sentence.universal[i] for i in positions]
-        aside = [
-            (bisect.bisect_left(positions, i), sentence.words[i], fine)
-            for i, (tag, fine) in enumerate(
-                zip(coarse, sentence.tags or [None] * len(coarse))
-            )
-            if tag == tagsets.PUNCTUATION
-        ]
-        marks = {gap for gap, word, tag in aside if punctuation.is_mark(word, tag)}
-        hyphens = {gap for gap, word, tag in aside if punctuation.is_hyphen(word, tag)}
-        return Text(
+        return Texts(
             words,
             tags,
             universal,
-            positions,
-            sorted(marks),
-            top_bracket.by_rule(sentence, coarse, positions),
-            sorted(hyphens - marks - {0, len(words)}),
-            punctuation.enclosures((gap, word) for gap, word, _ in aside),
+            Rows(kept.positions, kept.offsets),
+            top=top_bracket.rule_splits(given, coarse),
+            tokens=given.lengths,
+            clitics=gaps.clitics(words, coarse.take(is_word), kept),
+            **gaps.punctuated(given, is_word, words, kept.offsets),
         )
 
+    def _visible(self, sentences: Columns) -> Columns:
+        """The sentences with the annotation that the model reads."""
+        if self.tags == "induced":
+            return sentences.replace(tags=None, universal=None, features=None)
+        for place in sentences.places[~sentences.has["tags"] & (sentences.lengths > 0)]:
+            raise InputError(
+                f"{place}: no tags here, and the model uses them; "
+                "give tagged text (--format=tagged), or fit with --tags=induced"
+            )
+        return sentences
 
-class _Lower(dict):
-    """Lower-cases each word type once, so that a large corpus shares the strings."""
 
-    def __missing__(self, word: str) -> str:
-        self[word] = word.lower()
-        return self[word]
+def _ranks(strings: Strings) -> np.ndarray:
+    """Each string's place in its sorted table."""
+    table = strings.table.tolist()
+    return np.argsort(sorted(range(len(table)), key=table.__getitem__))[strings.ids]
+
+
+def _sort_keys(field: Rows | np.ndarray) -> Iterable[Any]:
+    """For each row, bytes that compare as its numbers do, and far sooner."""
+    if not isinstance(field, Rows):
+        return field.tolist()
+    values = field.values.astype(">u4")
+    bounds = (field.offsets * values[:1].nbytes).tolist()
+    return map(values.tobytes().__getitem__, map(slice, bounds, bounds[1:]))

@@ -184,7 +184,9 @@ def test_span_marginals_for_another_model_follow_its_prior(with_ccm):
     texts = sj.fit(ccm.Config(iterations=0), TRAIN).preparation.texts(TRAIN)
 
     def log_prior(batch):
-        return priors.log_prior(priors.cues(texts, batch)).at[:, 1, 1].set(-np.inf)
+        prior = priors.log_prior(priors.cues(texts, batch))
+        prior[:, 1, 1] = -np.inf
+        return prior
 
     found = dmv_ccm.span_marginals(texts, log_prior, with_ccm=with_ccm, iterations=2)
     for text, chart in zip(texts, found, strict=True):
