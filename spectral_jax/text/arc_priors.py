@@ -73,7 +73,7 @@ def log_weights(
     rules: float,
     distance_penalty: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A batch's log weights of `[row, head, dependent]` arcs and `[row, word]` roots."""
+    """Log weights of `[row, head, dependent]` arcs and `[row, word]` roots."""
     rows = texts.take(batch.indices).encode(_CLASSES, "universal")
     classes = batch._replace(indices=np.arange(len(rows))).pad(rows)
     usual = np.array([_among(_RULES.get(head, "")) for head in (*_CLASSES, "")])
