@@ -105,7 +105,7 @@ def describe(model: Model) -> list[Table]:
 def lay_out(
     config: Any,
     texts: Sequence[Text],
-    rows: list[list[int]],
+    rows: Sequence[Sequence[int]],
     trie: yields.Trie,
     parsing: bool = False,
 ) -> tuple[list[batching.Batch], list[ccm.Batch]]:
@@ -122,7 +122,7 @@ def lay_out(
 
 
 def arrays(
-    rows: list[list[int]], trie: yields.Trie, groups: Sequence[batching.Batch]
+    rows: Sequence[Sequence[int]], trie: yields.Trie, groups: Sequence[batching.Batch]
 ) -> list[ccm.Batch]:
     """What CCM sees of each group of sentences."""
     lengths = list(map(len, rows))

@@ -113,7 +113,7 @@ def describe(model: Model) -> list[Table]:
 def arrays(
     config: Any,
     texts: Sequence[Text],
-    rows: list[list[int]],
+    rows: Sequence[Sequence[int]],
     groups: Sequence[batching.Batch],
 ) -> list[dmv.Batch]:
     """What DMV sees of each group of sentences, with the priors asked for."""

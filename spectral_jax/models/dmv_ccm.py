@@ -149,7 +149,7 @@ def span_marginals(
 
 def _pair(
     of_dmv: Sequence[dmv.Batch],
-    rows: list[list[int]],
+    rows: Sequence[Sequence[int]],
     trie: yields.Trie,
     groups: Sequence[batching.Batch],
 ) -> list[dmv_ccm.Batch]:

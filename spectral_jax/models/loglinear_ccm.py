@@ -140,7 +140,7 @@ def describe(model: Model) -> list[Table]:
 def _lay_out(
     config: Config,
     texts: Sequence[Text],
-    rows: list[list[int]],
+    rows: Sequence[Sequence[int]],
     trie: yields.Trie,
     tags: int,
     parsing: bool = False,

@@ -153,7 +153,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Sentenc
 
 
 def best_spans(
-    model: Model, texts: Sequence[Text], rows: list[list[int]], run: Run
+    model: Model, texts: Sequence[Text], rows: Sequence[Sequence[int]], run: Run
 ) -> list[np.ndarray]:
     """Each text's tree as a boolean `[start, width - 1]` chart; `rows` are its tags."""
     config, lengths = model.config, list(map(len, rows))

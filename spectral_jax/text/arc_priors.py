@@ -60,8 +60,12 @@ def log_prior(config: Any, texts: Any, batch: batching.Batch) -> Any:
 
     from spectral_jax.charts.dependencies import Scores
     from spectral_jax.text import priors
+    from spectral_jax.text import texts as text_columns
 
     spans = priors.log_prior(priors.cues(texts, batch)) if config.punctuation else None
+    if not isinstance(texts, Texts):
+        texts = text_columns.of(texts[i] for i in batch.indices)
+        batch = batch._replace(indices=np.arange(len(texts)))
     own = config.leaves, config.rules, config.distance_penalty
     return jax.device_put(Scores(*log_weights(texts, batch, *own), spans=spans))
 

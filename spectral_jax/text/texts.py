@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -21,7 +21,6 @@ from spectral_jax.text import classes, gaps
 _STRINGS = ("words", "tags", "universal")
 _GAPS = ("marks", "hyphens", "clitics")
 _ROWS = ("positions", *_GAPS, "enclosed")
-_AT_A_TIME = 4096
 
 
 class Text(NamedTuple):
@@ -144,27 +143,16 @@ class Texts(Sequence[Text]):
         chosen = range(len(self))[index]
         if isinstance(chosen, range):
             return self.take(chosen)
-        return next(self.take([chosen])._texts())
-
-    def __iter__(self) -> Iterator[Text]:
-        for start in range(0, len(self), _AT_A_TIME):
-            yield from self[start : start + _AT_A_TIME]._texts()
+        own = slice(*self.offsets[chosen : chosen + 2])
+        return Text(
+            **{name: getattr(self, name).take(own).tolist() for name in _STRINGS},
+            **{name: getattr(self, name)[chosen] for name in ("positions", *_GAPS)},
+            top=int(self.top[chosen]) or None,
+            enclosed=list(map(tuple, self.enclosed[chosen])),
+        )
 
     def __repr__(self) -> str:
         return f"<{len(self)} texts of {self.offsets[-1]} words>"
-
-    def _texts(self) -> Iterator[Text]:
-        strings = self.words, self.tags, self.universal
-        return map(
-            Text,
-            *(Rows(each.table[each.ids], self.offsets) for each in strings),
-            self.positions,
-            self.marks,
-            (split or None for split in self.top.tolist()),
-            self.hyphens,
-            (list(map(tuple, spans)) for spans in self.enclosed),
-            self.clitics,
-        )
 
 
 def of(texts: Iterable[Text]) -> Texts:
