@@ -46,10 +46,11 @@ CLOSED_BY = {"„": "“”", "»": "«", "‘": "’'", "'": "’'", "‚": "�
 """Each opening bracket or quote, and the characters that may close it."""
 SINGLE_QUOTES = frozenset("'‘’‚")
 APOSTROPHES = frozenset("'’")
+CLITICS = frozenset({"'s", "’s", "'", "’", "n't", "n’t"})
+"""Folded words that lean on the word before them."""
 
 _BEFORE_APOSTROPHE = re.compile(r".*[s\d]|[cdjlmnot]|qu")
 _AFTER_APOSTROPHE = frozenset({"s", "t", "d", "m", "re", "ve", "ll"})
-_CLITIC = re.compile(r"['’]s?|n['’]t")
 _BEFORE_VERB = re.compile(r"it|s?he|that|t?here|wh(at|o|ere|en|y)|how|let")
 
 
@@ -153,11 +154,6 @@ def may_be_apostrophe(before: str, after: str) -> bool:
     [True, False]
     """
     return bool(_BEFORE_APOSTROPHE.fullmatch(before)) or after in _AFTER_APOSTROPHE
-
-
-def is_clitic(word: str) -> bool:
-    """Whether a folded word leans on the one before it, as `'s` and `n't` do."""
-    return bool(_CLITIC.fullmatch(word))
 
 
 def contracts(word: str) -> bool:

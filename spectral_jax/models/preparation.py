@@ -60,7 +60,8 @@ def prepare(
             f"Sentences not learned from, for having {reason}", int(left_out.sum())
         )
     # Sums of floats depend on their order, and a model should not.
-    return preparation, texts.take(~(short | long)).sorted()
+    order = texts.order()
+    return preparation, texts.take(order[~(short | long)[order]])
 
 
 def _choose(config: Any, sentences: Columns, run: Run) -> Preparation:

@@ -36,7 +36,7 @@ def punctuated(
 
 def clitics(words: Strings, coarse: Strings, kept: punctuation.Words) -> Rows:
     """The gaps before a clitic, unless its tag or its host shows it to be a verb."""
-    at = np.flatnonzero(words.map(tokens.is_clitic, bool))
+    at = np.flatnonzero(words.map(tokens.CLITICS.__contains__, bool))
     owner = np.searchsorted(kept.offsets, at, side="right") - 1
     gap = (at - kept.offsets[owner]).astype(np.int32)
     leans = (gap > 0) & ~coarse.take(at).map(tagsets.VERBS.__contains__, bool)

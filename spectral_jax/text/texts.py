@@ -56,6 +56,7 @@ class Texts(Sequence[Text]):
     Attributes:
       top: 0 where a `Text` has `None`.
       tokens: The number of tokens in each sentence, punctuation included.
+      origin: Each text's index among the sentences that were prepared.
     """
 
     words: Strings
@@ -68,6 +69,7 @@ class Texts(Sequence[Text]):
     enclosed: Rows
     clitics: Rows
     tokens: np.ndarray
+    origin: np.ndarray
 
     @property
     def offsets(self) -> np.ndarray:
@@ -100,8 +102,10 @@ class Texts(Sequence[Text]):
         return Texts(
             **{name: getattr(self, name).take(at) for name in _STRINGS},
             **{name: getattr(self, name).take(chosen) for name in _ROWS},
-            top=self.top[chosen],
-            tokens=self.tokens[chosen],
+            **{
+                name: getattr(self, name)[chosen]
+                for name in ("top", "tokens", "origin")
+            },
         )
 
     def mirrored(self) -> "Texts":
@@ -125,12 +129,14 @@ class Texts(Sequence[Text]):
             enclosed=Rows(spans.values[:, ::-1], spans.offsets),
         )
 
-    def sorted(self) -> "Texts":
-        """In the order in which their `Text`s compare, whatever order they came in."""
-        fields = [getattr(self, name) for name in Text._fields]
-        fields[: len(_STRINGS)] = (Rows(_ranks(s), self.offsets) for s in fields[:3])
-        keys = list(zip(*map(_sort_keys, fields)))
-        return self.take(sorted(range(len(self)), key=keys.__getitem__))
+    def order(self) -> np.ndarray:
+        """The indices in the order in which their `Text`s compare."""
+        keys = self._sort_keys("words")
+        alike = columns.intern(keys).ids
+        tied, order = np.bincount(alike)[alike] > 1, np.arange(len(self))
+        others = list(zip(*map(self.take(tied)._sort_keys, Text._fields[1:])))
+        order[tied] = order[tied][sorted(range(len(others)), key=others.__getitem__)]
+        return np.array(sorted(order.tolist(), key=keys.__getitem__), int)
 
     def __len__(self) -> int:
         return len(self.top)
@@ -154,6 +160,19 @@ class Texts(Sequence[Text]):
     def __repr__(self) -> str:
         return f"<{len(self)} texts of {self.offsets[-1]} words>"
 
+    def _sort_keys(self, name: str) -> list[Any]:
+        """For each text, bytes that compare as one of its fields does, but sooner."""
+        field = getattr(self, name)
+        if isinstance(field, np.ndarray):
+            return field.tolist()
+        if isinstance(field, Strings):
+            table = field.table.tolist()
+            ranks = np.argsort(sorted(range(len(table)), key=table.__getitem__))
+            field = Rows(ranks.astype(">u4")[field.ids], self.offsets)
+        values = field.values.astype(">u4", copy=False)
+        bounds = (field.offsets * values[:1].nbytes).tolist()
+        return list(map(values.tobytes().__getitem__, map(slice, bounds, bounds[1:])))
+
 
 def of(texts: Iterable[Text]) -> Texts:
     """Any texts as columns, at no cost if they already are.
@@ -170,6 +189,7 @@ def of(texts: Iterable[Text]) -> Texts:
         enclosed=Rows.of(rows["enclosed"], (np.int32, 2)),
         top=np.array([split or 0 for split in rows["top"]], np.int32),
         tokens=np.array([max(row, default=-1) + 1 for row in rows["positions"]], int),
+        origin=np.arange(len(every)),
     )
 
 
@@ -208,6 +228,7 @@ class Preparation:
             Rows(kept.positions, kept.offsets),
             top=top_bracket.rule_splits(given, coarse),
             tokens=given.lengths,
+            origin=np.arange(len(given)),
             clitics=gaps.clitics(words, coarse.take(is_word), kept),
             **gaps.punctuated(given, is_word, words, kept.offsets),
         )
@@ -222,18 +243,3 @@ class Preparation:
                 "give tagged text (--format=tagged), or fit with --tags=induced"
             )
         return sentences
-
-
-def _ranks(strings: Strings) -> np.ndarray:
-    """Each string's place in its sorted table."""
-    table = strings.table.tolist()
-    return np.argsort(sorted(range(len(table)), key=table.__getitem__))[strings.ids]
-
-
-def _sort_keys(field: Rows | np.ndarray) -> Iterable[Any]:
-    """For each row, bytes that compare as its numbers do, and far sooner."""
-    if not isinstance(field, Rows):
-        return field.tolist()
-    values = field.values.astype(">u4")
-    bounds = (field.offsets * values[:1].nbytes).tolist()
-    return map(values.tobytes().__getitem__, map(slice, bounds, bounds[1:]))
