@@ -10,10 +10,10 @@ from absl import app, flags, logging
 import spectral_jax as sj
 from experiments import treebanks
 from experiments.treebanks import Treebank
+from spectral_jax import markup
 from spectral_jax.cli import console
 from spectral_jax.corpus import tagsets
 from spectral_jax.evaluation.report import PREDICTED, Report
-from spectral_jax.sweep import markup
 from spectral_jax.tables import Table
 
 _PTB = flags.DEFINE_string("ptb", None, "Your Penn Treebank folder.")

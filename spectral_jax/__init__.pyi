@@ -7,6 +7,8 @@ from .corpus.files import read as read
 from .corpus.files import stream as stream
 from .corpus.files import write as write
 from .errors import InputError as InputError
+from .evaluation.analysis import analyse as analyse
+from .evaluation.comparison import compare as compare
 from .evaluation.protocols import evaluate as evaluate
 from .models import Model as Model
 from .progress import Note as Note

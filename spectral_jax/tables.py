@@ -1,5 +1,6 @@
 """Results as rows of text, which the library returns and the command prints."""
 
+import html
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,16 +16,41 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     caption: str = ""
 
+    def figures(self) -> list[bool]:
+        """Which columns hold only figures, and so are set flush right."""
+        return [all(map(_is_figure, c[1:])) for c in zip(self.header, *self.rows)]
+
     def __str__(self) -> str:
         columns = []
-        for cells in zip(self.header, *self.rows):
+        for cells, right in zip(zip(self.header, *self.rows), self.figures()):
             name, *body = map(printable, cells)
             size = max(map(width, [name, *body]))
-            right = all(map(_is_figure, body))
             columns.append([_align(c, size, right) for c in [name, "-" * size, *body]])
         lines = ["  ".join(row).rstrip() for row in zip(*columns)]
         caption = map(printable, self.caption.splitlines())
         return "\n".join([printable(self.title), *lines, *caption])
+
+    def _repr_html_(self) -> str:
+        sides = ["right" if figures else "left" for figures in self.figures()]
+
+        def line(tag: str, cells: Sequence[str]) -> str:
+            made = (
+                f'<{tag} style="text-align: {side}">{_html(cell)}</{tag}>'
+                for side, cell in zip(sides, cells)
+            )
+            return f"<tr>{''.join(made)}</tr>"
+
+        parts = [
+            # Notebooks would otherwise typeset whatever lies between two dollar signs.
+            '<div class="tex2jax_ignore mathjax_ignore"><table>',
+            f"<caption>{_html(self.title)}</caption>",
+            f"<thead>{line('th', self.header)}</thead><tbody>",
+            *(line("td", row) for row in self.rows),
+            "</tbody></table>",
+            *(f"<p>{_html(each)}</p>" for each in self.caption.splitlines()),
+            "</div>",
+        ]
+        return "\n".join(parts)
 
 
 def printable(text: str) -> str:
@@ -39,6 +65,10 @@ def width(text: str) -> int:
         for character in text
         if not unicodedata.combining(character)
     )
+
+
+def _html(text: str) -> str:
+    return html.escape(printable(text))
 
 
 def _align(cell: str, size: int, right: bool) -> str:

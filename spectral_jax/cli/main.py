@@ -15,6 +15,7 @@ VERBS = {
     "fit": "Learn a model from sentences",
     "parse": "Give sentences trees",
     "evaluate": "Score trees against gold trees, beside trivial baselines",
+    "compare": "Test whether systems differ, and show how far they agree",
     "draw": "Show a tree in the terminal or as a picture",
     "inspect": "Print what a model has learned",
     "embed": "Make word vectors or Brown clusters, or extract pretrained ones",

@@ -11,11 +11,11 @@ import pathlib
 import sys
 from collections.abc import Sequence
 
-from spectral_jax import atomic, settings
+from spectral_jax import atomic, markup, settings
 from spectral_jax.cli import console, flags
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
-from spectral_jax.sweep import markup, summary
+from spectral_jax.sweep import summary
 
 _FILES = {"csv": "report.csv", "markdown": "report.md", "latex": "report.tex"}
 

@@ -159,8 +159,7 @@ def _metrics(tally: Tally) -> dict[str, Ratio]:
 def _relations(gold: Columns) -> Strings:
     """Each token's relation to its head or, where gold has trees, its tag."""
     own = np.repeat(gold.has["heads"] & gold.has["edges"], gold.lengths)
-    both = columns.join([gold.tags, gold.edges])
-    chosen = both.take(np.arange(len(own)) + own * len(own))
+    chosen = counts.either(own, gold.edges, gold.tags)
     return chosen.rewrite(lambda label: label or "_")
 
 

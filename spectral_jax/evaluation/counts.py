@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spectral_jax import columns
 from spectral_jax.columns import Columns, Strings
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -103,6 +104,12 @@ class Counts:
 def limits(max_length: Sequence[int]) -> Sequence[int | None]:
     """The limits at which to score, given those asked for."""
     return sorted(set(max_length)) or DEFAULT_LIMITS
+
+
+def either(mask: np.ndarray, first: Strings, second: Strings) -> Strings:
+    """The strings of `first` under the mask, and those of `second` elsewhere."""
+    both = columns.join([first, second])
+    return Strings(np.where(mask, *np.split(both.ids, 2)), both.table)
 
 
 def by_label(labels: Strings, weights: np.ndarray | None = None) -> dict[str, int]:

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spectral_jax import markup
 from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
 from spectral_jax.tables import Table
 
 RESAMPLES = 1000
-
-_DRAWS_AT_A_TIME = 1 << 17
 
 
 class Score(NamedTuple):
@@ -81,7 +80,7 @@ class Report:
         headline = heading(next(iter(own[0].metrics)))
         return Table(
             f"{headline} (95% interval), {self.protocol} protocol",
-            ["", *(_limit(score.max_length) for score in own)],
+            ["", *(limit_words(score.max_length) for score in own)],
             [*rows.values(), ["sentences", *(f"{score.sentences:,}" for score in own)]],
             f"{self.description}\n{heading(counts)}.",
         )
@@ -92,29 +91,37 @@ class Report:
         last = {s.system: s.metrics for s in self.scores if s.max_length == widest}
         tables = [
             self.headline_table(),
-            _figures(f"Every metric, {_limit(widest)}", last),
+            figures(f"Every metric, {limit_words(widest)}", last),
         ]
         if self.details:
             shown = dict(list(self.details.items())[:12])
-            tables.append(_figures(f"Commonest gold labels, {_limit(widest)}", shown))
+            tables.append(
+                figures(f"Commonest gold labels, {limit_words(widest)}", shown)
+            )
         return tables
+
+    def to_latex(self) -> str:
+        """The tables, for the `booktabs` package."""
+        return markup.to_booktabs(self.tables())
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.tables()))
+
+    def _repr_html_(self) -> str:
+        return "\n".join(table._repr_html_() for table in self.tables())
 
 
 def summarise(counts: Counts, seed: int) -> Report:
     """Scores each system within each length limit that has any sentences."""
     metrics = {name: counts.metrics(tally) for name, tally in counts.systems.items()}
-    parts, wholes, empty = zip(*(next(iter(own.values())) for own in metrics.values()))
-    headlines = Ratio(np.array(parts), np.array(wholes), empty[0])
+    headlines = [next(iter(own.values())) for own in metrics.values()]
     chosen = {limit: np.flatnonzero(counts.within(limit)) for limit in counts.limits}
     # Limits that admit the same sentences share their intervals; the widest is first.
     distinct = {len(at): at for at in reversed(chosen.values()) if len(at)}
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
-        ratios = map(headlines.take, distinct.values())
-        found = pool.map(functools.partial(_intervals, seed=seed), ratios)
-        intervals = dict(zip(distinct, found))
+        ratios = ([each.take(at) for each in headlines] for at in distinct.values())
+        found = pool.map(functools.partial(intervals, seed=seed), ratios)
+        by_size = dict(zip(distinct, found))
     scores = [
         Score(
             system,
@@ -124,11 +131,37 @@ def summarise(counts: Counts, seed: int) -> Report:
             interval,
         )
         for limit, at in chosen.items()
-        for (system, own), interval in zip(metrics.items(), intervals.get(len(at), ()))
+        for (system, own), interval in zip(metrics.items(), by_size.get(len(at), ()))
     ]
     return Report(
         counts.protocol, counts.description, scores, counts.totals, counts.details
     )
+
+
+def intervals(ratios: Sequence[Ratio], seed: int) -> list[tuple[float, float]]:
+    """Each metric's 95% percentile interval, all from the same resamples."""
+    parts, wholes, empty = zip(*ratios)
+    rows, random = np.array(parts + wholes, float), np.random.default_rng(seed)
+    n, step = len(parts[0]), at_a_time(len(parts[0]))
+    sums = [
+        resampled_sums(rows, random.integers(n, size=(min(step, left), n)))
+        for left in range(RESAMPLES, 0, -step)
+    ]
+    part, whole = np.split(np.concatenate(sums), 2, axis=1)
+    resampled = Ratio(part, whole, empty[0]).each()
+    return list(zip(*np.percentile(resampled, [2.5, 97.5], axis=0).tolist()))
+
+
+def resampled_sums(rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The sums `[..., row]` of `rows[row, sentence]` over `draws[..., sentence]`."""
+    starts = np.arange(0, draws.size, draws.shape[-1]).reshape(*draws.shape[:-1], 1)
+    times = np.bincount((draws + starts).ravel(), minlength=draws.size)
+    return times.reshape(draws.shape).astype(float) @ rows.T
+
+
+def at_a_time(sentences: int) -> int:
+    """How many resamples to make at once, so that they stay in a processor's cache."""
+    return max(1, (1 << 16) // sentences)
 
 
 def heading(name: str) -> str:
@@ -136,22 +169,8 @@ def heading(name: str) -> str:
     return name.replace("_", " ").capitalize().replace("f1", "F1")
 
 
-def _intervals(headlines: Ratio, seed: int) -> list[tuple[float, float]]:
-    """Each system's 95% percentile interval, all from the same resamples."""
-    rows = np.concatenate([headlines.part, headlines.whole], dtype=float)
-    random, n = np.random.default_rng(seed), rows.shape[1]
-    step, sums = max(1, _DRAWS_AT_A_TIME // n), []
-    for done in range(0, RESAMPLES, step):
-        draws = random.integers(n, size=(min(step, RESAMPLES - done), n))
-        draws += n * np.arange(len(draws))[:, None]
-        times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        sums.append(times.astype(float) @ rows.T)
-    part, whole = np.split(np.concatenate(sums), 2, axis=1)
-    resampled = Ratio(part, whole, headlines.empty).each()
-    return list(zip(*np.percentile(resampled, [2.5, 97.5], axis=0).tolist()))
-
-
-def _figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table:
+def figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table:
+    """A table of named rows of named numbers."""
     columns = list(next(iter(rows.values())))
     return Table(
         title,
@@ -166,5 +185,6 @@ def _figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table
     )
 
 
-def _limit(max_length: int | None) -> str:
+def limit_words(max_length: int | None) -> str:
+    """A length limit in words."""
     return f"up to {max_length} words" if max_length else "all lengths"

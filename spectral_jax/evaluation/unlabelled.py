@@ -27,7 +27,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     tag_set = tagsets.recognise(gold, options.tag_map)
     coarse = tag_set.coarse_column(gold)
     is_mark = coarse.map(tagsets.PUNCTUATION.__eq__, bool)
-    coarse = _as_li_filters(gold, coarse) if is_li else coarse
+    masked, coarse = _as_li_filters(gold, coarse) if is_li else (gold, coarse)
     kept = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
     predicted = alignment.align(gold, predicted, run, is_mark | ~kept)
     if kept.all():
@@ -37,7 +37,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     scored = n >= (1 if is_li else 2)
     labelled, guessed = (_inner(each, words, scored) for each in (gold, predicted))
     wanted, found = (spans.distinct(each.unlabelled()) for each in (labelled, guessed))
-    top = np.maximum(top_bracket.rule_splits(gold, coarse), 1)
+    top = np.maximum(top_bracket.rule_splits(masked, coarse), 1)
 
     matched = _matched(wanted, found, n, top) | {
         "random": random_chance(wanted.width, n[wanted.sentence]),
@@ -98,10 +98,12 @@ def random_chance(width: np.ndarray, n: np.ndarray) -> np.ndarray:
     return np.exp(log_trees[width] + log_trees[n - width + 1] - log_trees[n])
 
 
-def _as_li_filters(gold: Columns, coarse: Strings) -> Strings:
+def _as_li_filters(gold: Columns, coarse: Strings) -> tuple[Columns, Strings]:
+    """Amends the coarse tags, and masks the words so that none is a clause break."""
     own = gold.tags.rewrite(lambda tag: _LI.get(tokens.bare(tag), ""))
-    source = np.arange(len(own.ids)) + own.map(bool, bool) * len(own.ids)
-    return columns.join([coarse, own]).take(source)
+    amended = own.map(bool, bool)
+    words = counts.either(amended, gold.tags, gold.words)
+    return gold.replace(words=words), counts.either(amended, own, coarse)
 
 
 def _inner(sentences: Columns, words: Words, scored: np.ndarray) -> Spans:

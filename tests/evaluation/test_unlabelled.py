@@ -8,7 +8,7 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import InputError, Phrase
 from spectral_jax.corpus import brackets, sample
-from spectral_jax.evaluation import unlabelled
+from spectral_jax.evaluation import protocols, unlabelled
 from tests.oracles import topologies
 from tests.oracles import tree_metric as oracle
 
@@ -142,6 +142,39 @@ def test_li_gives_full_marks_to_one_and_two_words_and_sums_inner_spans(read):
     report = sj.evaluate(gold, guess, "li")
     assert (report.score(), report.score(metric="sentence_f1")) == (50, 75)
     assert report.score(system="random", metric="sentence_f1") == pytest.approx(75)
+
+
+def test_li_takes_no_symbol_for_a_clause_break(read):
+    gold = read("(S (NN a) (VP (VBZ is) (NN b) (SYM :) (NN c) (VBD d)))")
+    report = sj.evaluate(gold, gold, "li")
+    assert report.score(system="top bracket, then right", metric="recall") == 100
+
+
+def test_intervals_are_percentiles_of_seeded_resamples_of_the_sentences(read):
+    gold, guess = read(GOLD * 9), read(GUESS * 9)
+    counts = np.array([(3, 5, 4), (1, 1, 1), (1, 2, 1)] * 9)
+    random = np.random.default_rng(4)
+    sums = np.array([counts[random.integers(27, size=27)].sum(0) for _ in range(1000)])
+    expected = np.percentile(200 * sums[:, 0] / sums[:, 1:].sum(1), [2.5, 97.5])
+    assert sj.evaluate(gold, guess, seed=4).scores[0].interval == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "protocol", "message"),
+    [
+        ("owls hunt\n", "a.txt", "klein", "no tree to score"),
+        (GUESS, "a.ptb", "attachment", "neither heads nor"),
+        ("(S (NN owls) (. .))", "a.ptb", "kim", "nothing to score"),
+    ],
+)
+def test_gold_that_cannot_be_scored_is_known_beforehand(
+    read, text, name, protocol, message
+):
+    protocols.check_gold(read(GOLD), protocol)
+    with pytest.raises(InputError, match=message):
+        protocols.check_gold(read(text, name), protocol)
 
 
 @pytest.mark.parametrize(("tag", "notes"), [(".", 0), ("PU", 1)])

@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import sweep
-from spectral_jax.sweep import markup
+from spectral_jax import markup, sweep
 from spectral_jax.tables import Table
 
 SWEEP = ("sweep", "toy", "train.ptb", "--dev=dev.ptb", "--out=out")

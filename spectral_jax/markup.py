@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from spectral_jax import tables
 from spectral_jax.tables import Table
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?( ± \d+\.\d+)?")
+_MINUS = re.compile(r"(?<!\S)-(?=\d)")
 _MARKDOWN = str.maketrans(
     {character: f"\\{character}" for character in "\\`*_[]|#!"}
     | {character: f"&#{ord(character)};" for character in "<>&$~"}
@@ -33,7 +34,7 @@ _LATEX = str.maketrans(
 )
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: Table, delimiter: str = ",") -> str:
     """The header and rows. A cell that a spreadsheet would run gets a leading `'`."""
 
     def cell(text: str) -> str:
@@ -42,7 +43,7 @@ def to_csv(table: Table) -> str:
         return "'" * formula + tables.printable(text)
 
     content = io.StringIO()
-    writer = csv.writer(content, lineterminator="\n")
+    writer = csv.writer(content, delimiter=delimiter, lineterminator="\n")
     writer.writerows(map(cell, row) for row in [table.header, *table.rows])
     return content.getvalue()
 
@@ -56,42 +57,47 @@ def to_markdown(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(text, cells))} |"
 
-    rule = ["--:" if figures else "---" for figures in _figures(table)]
+    rule = ["--:" if figures else "---" for figures in table.figures()]
     lines = map(line, [table.header, rule, *table.rows])
     paragraphs = [text(table.title), "\n".join(lines)]
     return "\n\n".join([*paragraphs, *map(text, table.caption.splitlines())]) + "\n"
 
 
-def to_latex(table: Table) -> str:
-    """A `table` environment that needs no package."""
+def latex_text(text: str) -> str:
+    """What LaTeX prints as this very text."""
+    return re.sub("-(?=-)", "-{}", tables.printable(text).translate(_LATEX))
 
-    def text(cell: str) -> str:
-        return re.sub("-(?=-)", "-{}", tables.printable(cell).translate(_LATEX))
+
+def to_booktabs(results: Iterable[Table]) -> str:
+    """A `table` environment for each, with the rules of the `booktabs` package."""
+    rules = r"\toprule", r"\midrule", r"\bottomrule"
+    return "\n".join(to_latex(table, rules) for table in results)
+
+
+def to_latex(table: Table, rules: Sequence[str] = (r"\hline",) * 3) -> str:
+    """A `table` environment, which with the default rules needs no package."""
+    figures = table.figures()
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(text, cells)) + r" \\"
+        made = (
+            _MINUS.sub("$-$", latex_text(cell)) if is_figure else latex_text(cell)
+            for cell, is_figure in zip(cells, figures)
+        )
+        return " & ".join(made) + r" \\"
 
-    columns = "".join("r" if figures else "l" for figures in _figures(table))
+    columns = "".join("r" if is_figure else "l" for is_figure in figures)
     caption = " ".join([f"{table.title}.", *table.caption.splitlines()])
     lines = [
         r"\begin{table}",
         r"\centering",
         rf"\begin{{tabular}}{{{columns}}}",
-        r"\hline",
+        rules[0],
         line(table.header),
-        r"\hline",
+        rules[1],
         *map(line, table.rows),
-        r"\hline",
+        rules[2],
         r"\end{tabular}",
-        rf"\caption{{{text(caption)}}}",
+        rf"\caption{{{latex_text(caption)}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
-
-
-def _figures(table: Table) -> list[bool]:
-    """Which columns hold only numbers."""
-    return [
-        all(not row[i] or _NUMBER.fullmatch(row[i]) for row in table.rows)
-        for i in range(len(table.header))
-    ]
