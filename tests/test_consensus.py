@@ -1,4 +1,6 @@
-from spectral_jax import consensus
+import pytest
+
+from spectral_jax import InputError, Sentence, consensus
 from spectral_jax.corpus import brackets, tagsets
 
 NO_TAGS = tagsets.TagSet("", {})
@@ -24,3 +26,11 @@ def test_heads_are_voted_on_when_every_model_has_them(read):
     parses = [[sentence.with_parse((), h), blank.with_parse((), ())] for h in votes]
     assert [each.heads for each in consensus.of(parses, NO_TAGS)] == [(1, -1, 1, 2), ()]
     assert consensus.of([*parses, [sentence, blank]], NO_TAGS)[0].heads is None
+
+
+def test_a_model_without_trees_abstains_and_other_tokens_are_refused(read):
+    (tree,) = read("(S (A (N a) (N b)) (N c))")
+    (merged,) = consensus.of([[tree.with_parse()], [tree]], NO_TAGS)
+    assert [phrase[1:3] for phrase in merged.tree] == [(0, 3), (0, 3), (0, 2)]
+    with pytest.raises(InputError, match="differ in their sentences or tokens"):
+        consensus.of([[tree], [Sentence(("a", "b"))]], NO_TAGS)

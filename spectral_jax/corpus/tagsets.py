@@ -22,7 +22,7 @@ NOUNS = frozenset({"NOUN", "PROPN"})
 _PARTICIPLES = frozenset({"VBG", "VBN", "VVPP", "VAPP", "VMPP"})
 _PARTICIPLE_FEATURE = re.compile(r"VerbForm=(Part|Ger)")
 _OTHER_PUNCTUATION = re.compile(
-    r"(?i:PON(FP|CT)?|PUN(C|CT|CTUATION|KT|T)?|PNCT|INTERP)([-_+.:].*)?"
+    r"(?i:PON(FP|CT)?|PUN(C|CT|CTUATION|KT|T)?|PNCT|INTERP)([-_+.:#].*)?"
     r"|PU[LQR]|[LR]BKT|yy[A-Z]+|[A-Z]+CATEGORY"
 )
 """The tags for punctuation in sets that are not otherwise known."""
@@ -218,6 +218,18 @@ def is_participle(sentence: Sentence, position: int) -> bool:
             sentence.features
             and _PARTICIPLE_FEATURE.search(sentence.features[position])
         )
+    )
+
+
+def untagged(sentences: Columns) -> Columns:
+    """The words alone, with punctuation that only its tag told (`EOS`) as symbols."""
+    told = sentences.tags.map(_OTHER_PUNCTUATION.fullmatch, bool)
+    marks = sentences.words.take(told).compact()
+    marks = marks.rewrite(lambda w: w if tokens.is_punctuation(w) else tokens.symbol(w))
+    words = columns.join([sentences.words, marks])
+    at = np.where(told, len(told) + np.cumsum(told) - 1, np.arange(len(told)))
+    return sentences.replace(
+        words=words.take(at), tags=None, universal=None, features=None
     )
 
 

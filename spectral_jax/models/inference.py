@@ -146,7 +146,7 @@ def over_words(charts: Sequence[np.ndarray], words: Words, batch: Batch) -> np.n
 
     Spans that differ only in punctuation add up, to at most 1.
     """
-    own = words.take(batch.indices)
+    own = words.take(np.asarray(batch.indices))
     tokens = np.diff(own.tokens)
     flat = np.concatenate([np.ravel(charts[i]) for i in batch.indices])
     offsets = columns.offsets_of(tokens**2)
@@ -161,7 +161,7 @@ def over_words(charts: Sequence[np.ndarray], words: Words, batch: Batch) -> np.n
 
 def tree_charts(phrases: Phrases, batch: Batch) -> np.ndarray:
     """A batch's padded charts of which spans are phrases; empty ones are left out."""
-    own = phrases.take(batch.indices)
+    own = phrases.take(np.asarray(batch.indices))
     return _charts(own, np.ones(len(own.start)), batch) > 0
 
 

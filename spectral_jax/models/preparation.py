@@ -67,7 +67,7 @@ def prepare(
 def _choose(config: Any, sentences: Columns, run: Run) -> Preparation:
     if config.tags == "induced" or not sentences.lengths[sentences.has["tags"]].any():
         run.note("Word classes induced from the text stand in for tags")
-        words = sentences.words.rewrite(tokens.folded)
+        words = tagsets.untagged(sentences).words.rewrite(tokens.folded)
         classes = word_classes.induce(words, sentences.offsets, run)
         return Preparation("induced", tagsets.TagSet("", {}), classes)
     tag_set = tagsets.recognise(sentences, config.tag_map)

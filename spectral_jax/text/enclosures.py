@@ -30,13 +30,10 @@ def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> R
         *(field.tolist() for field in (*fields, opens[paired], closes[paired]))
     ):
         stack = stacks[character in tokens.SINGLE_QUOTES]
-        if (
-            may_close
-            and stack
-            and stack[-1][0] == sentence
-            and character in stack[-1][2]
-        ):
-            spans += sentence, stack.pop()[1], gap
+        awaited = stack[-1][2] if stack and stack[-1][0] == sentence else ""
+        if character in awaited:
+            if may_close:
+                spans += sentence, stack.pop()[1], gap
         elif may_open and character in tokens.CLOSED_BY:
             stack.append((sentence, gap, tokens.CLOSED_BY[character]))
     found = np.array(spans, np.int32).reshape(-1, 3)

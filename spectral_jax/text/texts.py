@@ -1,5 +1,6 @@
 """What an unsupervised model sees of a sentence: no punctuation and no gold trees."""
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -132,8 +133,8 @@ class Texts(Sequence[Text]):
     def order(self) -> np.ndarray:
         """The indices in the order in which their `Text`s compare."""
         keys = self._sort_keys("words")
-        alike = columns.intern(keys).ids
-        tied, order = np.bincount(alike)[alike] > 1, np.arange(len(self))
+        copies = map(collections.Counter(keys).__getitem__, keys)
+        tied, order = np.fromiter(copies, int) > 1, np.arange(len(self))
         others = list(zip(*map(self.take(tied)._sort_keys, Text._fields[1:])))
         order[tied] = order[tied][sorted(range(len(others)), key=others.__getitem__)]
         return np.array(sorted(order.tolist(), key=keys.__getitem__), int)
@@ -236,7 +237,7 @@ class Preparation:
     def _visible(self, sentences: Columns) -> Columns:
         """The sentences with the annotation that the model reads."""
         if self.tags == "induced":
-            return sentences.replace(tags=None, universal=None, features=None)
+            return tagsets.untagged(sentences)
         for place in sentences.places[~sentences.has["tags"] & (sentences.lengths > 0)]:
             raise InputError(
                 f"{place}: no tags here, and the model uses them; "

@@ -1,11 +1,13 @@
+import numpy as np
 import pytest
 
-from spectral_jax import InputError, Phrase, Sentence
+from spectral_jax import InputError, Sentence, columns
 from spectral_jax.corpus import punctuation, tagsets, top_bracket
 
 
 def tagged(line):
-    return Sentence(*zip(*(token.rsplit("/", 1) for token in line.split())))
+    pairs = (token.rsplit("/", 1) for token in line.split())
+    return columns.of([Sentence(*zip(*pairs))])
 
 
 @pytest.mark.parametrize(
@@ -17,23 +19,25 @@ def tagged(line):
         ("Ann/PROPN is/AUX !/PUNCT", "Universal Dependencies", "NOUN VERB ."),
         ("我/Nhaa 看/VC2[+ASP] 書/Nab", "Sinica", "PRON VERB NOUN"),
         ("the/at owls/nns ;/sep -LRB-/br 5%/pct", "", "at nns . . pct"),
+        ("a/DT##_## owl/NN-<X> #/# #/###_##", "Penn", "DET NOUN . ."),
+        ("EOS/PONFP EOS/NPR x/punc y/yyCM z/PUNC-X", "", ". NPR . . ."),
     ],
 )
 def test_tag_sets_are_recognised(line, name, coarse):
-    tag_set = tagsets.recognise([tagged(line)])
+    tag_set = tagsets.recognise(tagged(line))
     assert tag_set.name == name
-    assert tag_set.coarse_tags(tagged(line)) == coarse.split()
+    assert tag_set.coarse_column(tagged(line)).tolist() == coarse.split()
 
 
 def test_a_tag_map_takes_any_other_set(tmp_path):
     sentence, path = tagged("the/at owls/nns STOP/end run/vb"), tmp_path / "own.map"
     path.write_text("at\tDET\r\nnns NOUN\n\nend\tPUNCT\n")
-    coarse = tagsets.recognise([sentence], str(path)).coarse_tags(sentence)
+    coarse = tagsets.recognise(sentence, str(path)).coarse_column(sentence).tolist()
     assert coarse == ["DET", "NOUN", ".", "vb"]
     for content, message in [("at,DET", ":1: expected a tag"), ("A\tB", "none of")]:
         path.write_text(content)
         with pytest.raises(InputError, match=message):
-            tagsets.recognise([sentence], str(path))
+            tagsets.recognise(sentence, str(path))
 
 
 @pytest.mark.parametrize(
@@ -45,28 +49,21 @@ def test_a_tag_map_takes_any_other_set(tmp_path):
         ("go/VB home/NN now/RB", 1),
         ("a/NN is/VBZ ,/, b/NN is/VBZ ;/: c/NN is/VBZ ,/, sadly/RB", 4),
         ("today/NN ,/, owls/NNS hunt/VBP", 2),
-        ("the/DT grey/JJ owl/NN", None),
+        ("the/DT grey/JJ owl/NN", 0),
     ],
 )
 def test_the_top_bracket_rule(line, top):
     sentence = tagged(line)
-    tag_set = tagsets.recognise([sentence])
-    coarse, positions = tag_set.coarse_tags(sentence), tag_set.word_positions(sentence)
-    assert top_bracket.by_rule(sentence, coarse, positions) == top
+    coarse = tagsets.recognise(sentence).coarse_column(sentence)
+    assert top_bracket.rule_splits(sentence, coarse).tolist() == [top]
 
 
 def test_the_oracle_top_bracket_cuts_no_gold_phrase(read):
-    (sentence,) = read("( (S (A (N a) (N b)) (, ,) (N c) (B (N d) (N e) (N f)) (. .)))")
-    splits = [top_bracket.by_oracle(sentence, [0, 1, 3, 4, 5, 6], i) for i in (1, 3, 5)]
-    assert splits == [2, 3, 3]
-
-
-def test_punctuation_returns_as_high_as_it_can():
-    phrases = [Phrase("S", 0, 3), Phrase("A", 1, 3)]
-    assert punctuation.restore_tree(phrases, [1, 3, 5], 7) == (
-        Phrase("ROOT", 0, 7),
-        Phrase("S", 0, 7),
-        Phrase("A", 3, 6),
-    )
-    assert punctuation.restore_heads([1, -1], [1, 3], 5) == (1, 3, 1, -1, 3)
-    assert punctuation.restore_heads([], [], 2) == (-1, 0)
+    tree = "( (S (A (N a) (N b)) (, ,) (N c) (B (N d) (N e) (N f)) (. .)))\n"
+    gold = columns.of(read(tree * 4 + "(S (A (N a) (N b)) (N c)) (S (N a)) (ROOT)"))
+    mask = tagsets.recognise(gold).word_mask(gold)
+    words, wanted = punctuation.Words.where(mask, gold.offsets), [0, 1, 3, 5, 1, 1, 0]
+    splits = top_bracket.oracle_splits(gold, words, np.array(wanted))
+    assert splits.tolist() == [2, 2, 3, 3, 2, 1, 1]
+    with pytest.raises(InputError, match="needs gold trees"):
+        top_bracket.oracle_splits(gold.with_parse(), words, np.array(wanted))
