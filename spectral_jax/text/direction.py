@@ -36,7 +36,6 @@ def mirrored(text: Text) -> Text:
         None,
         sorted(n - gap for gap in text.hyphens),
         [(n - end, n - start) for start, end in text.enclosed],
-        sorted(n - gap for gap in text.clitics),
     )
 
 

@@ -112,7 +112,8 @@ class Texts(Sequence[Text]):
     def mirrored(self) -> "Texts":
         """The texts from right to left, which makes head-final ones head-initial.
 
-        The top-bracket rule assumes a verb before its object, so its split is dropped.
+        The top bracket and the clitics are dropped: the rule assumes a verb before its
+        object, and a clitic would lean the other way.
         """
 
         def reflected(rows: Rows) -> Rows:
@@ -124,7 +125,9 @@ class Texts(Sequence[Text]):
         return dataclasses.replace(
             self,
             **{name: getattr(self, name).take(at) for name in _STRINGS},
-            **{name: reflected(getattr(self, name)).reversed() for name in _GAPS},
+            marks=reflected(self.marks).reversed(),
+            hyphens=reflected(self.hyphens).reversed(),
+            clitics=Rows(self.clitics.values[:0], np.zeros_like(self.offsets)),
             positions=self.positions.reversed(),
             top=np.zeros_like(self.top),
             enclosed=Rows(spans.values[:, ::-1], spans.offsets),

@@ -69,19 +69,9 @@ def text(sentence):
 def mirrored(text):
     """The fields of a `Text` read from right to left."""
     n = len(text.words)
-    marks, hyphens, clitics = (
-        sorted(n - gap for gap in gaps)
-        for gaps in (text.marks, text.hyphens, text.clitics)
-    )
+    marks, hyphens = (sorted(n - gap for gap in g) for g in (text.marks, text.hyphens))
     enclosed = [(n - end, n - start) for start, end in text.enclosed]
-    return (
-        *(field[::-1] for field in text[:4]),
-        marks,
-        None,
-        hyphens,
-        enclosed,
-        clitics,
-    )
+    return (*(field[::-1] for field in text[:4]), marks, None, hyphens, enclosed, [])
 
 
 def tree(phrases, positions, n):
