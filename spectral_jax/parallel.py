@@ -54,8 +54,8 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     if _is_traced():
         yield from map(function, items)  # A trace belongs to its thread.
         return
-    threads = max(min(_MOST_THREADS, _cores()), jax.local_device_count())
-    pool = concurrent.futures.ThreadPoolExecutor(threads)
+    workers = max(_threads(), jax.local_device_count())
+    pool = concurrent.futures.ThreadPoolExecutor(workers)
     pending: collections.deque[concurrent.futures.Future] = collections.deque()
     x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
 
@@ -66,7 +66,7 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     try:
         for item in items:
             pending.append(pool.submit(finish, item))
-            if len(pending) > 2 * threads:
+            if len(pending) > 2 * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -78,7 +78,8 @@ def _is_traced() -> bool:
     return jax.extend.core.get_opaque_trace_state() != _UNTRACED
 
 
-def _cores() -> int:
+def _threads() -> int:
+    """How many batches a CPU works on at once."""
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        return min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+    return min(_MOST_THREADS, os.cpu_count() or 1)

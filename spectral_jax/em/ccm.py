@@ -24,26 +24,10 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from spectral_jax import parallel
-from spectral_jax.charts import layout, spans
-from spectral_jax.em import yields
-
-STARTS = ("split", "uniform", "random")
-CONSTITUENT, DISTITUENT = 0, 1
-SMOOTHING = (2.0, 8.0)
-"""Counts added to each yield and context, as a constituent and as a distituent."""
-
-
-class Params(NamedTuple):
-    """Log probabilities given `CONSTITUENT` or `DISTITUENT`, or expected counts.
-
-    Attributes:
-      yields: `[yield, class]`.
-      contexts: `[tag before, tag after, class]`; the last tag is the sentence's edge.
-    """
-
-    yields: Float[ArrayLike, "yields 2"]
-    contexts: Float[ArrayLike, "edge edge 2"]
-
+from spectral_jax.charts import layout
+from spectral_jax.em import decoding, yields
+from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, SMOOTHING
+from spectral_jax.em.parameters import Ccm as Params
 
 class Batch(NamedTuple):
     """Padded sentences, their spans' yield numbers, and any log prior on the spans."""
@@ -78,18 +62,19 @@ def init(
 
 def split_counts(batches: Iterable[Batch], yields: int, tags: int) -> Params:
     """The expected counts under `split_marginals`."""
-    counts = Params(jnp.zeros((yields, 2)), jnp.zeros((tags + 1, tags + 1, 2)))
+    counts = zeros(Params(np.zeros((yields, 2)), np.zeros((tags + 1, tags + 1, 2))))
     for batch in batches:
-        counts = accumulate(counts, batch, split_marginals(batch))
+        counts = _accumulate_in_place(counts, batch, split_marginals(batch))
     return counts
 
 
-@jax.jit
-def e_step(params: Params, batch: Batch) -> tuple[Float[Array, ""], Params]:
-    """The batch's log-likelihood and expected counts."""
-    shared, ratios = scores(params, batch)
-    totals, marginals = spans.expectations(ratios, batch.lengths)
-    return (shared + totals).sum(), accumulate(zeros(params), batch, marginals)
+def e_step(params: Params, *batches: Batch) -> tuple[Float[Array, ""], Params]:
+    """The log-likelihood and expected counts of some batches."""
+    found = _nothing(params)
+    for batch in batches:
+        shared, ratios = scores(params, batch)
+        found = _add(found, batch, shared, *decoding.span_chart(ratios, batch.lengths))
+    return found
 
 
 @parallel.jit
@@ -103,7 +88,7 @@ def m_step(counts: Params, smoothing: tuple = SMOOTHING) -> Params:
     return jax.tree.map(normalise, counts)
 
 
-@jax.jit
+@parallel.jit
 def log_prior(params: Params, smoothing: tuple = SMOOTHING) -> Float[Array, ""]:
     """What smoothing adds to the log-likelihood, to make the sum that EM raises."""
     return log_joint(
@@ -111,13 +96,13 @@ def log_prior(params: Params, smoothing: tuple = SMOOTHING) -> Float[Array, ""]:
     )
 
 
-@jax.jit
+@parallel.jit
 def log_joint(params: Params, counts: Params) -> Float[Array, ""]:
     """The log probability of emitting each yield and context that many times."""
     return jnp.stack([jnp.multiply(*pair).sum() for pair in zip(params, counts)]).sum()
 
 
-@jax.jit
+@parallel.jit
 def scores(
     params: Params, batch: Batch
 ) -> tuple[Float[Array, " b"], Float[Array, "b n n"]]:
@@ -139,17 +124,17 @@ def scores(
     return shared, ratios if batch.prior is None else ratios + batch.prior
 
 
-@jax.jit
+@parallel.jit
 def zeros(params: Params) -> Params:
     """Counts of nothing yet."""
     return jax.tree.map(jnp.zeros_like, params)
 
 
-@functools.partial(jax.jit, donate_argnames="counts")
+@parallel.jit
 def accumulate(
     counts: Params, batch: Batch, marginals: Float[Array, "b n n"]
 ) -> Params:
-    """Adds a batch to `counts` in place, which spares copying millions of yields."""
+    """`counts` plus those of a batch whose spans have these marginals."""
     of_yield, of_context = map(jnp.asarray, counts)
     (is_span, context), (is_gap, gap_context) = _contexts(batch, len(of_context) - 1)
     classes = jnp.stack([marginals, jnp.maximum(is_span - marginals, 0)], axis=-1)
@@ -161,7 +146,7 @@ def accumulate(
     )
 
 
-@jax.jit
+@parallel.jit
 def split_marginals(batch: Batch) -> Float[Array, "b n n"]:
     """Each span's chance when a sentence is cut at a uniform place, recursively."""
     n, lengths = jnp.shape(batch.tags)[1], jnp.asarray(batch.lengths)
@@ -173,12 +158,28 @@ def split_marginals(batch: Batch) -> Float[Array, "b n n"]:
     return jnp.where(layout.in_sentence(n, lengths), chance, 0)
 
 
-def _contexts(batch: Batch, edge: int) -> tuple[tuple, tuple]:
+_accumulate_in_place = parallel.jit(accumulate, donate_argnames="counts")
+
+
+@parallel.jit
+def _nothing(params: Params) -> tuple[Array, Params]:
+    return jnp.zeros(()), zeros(params)
+
+
+@functools.partial(parallel.jit, donate_argnames="found")
+def _add(
+    found: tuple, batch: Batch, shared: Array, totals: Array, marginals: Array
+) -> tuple[Array, Params]:
+    """Works in place, which spares copying millions of yields for every batch."""
+    return found[0] + (shared + totals).sum(), accumulate(found[1], batch, marginals)
+
+
+def _contexts(batch: Batch, boundary: int) -> tuple[tuple, tuple]:
     """For spans and then for gaps: which exist, and the tags before and after them."""
     tags, lengths = jnp.asarray(batch.tags), jnp.asarray(batch.lengths)
     n = tags.shape[1]
-    tags = jnp.where(jnp.arange(n) < lengths[:, None], tags, edge)
-    framed = jnp.pad(tags, ((0, 0), (1, 1)), constant_values=edge)
+    tags = jnp.where(jnp.arange(n) < lengths[:, None], tags, boundary)
+    framed = jnp.pad(tags, ((0, 0), (1, 1)), constant_values=boundary)
     before, after = framed[:, :-1], framed[:, 1:]
     start, width = np.mgrid[:n, 1 : n + 1]
     around = before[:, start], after[:, np.minimum(start + width, n)]

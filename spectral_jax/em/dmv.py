@@ -17,13 +17,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax.charts import dependencies
+from spectral_jax import parallel
 from spectral_jax.charts.dependencies import LEFT, RIGHT, Counted, Scores
-
-STARTS = ("harmonic", "uniform", "random")
-GO, STOP = 0, 1
+from spectral_jax.em import decoding
+from spectral_jax.em.parameters import GO, STOP
+from spectral_jax.em.parameters import Dmv as Params
 
 FLOOR = 1e-20
 """Stands in for a probability of 0, so that any new sentence has a tree."""
@@ -32,20 +33,6 @@ _INDIFFERENT = (1 / 3, 2 / 3)
 """Odds of `GO` and `STOP` that give a word one dependent on average."""
 
 Chart = Callable[[Scores, Any], Counted]
-
-
-class Params(NamedTuple):
-    """Distributions over each table's last axis, or expected counts.
-
-    Attributes:
-      root: `[tag]`.
-      attach: `[head's tag, side, dependent's tag]`.
-      valence: `[head's tag, side, 1 if it has a dependent there, GO or STOP]`.
-    """
-
-    root: Float[ArrayLike, " t"]
-    attach: Float[ArrayLike, "t 2 t"]
-    valence: Float[ArrayLike, "t 2 2 2"]
 
 
 class Batch(NamedTuple):
@@ -69,31 +56,35 @@ def init(
     head lies at distance d with a probability in proportion to 1 / (1 + d). A batch's
     prior on arcs and roots weighs in.
     """
-    counts = jax.tree.map(jnp.ones_like, _zeros(tags))
+    counts = jax.tree.map(np.ones_like, _zeros(tags))
     if start == "random":
         assert key is not None
         keys = Params(*jax.random.split(key, 3))
         draw = lambda key, ones: jax.random.exponential(key, ones.shape)  # noqa: E731
         return m_step(jax.tree.map(draw, keys, counts))
     if start == "harmonic":
-        guesses = (count(batch, _harmonic(batch), tags) for batch in batches)
-        counts = functools.reduce(functools.partial(jax.tree.map, jnp.add), guesses)
+        counts = _zeros(tags)
+        for batch in batches:
+            counts = accumulate(counts, batch, _harmonic(batch))
     return m_step(counts, smoothing, valence=False)
 
 
 def e_step(
-    params: Params, batch: Batch, chart: Chart = dependencies.expectations
+    params: Params, *batches: Batch, chart: Chart | None = None
 ) -> tuple[Float[Array, ""], Params]:
-    """The batch's log-likelihood and expected counts.
+    """The log-likelihood and expected counts of some batches.
 
     The chart `dependencies.best_parts` gives hard EM, and `headed.expectations` lets
     the prior score whole phrases.
     """
-    totals, marginals = chart(scores(params, batch), batch.lengths)
-    return totals.sum(), count(batch, marginals, jnp.shape(params.root)[0])
+    chart = chart or decoding.chart(None)
+    found: Any = np.zeros(()), _zeros(jnp.shape(params.root)[0])
+    for batch in batches:
+        found = _add(found, batch, *chart(scores(params, batch), batch.lengths))
+    return found
 
 
-@functools.partial(jax.jit, static_argnames="valence")
+@functools.partial(parallel.jit, static_argnames="valence")
 def m_step(counts: Params, smoothing: ArrayLike = 0, valence: bool = True) -> Params:
     """Relative frequencies. Without `valence`, all words stop at the same odds."""
 
@@ -108,13 +99,13 @@ def m_step(counts: Params, smoothing: ArrayLike = 0, valence: bool = True) -> Pa
     return params._replace(valence=fixed)
 
 
-@jax.jit
+@parallel.jit
 def log_prior(params: Params, smoothing: ArrayLike) -> Float[Array, ""]:
     """What smoothing adds to the log-likelihood, to make the sum that EM raises."""
     return jnp.stack([_log(table).sum() for table in params]).sum() * smoothing
 
 
-@jax.jit
+@parallel.jit
 def scores(params: Params, batch: Batch) -> Scores:
     """The log weight of each part of each sentence's trees, the prior included."""
     root, attach, valence = map(_log, params)
@@ -133,10 +124,10 @@ def scores(params: Params, batch: Batch) -> Scores:
     )
 
 
-@functools.partial(jax.jit, static_argnames="tags")
-def count(batch: Batch, marginals: Scores, tags: int) -> Params:
-    """Sums the marginals of parts into the tables that scored them."""
-    root, attach, valence = map(jnp.asarray, _zeros(tags))
+@parallel.jit
+def accumulate(counts: Params, batch: Batch, marginals: Scores) -> Params:
+    """`counts` plus the marginals of parts, summed into the tables that scored them."""
+    root, attach, valence = map(jnp.asarray, counts)
     decisions = jnp.stack(jax.tree.leaves([marginals.go, marginals.stop]), axis=-1)
     return Params(
         root.at[batch.tags].add(marginals.roots),
@@ -145,8 +136,13 @@ def count(batch: Batch, marginals: Scores, tags: int) -> Params:
     )
 
 
+@parallel.jit
+def _add(found: tuple, batch: Batch, totals: Array, marginals: Scores) -> tuple:
+    return found[0] + totals.sum(), accumulate(found[1], batch, marginals)
+
+
 def _zeros(tags: int) -> Params:
-    return Params(*map(jnp.zeros, [(tags,), (tags, 2, tags), (tags, 2, 2, 2)]))
+    return Params(*map(np.zeros, [(tags,), (tags, 2, tags), (tags, 2, 2, 2)]))
 
 
 def _log(table: ArrayLike) -> Array:
@@ -159,7 +155,7 @@ def _arc_cells(tags: Array) -> tuple[Array, Array, Array]:
     return tags[:, :, None], side, tags[:, None, :]
 
 
-@jax.jit
+@parallel.jit
 def _harmonic(batch: Batch) -> Scores:
     place, lengths = jnp.arange(jnp.shape(batch.tags)[1]), jnp.asarray(batch.lengths)
     word = place < lengths[:, None]

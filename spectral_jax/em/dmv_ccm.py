@@ -5,6 +5,7 @@ other. A head takes its dependents in any order, and as in the paper there is no
 factor for the choice of head, so the scores are weights and not probabilities.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from spectral_jax.charts import headed
+from spectral_jax import parallel
 from spectral_jax.charts.dependencies import Scores
-from spectral_jax.em import ccm, dmv
+from spectral_jax.em import ccm, decoding, dmv
 
 
 class Params(NamedTuple):
@@ -44,7 +45,6 @@ _STARTS = {
     "uniform": ("uniform", "uniform"),
     "random": ("random", "random"),
 }
-STARTS = tuple(_STARTS)
 
 
 def init(
@@ -64,13 +64,17 @@ def init(
     )
 
 
-def e_step(params: Params, batch: Batch) -> tuple[Float[Array, ""], Params]:
-    """The batch's log weight, and both factors' expected counts."""
-    log_weight, dmv_counts, spans = posterior(params, batch)
-    ccm_counts = ccm.accumulate(ccm.zeros(params.ccm), batch.ccm, spans)
-    return log_weight, Params(dmv_counts, ccm_counts)
+def e_step(params: Params, *batches: Batch) -> tuple[Float[Array, ""], Params]:
+    """The log weight of some batches, and both factors' expected counts."""
+    found = _nothing(params)
+    for batch in batches:
+        shared, parts = scores(params, batch)
+        expected = decoding.chart("free")(parts, batch.dmv.lengths)
+        found = _add(found, batch, shared, *expected)
+    return found
 
 
+@parallel.jit
 def m_step(counts: Params, smoothing: Smoothing = _UNSMOOTHED_DMV) -> Params:
     """Each factor's own M-step."""
     return Params(
@@ -78,6 +82,7 @@ def m_step(counts: Params, smoothing: Smoothing = _UNSMOOTHED_DMV) -> Params:
     )
 
 
+@parallel.jit
 def log_prior(
     params: Params, smoothing: Smoothing = _UNSMOOTHED_DMV
 ) -> Float[Array, ""]:
@@ -86,21 +91,27 @@ def log_prior(
     return of_dmv + ccm.log_prior(params.ccm, smoothing.ccm)
 
 
-def posterior(
-    params: Params, batch: Batch, chart: dmv.Chart = headed.expectations
-) -> tuple[Float[Array, ""], dmv.Params, Float[Array, "b n n"]]:
-    """The batch's log weight, DMV's expected counts, and the spans' marginals."""
-    shared, parts = scores(params, batch)
-    totals, marginals = chart(parts, batch.dmv.lengths)
-    counts = dmv.count(batch.dmv, marginals, jnp.shape(params.dmv.root)[0])
-    return (shared + totals).sum(), counts, jnp.asarray(marginals.spans)
-
-
-@jax.jit
+@parallel.jit
 def scores(params: Params, batch: Batch) -> tuple[Float[Array, " b"], Scores]:
     """The log weight that all of a sentence's trees share, and that of each part."""
     parts = dmv.scores(params.dmv, batch.dmv)
     shared, spans = ccm.scores(params.ccm, batch.ccm)
     return shared, parts._replace(
         spans=spans if parts.spans is None else spans + parts.spans
+    )
+
+
+@parallel.jit
+def _nothing(params: Params) -> tuple[Array, Params]:
+    return jnp.zeros(()), jax.tree.map(jnp.zeros_like, params)
+
+
+@functools.partial(parallel.jit, donate_argnames="found")
+def _add(
+    found: tuple, batch: Batch, shared: Array, totals: Array, marginals: Scores
+) -> tuple[Array, Params]:
+    log_weight, counts = found
+    return log_weight + (shared + totals).sum(), Params(
+        dmv.accumulate(counts.dmv, batch.dmv, marginals),
+        ccm.accumulate(counts.ccm, batch.ccm, marginals.spans),
     )

@@ -14,46 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax.em import ccm, yields
+from spectral_jax import parallel
+from spectral_jax.em import ccm, parameters, yields
+from spectral_jax.em.parameters import Support, Weights
 
 
-class Weights(NamedTuple):
-    """One weight per feature and class. The last tag is the sentence's edge.
-
-    Attributes:
-      whole: A frequent yield.
-      ends: A yield's first and last tag together.
-      first: Its first tag.
-      last: Its last tag.
-      around: The tags before and after a span, together.
-      before: The tag before it.
-      after: The tag after it.
-    """
-
-    whole: Float[ArrayLike, "frequent 2"]
-    ends: Float[ArrayLike, "edge edge 2"]
-    first: Float[ArrayLike, "edge 2"]
-    last: Float[ArrayLike, "edge 2"]
-    around: Float[ArrayLike, "edge edge 2"]
-    before: Float[ArrayLike, "edge 2"]
-    after: Float[ArrayLike, "edge 2"]
-
-
-class Support(NamedTuple):
-    """What the tables range over.
-
-    Attributes:
-      first: Each frequent yield's first tag.
-      last: Its last tag.
-      lumped: How many rare yields have each first and last tag; at least 1.
-    """
-
-    first: Int[ArrayLike, " frequent"]
-    last: Int[ArrayLike, " frequent"]
-    lumped: Float[ArrayLike, "edge edge"]
-
-
-def support(trie: yields.Trie, lumped: Float[ArrayLike, "edge edge"]) -> Support:
+def support(trie: yields.Trie, lumped: Float[ArrayLike, "t t"]) -> Support:
     """The support of the trie's yields, and of `lumped` rare ones."""
     prefix, last = map(np.asarray, trie)
     last = np.where(last < 0, np.shape(lumped)[0] - 1, last)
@@ -76,8 +42,8 @@ def lump(batch: ccm.Batch, frequent: int, tags: int) -> ccm.Batch:
 
 def init(support: Support, key: Array | None = None) -> Weights:
     """Weights of 0, under which all trees are equally likely, or else random ones."""
-    edge = jnp.shape(support.lumped)[0]
-    by_tag = [(edge, edge, 2), (edge, 2), (edge, 2)]
+    t = jnp.shape(support.lumped)[0]
+    by_tag = [(t, t, 2), (t, 2), (t, 2)]
     shapes = [(jnp.size(support.first), 2), *by_tag, *by_tag]
     if key is None:
         return Weights._make(map(jnp.zeros, shapes))
@@ -85,16 +51,13 @@ def init(support: Support, key: Array | None = None) -> Weights:
     return Weights._make(0.3 * jax.random.normal(*each) for each in zip(keys, shapes))
 
 
-@jax.jit
+@parallel.jit
 def tables(weights: Weights, support: Support) -> ccm.Params:
     """The parameters of the CCM that these weights define, for `ccm.e_step`."""
-    whole, ends, first, last, around, before, after = map(jnp.asarray, weights)
-    by_ends = ends + first[:, None] + last
-    frequent = whole + by_ends[support.first, support.last]
-    rare = by_ends + jnp.log(support.lumped)[..., None]
+    of_yields, of_contexts = parameters.logits(weights, support)
     return ccm.Params(
-        jax.nn.log_softmax(jnp.concatenate([frequent, rare.reshape(-1, 2)]), axis=0),
-        jax.nn.log_softmax(around + before[:, None] + after, axis=(0, 1)),
+        jax.nn.log_softmax(of_yields, axis=0),
+        jax.nn.log_softmax(of_contexts, axis=(0, 1)),
     )
 
 
@@ -105,3 +68,19 @@ def gradient(weights: Weights, support: Support, counts: ccm.Params) -> Weights:
     2010), so the chart need not be differentiated again.
     """
     return jax.grad(lambda at: ccm.log_joint(tables(at, support), counts))(weights)
+
+
+@parallel.jit
+def penalised(
+    weights: Weights,
+    support: Support,
+    counts: ccm.Params,
+    l2: ArrayLike,
+    words: ArrayLike,
+) -> tuple[Float[Array, ""], Weights]:
+    """The L2 penalty, and the penalised likelihood's gradient per word."""
+    slope = gradient(weights, support, counts)
+    return (
+        jnp.stack([jnp.square(each).sum() for each in weights]).sum() * l2 / 2,
+        jax.tree.map(lambda g, w: (g - l2 * w) / words, slope, weights),
+    )

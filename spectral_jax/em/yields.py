@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Int
 
 from spectral_jax import batching
+from spectral_jax.shapes import ArrayLike, Int
 
 UNSEEN, EMPTY = 0, 1
 
@@ -23,7 +23,8 @@ class Trie(NamedTuple):
 
 def collect(rows: Sequence[Sequence[int]], min_count: int = 1) -> Trie:
     """The yields that occur often enough, shortest first."""
-    tags, ends = _end_to_end(rows)
+    own = batching.Rows.of(rows)
+    tags, ends = own.values, np.repeat(own.offsets[1:], own.lengths)
     keys = [np.full(2, -1)]
     starts, nodes = np.arange(len(tags)), np.full(len(tags), EMPTY)
     while len(starts):
@@ -47,9 +48,9 @@ def number(
 ) -> list[np.ndarray]:
     """For each batch, the number of each span's yield as `[b, start, width - 1]`."""
     keys = _key(np.asarray(trie.prefix), np.asarray(trie.last))
-    arrays, every_length = [], list(map(len, rows))
+    arrays, rows = [], batching.Rows.of(rows)
     for batch in batches:
-        tags, lengths = batch.pad(rows), batch.take(every_length)
+        tags, lengths = batch.pad(rows), batch.take(rows.lengths)
         numbers = np.full((batch.size, batch.n, batch.n), UNSEEN, np.int32)
         row, start = np.nonzero(np.arange(batch.n) < lengths[:, None])
         nodes = np.full(len(row), EMPTY)
@@ -60,6 +61,8 @@ def number(
             numbers[row[seen], start[seen], extent] = nodes[seen]
             grows = seen & (start + extent + 1 < lengths[row])
             row, start, nodes = row[grows], start[grows], nodes[grows]
+            if not len(row):
+                break
         arrays.append(numbers)
     return arrays
 
@@ -76,8 +79,3 @@ def spell(trie: Trie, node: int) -> list[int]:
 
 def _key(prefix: np.ndarray, last: np.ndarray) -> np.ndarray:
     return prefix.astype(np.int64) << 32 | last
-
-
-def _end_to_end(rows: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-    lengths = list(map(len, rows))
-    return batching.flatten(rows), np.repeat(np.cumsum(lengths), lengths)

@@ -1,11 +1,13 @@
 import itertools
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from spectral_jax import batching
+from spectral_jax.charts import dependencies
 from spectral_jax.em import ccm, dmv, dmv_ccm, loglinear, yields
 from tests.oracles import em as oracle
 
@@ -132,7 +134,7 @@ def test_dmv_is_a_distribution_over_sentences():
     params = params._replace(valence=np.stack([go, 1 - go], -1))
     rows = [r for n in range(1, 9) for r in itertools.product(range(2), repeat=n)]
     batch = dmv_batch(rows, BIG._replace(indices=range(len(rows))))
-    totals, _ = dmv.dependencies.expectations(dmv.scores(params, batch), batch.lengths)
+    totals, _ = dependencies.expectations(dmv.scores(params, batch), batch.lengths)
     mass = np.cumsum(np.bincount(batch.lengths, np.exp(totals))[1:])
     assert (np.diff(mass) > 0).all() and mass[0] < 0.9 and 0.999 < mass[-1] < 1 + 1e-6
 
@@ -153,3 +155,15 @@ def test_dmv_recovers_planted_parameters_from_the_harmonic_start():
     np.testing.assert_allclose(params.valence[:, :, 0, dmv.GO], go[..., 0], atol=0.05)
     used = go[..., 0] > 0
     np.testing.assert_allclose(params.attach[used], attach[used], atol=0.05)
+
+
+def test_several_batches_add_up_and_no_argument_is_deleted():
+    batch = jax.device_put(dmv_ccm.Batch(dmv_batch(ROWS, PADDED), ccm_batch()))
+    params = dmv_ccm.init("random", [batch], YIELDS, TAGS, key=KEY)
+    for module, *own in (ccm, params.ccm, batch.ccm), (dmv_ccm, params, batch):
+        once, twice = module.e_step(*own), module.e_step(*own, own[1])
+        doubled = jax.tree.map(lambda x: 2 * x, once)
+        chex.assert_trees_all_close(twice, doubled, rtol=1e-5)
+    counts = ccm.zeros(params.ccm)
+    more = ccm.accumulate(counts, batch.ccm, ccm.split_marginals(batch.ccm))
+    assert counts.yields.sum() == 0 < more.yields.sum()

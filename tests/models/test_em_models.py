@@ -7,7 +7,8 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import InputError, Phrase, Sentence
 from spectral_jax.corpus import sample
-from spectral_jax.models import ccm, dmv, dmv_ccm, head_decoding, loglinear_ccm
+from spectral_jax.em import decoding
+from spectral_jax.models import ccm, dmv, dmv_ccm, loglinear_ccm
 from spectral_jax.text import priors
 from tests.oracles import trees
 
@@ -149,8 +150,8 @@ def test_brackets_from_heads_are_those_of_the_order(order):
         (
             frozenset((head, word) for word, head in enumerate(heads) if head >= 0),
             frozenset(
-                (each.start, each.end - each.start - 1)
-                for each in head_decoding.phrases_of(heads, order, str(seed))
+                (start, end - start - 1)
+                for start, end in decoding.phrases_of(heads, order, str(seed))
             ),
         )
         for heads in trees.projective(5)
@@ -161,7 +162,7 @@ def test_brackets_from_heads_are_those_of_the_order(order):
 
 def test_sentences_past_the_quartic_limit_are_parsed_and_counted(monkeypatch):
     model, notes = sj.fit(quick(dmv_ccm.Config()), TRAIN), []
-    monkeypatch.setattr(head_decoding, "QUARTIC_LIMIT", 2)
+    monkeypatch.setattr(dmv, "QUARTIC_LIMIT", 2)
     model = dataclasses.replace(model, config=dmv_ccm.Config(max_length=2))
     (parsed,) = sj.parse(
         model, [tagged("the/DT owl/NN hunts/VBZ")], on_step=notes.append
@@ -210,3 +211,10 @@ def test_dmv_with_priors_beats_the_next_word_on_english(corpora):
     model = sj.fit(dmv.Config(leaves="function-words", rules=2.0), train)
     report = sj.evaluate(dev, sj.parse(model, dev), "attachment", 10)
     assert report.score(10) > report.score(10, "next word") + 15
+
+
+@pytest.mark.parametrize("module", [ccm, dmv, dmv_ccm, loglinear_ccm])
+def test_too_many_starts_are_refused_from_their_size(module):
+    many = [Sentence(("a", "b"), (f"T{i}", f"U{i}")) for i in range(500)]
+    with pytest.raises(InputError, match="lower --restarts"):
+        sj.fit(module.Config(restarts=1000), many)

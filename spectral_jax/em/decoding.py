@@ -1,0 +1,84 @@
+"""From the scores of a batch to brackets and heads.
+
+The charts are compiled apart from any model, so each serves all models and corpora.
+"""
+
+import functools
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from spectral_jax import parallel
+from spectral_jax.charts import dependencies, headed, spans
+from spectral_jax.charts.dependencies import Scores
+from spectral_jax.sentence import Span
+
+span_chart = parallel.jit(spans.expectations)
+_CUBIC = parallel.jit(dependencies.expectations), parallel.jit(dependencies.best_parts)
+_QUARTIC = tuple(
+    parallel.jit(each, static_argnames="order")
+    for each in (headed.expectations, headed.best_parts)
+)
+_best_heads, _best_spans = parallel.jit(dependencies.best), parallel.jit(spans.best)
+_heads_of = parallel.jit(dependencies.heads_of)
+
+
+def chart(order: str | None, hard: bool = False) -> Callable:
+    """Totals and counts of the headed chart in this order, or the dependency chart."""
+    return functools.partial(_QUARTIC[hard], order=order) if order else _CUBIC[hard]
+
+
+def brackets(scores: Any, lengths: Any, minimum_risk: bool) -> Any:
+    """The best bracketing, or the one with the most correct spans in expectation."""
+    return _best_spans(span_chart(scores, lengths)[1] if minimum_risk else scores, lengths)
+
+
+def heads(scores: Scores, lengths: Any, order: str | None, hard: bool) -> tuple:
+    """The spans, if there is an order for the headed chart, and the heads."""
+    scores = scores if order else scores._replace(spans=None)
+    _, found = chart(order, hard)(scores, lengths)
+    if hard:
+        return found.spans if order else None, _heads_of(found)
+    best = _best_heads(Scores(found.arcs, found.roots), lengths)
+    return _best_spans(found.spans, lengths) if order else None, best
+
+
+def projections(
+    heads: np.ndarray, lengths: np.ndarray, order: str, seeds: Sequence[str]
+) -> np.ndarray:
+    """`phrases_of` each row that has a seed, as a `[row, start, width - 1]` chart."""
+    found = np.zeros((*heads.shape, heads.shape[1]), bool)
+    for own, row, length, seed in zip(found, heads.tolist(), lengths, seeds):
+        start, end = np.reshape(phrases_of(row[:length], order, seed), (-1, 2)).T
+        own[start.astype(int), (end - start - 1).astype(int)] = True
+    return found
+
+
+def phrases_of(heads: Sequence[int], order: str, seed: str = "") -> list[Span]:
+    """The phrases that grow as each head takes its dependents, nearest first.
+
+    Under the order `both`, each head tosses a coin for the side to begin with.
+
+    >>> phrases_of([1, -1, 1], "right-first")
+    [(1, 3), (0, 3)]
+    """
+    dependents: list[list[int]] = [[] for _ in range(len(heads) + 1)]
+    for word, head in enumerate(heads):
+        dependents[head].append(word)
+    top_down = list(dependents[-1])
+    for word in top_down:
+        top_down += dependents[word]
+
+    coin, phrases = random.Random(seed), []
+    reach = [(word, word + 1) for word in range(len(heads))]
+    for head in reversed(top_down):
+        left = [word for word in reversed(dependents[head]) if word < head]
+        right = [word for word in dependents[head] if word > head]
+        right_first = coin.random() < 0.5 if order == "both" else order == "right-first"
+        for word in right + left if right_first else left + right:
+            starts, ends = zip(reach[head], reach[word])
+            reach[head] = min(starts), max(ends)
+            phrases.append(reach[head])
+    return phrases
