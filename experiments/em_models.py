@@ -8,14 +8,15 @@ import pathlib
 from collections.abc import Iterator
 from typing import Any
 
-from absl import app, flags
+from absl import flags
+
+from experiments import harness
 
 import spectral_jax as sj
 from spectral_jax.corpus import splits, tagsets
 from spectral_jax.evaluation.report import PREDICTED
 from spectral_jax.tables import Table
 
-_CORPORA = flags.DEFINE_string("corpora", None, "Holds the corpora.", required=True)
 _SPLIT = flags.DEFINE_string("split", "test", "What to score; models fit on `train`.")
 _TABLES = flags.DEFINE_list("tables", ["short", "long", "heads"], "Which to print.")
 
@@ -87,8 +88,7 @@ COMPARISONS = {
 
 def columns(comparison: Comparison, corpus: str) -> Iterator[list[str]]:
     """For each length, the corpus's name and every system's score."""
-    folder = pathlib.Path(_CORPORA.value, corpus)
-    train, gold = (sj.read(splits.find(folder, x)) for x in ("train", _SPLIT.value))
+    train, gold = (harness.read(corpus, x) for x in ("train", _SPLIT.value))
     gold = tagsets.recognise(gold).within(gold, max(comparison.lengths))
     systems = []
     for config in comparison.configs.values():
@@ -108,14 +108,14 @@ def columns(comparison: Comparison, corpus: str) -> Iterator[list[str]]:
         ]
 
 
-def main(_: list[str]) -> None:
+def experiment() -> None:
     for comparison in map(COMPARISONS.__getitem__, _TABLES.value):
         names = ["", *comparison.configs, *comparison.baselines]
         figures = [each for c in comparison.corpora for each in columns(comparison, c)]
         header, *rows = zip(names, *figures)
         title = f"{comparison.title}, on {_SPLIT.value}"
-        print(Table(title, header, rows), end="\n\n", flush=True)
+        harness.show(Table(title, header, rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(experiment)

@@ -6,7 +6,7 @@ As in the paper, the models are fitted and scored on the same sentences, of ever
 """
 
 import spectral_jax as sj
-from experiments import papers
+from experiments import harness, papers
 from spectral_jax.corpus import head_rules, tagsets
 from spectral_jax.evaluation.report import PREDICTED
 from spectral_jax.tables import Table
@@ -73,8 +73,8 @@ def experiment() -> None:
             [name, *(row.get(c, "") for c in header)] for name, row in found.items()
         ]
         title = f"{treebank.name}: {len(gold):,} sentences of 2 to 10 words"
-        papers.show(Table(title, ["", *header], rows))
+        harness.show(Table(title, ["", *header], rows))
 
 
 if __name__ == "__main__":
-    papers.run(experiment)
+    harness.run(experiment)

@@ -1,4 +1,4 @@
-"""What the scripts for the papers' experiments share: treebanks, scoring and output."""
+"""What the scripts for the papers' experiments share: treebanks and scoring."""
 
 import gc
 import pathlib
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from absl import app, flags, logging
 
 import spectral_jax as sj
-from experiments import treebanks
+from experiments import harness, treebanks
 from experiments.treebanks import Treebank
 from spectral_jax import markup
 from spectral_jax.cli import console
@@ -23,14 +23,10 @@ _CTB = flags.DEFINE_string("ctb", None, "Your Chinese Treebank folder.")
 _CTB_ENCODING = flags.DEFINE_string(
     "ctb_encoding", "utf-8", "Or gb18030, if it is old."
 )
-_CORPORA = flags.DEFINE_string(
-    "corpora", None, "Holds the open corpora for the languages that you have none for."
-)
 _OPEN = {
     language: flags.DEFINE_list(language.lower(), name, "Folders under --corpora.")
     for language, name in treebanks.OPEN.items()
 }
-_MARKDOWN = flags.DEFINE_bool("markdown", False, "Print the tables as Markdown.")
 
 LENGTHS = flags.DEFINE_list("lengths", "10,15,20,25,30,40", "Limits in Tables 1 and 2.")
 CLUSTERS = flags.DEFINE_integer(
@@ -45,16 +41,16 @@ def load(*languages: str) -> Iterator[tuple[str, Treebank]]:
     """For each language, the user's treebank, or else the open corpora."""
     own = {"English": _PTB.value, "German": _NEGRA.value, "Chinese": _CTB.value}
     languages = languages or tuple(own)
-    if not _CORPORA.value and not any(own[language] for language in languages):
+    if not harness.CORPORA.value and not any(own[language] for language in languages):
         raise sj.InputError(
             f"give --corpora, or a treebank of {' or '.join(languages)} (--helpfull)"
         )
     for language in languages:
         if not own[language]:
-            for name in _OPEN[language].value if _CORPORA.value else ():
+            for name in _OPEN[language].value if harness.CORPORA.value else ():
                 yield (
                     language,
-                    treebanks.open_corpus(pathlib.Path(_CORPORA.value, name)),
+                    treebanks.open_corpus(pathlib.Path(harness.CORPORA.value, name)),
                 )
         elif language == "English":
             yield language, treebanks.penn(own[language])
@@ -93,25 +89,3 @@ def length_table(title: str, columns: Mapping[str, Mapping[int, float]]) -> Tabl
         for n in limits()
     ]
     return Table(title, ["Words", *columns], rows)
-
-
-def show(table: Table) -> None:
-    """Prints a table as soon as it is ready."""
-    print(markup.to_markdown(table) if _MARKDOWN.value else f"{table}\n", flush=True)
-
-
-def run(experiment: Callable[[], None]) -> None:
-    """Reads the flags and runs a script; bad input is one line, as in the command."""
-
-    def main(arguments: list[str]) -> None:
-        logging.set_verbosity(logging.WARNING)
-        try:
-            if arguments[1:]:
-                raise sj.InputError(f"unexpected argument {arguments[1]!r}")
-            experiment()
-        except (sj.InputError, OSError) as error:
-            console.say(str(error))
-            sys.exit(2)
-
-    gc.set_threshold(1_000_000)  # Treebanks are millions of tuples without cycles.
-    app.run(main)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 from absl import flags
 
-from experiments import papers
+from experiments import harness, papers
 from spectral_jax.plots import figures
 from spectral_jax.tables import Table
 from spectral_jax.tree_metric import distances, minimal_tree, moments, spectra
@@ -122,7 +122,7 @@ def experiment() -> None:
         [name, *(f"{plain:.0f} ({backed_off:.0f})" for plain, backed_off in both.T)]
         for name, both in rates.items()
     ]
-    papers.show(
+    harness.show(
         Table(
             f"Percent of {len(trees)} trees recovered (with back-off), by sentences",
             ["", *(f"{size:,}" for size in sizes)],
@@ -135,4 +135,4 @@ def experiment() -> None:
 
 
 if __name__ == "__main__":
-    papers.run(experiment)
+    harness.run(experiment)

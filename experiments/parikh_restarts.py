@@ -7,7 +7,7 @@ import numpy as np
 from absl import flags
 
 import spectral_jax as sj
-from experiments import papers
+from experiments import harness, papers
 from spectral_jax.plots import figures
 from spectral_jax.tables import Table
 
@@ -50,10 +50,10 @@ def experiment() -> None:
         row = [random.min(), np.median(random), random.max(), random.std()]
         rows.append([treebank.name, *(f"{x:.1f}" for x in [*row, *others.values()])])
     header = ["", "lowest", "median", "highest", "deviation", *others]
-    papers.show(Table(f"F1 of CCM from {_RESTARTS.value} random starts", header, rows))
+    harness.show(Table(f"F1 of CCM from {_RESTARTS.value} random starts", header, rows))
     if papers.PICTURE.value:
         draw(results, papers.PICTURE.value)
 
 
 if __name__ == "__main__":
-    papers.run(experiment)
+    harness.run(experiment)

@@ -11,7 +11,7 @@ import tempfile
 from absl import flags
 
 import spectral_jax as sj
-from experiments import papers
+from experiments import harness, papers
 from spectral_jax import sweep
 from spectral_jax.tables import Table
 
@@ -58,8 +58,8 @@ def experiment() -> None:
             data = sweep.Data(train=train, dev=train, lengths=[10])
             sweep.run("spectral", axes, data, out)
             for table in tables(treebank.name, sweep.summarise(out), axes):
-                papers.show(table)
+                harness.show(table)
 
 
 if __name__ == "__main__":
-    papers.run(experiment)
+    harness.run(experiment)

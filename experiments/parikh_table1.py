@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Mapping
 
 import spectral_jax as sj
-from experiments import papers
+from experiments import harness, papers
 from spectral_jax.corpus import tagsets
 from spectral_jax.embeddings import brown, sources
 
@@ -50,8 +50,8 @@ def experiment() -> None:
                 columns[name][limit] = report.score()
             for name, system in papers.BASELINES.items():
                 columns[name][limit] = report.score(system=system)
-        papers.show(papers.length_table(f"F1 on {treebank.name}, train", columns))
+        harness.show(papers.length_table(f"F1 on {treebank.name}, train", columns))
 
 
 if __name__ == "__main__":
-    papers.run(experiment)
+    harness.run(experiment)

@@ -11,7 +11,7 @@ import pathlib
 from absl import flags
 
 import spectral_jax as sj
-from experiments import other_parser, papers
+from experiments import harness, other_parser, papers
 from experiments.treebanks import Treebank
 
 _NEURAL = flags.DEFINE_string(
@@ -96,8 +96,8 @@ def experiment() -> None:
             columns |= {"CCM": ccm[split]} | others[f"{treebank.name}.{split}"]
             for name, system in papers.BASELINES.items():
                 columns[name] = papers.by_limit(reports["CC"], system)
-            papers.show(papers.length_table(f"F1 on {treebank.name}, {split}", columns))
+            harness.show(papers.length_table(f"F1 on {treebank.name}, {split}", columns))
 
 
 if __name__ == "__main__":
-    papers.run(experiment)
+    harness.run(experiment)

@@ -9,14 +9,15 @@ import itertools
 import pathlib
 import statistics
 
-from absl import app, flags
+from absl import flags
+
+from experiments import harness
 
 import spectral_jax as sj
 from spectral_jax.cli import flags as config_flags
 from spectral_jax.corpus import splits
 from spectral_jax.tables import Table
 
-_CORPORA = flags.DEFINE_string("corpora", None, "Folder of corpora.", required=True)
 _NAMES = flags.DEFINE_list("names", "gum,craft", "The corpus folders to use.")
 _MODEL = flags.DEFINE_enum("model", "spectral", list(sj.models.names()), "What to fit.")
 _SETTINGS = flags.DEFINE_list("settings", [], "The model's settings, as name=value.")
@@ -41,7 +42,7 @@ def mean_and_range(scores: list[float]) -> str:
     return f"{statistics.mean(scores):.1f}{spread}"
 
 
-def main(_: list[str]) -> None:
+def experiment() -> None:
     _, (config,) = config_flags.parse(
         [f"--{each}" for each in _SETTINGS.value],
         "",
@@ -49,14 +50,13 @@ def main(_: list[str]) -> None:
     )
     limits = list(map(int, _LENGTHS.value))
     for name in _NAMES.value:
-        folder = pathlib.Path(_CORPORA.value, name)
-        train = first_tokens(sj.read(splits.find(folder, "train")), _TOKENS.value)
+        train = first_tokens(harness.read(name, "train"), _TOKENS.value)
         models = [
             sj.fit(dataclasses.replace(config, seed=seed), train)
             for seed in range(_SEEDS.value)
         ]
         for split in _SPLITS.value:
-            gold = sj.read(splits.find(folder, split))
+            gold = harness.read(name, split)
             reports = [
                 sj.evaluate(gold, sj.parse(model, gold), _PROTOCOL.value, limits)
                 for model in models
@@ -70,8 +70,8 @@ def main(_: list[str]) -> None:
                 for system in dict.fromkeys(score.system for score in reports[0].scores)
             ]
             header = ["", *(f"up to {limit}" for limit in limits)]
-            print(Table(f"{name}/{split}", header, rows), end="\n\n", flush=True)
+            harness.show(Table(f"{name}/{split}", header, rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(experiment)

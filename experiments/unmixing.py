@@ -12,7 +12,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from absl import app, flags
+from absl import flags
+
+from experiments import harness
 
 from spectral_jax import identifiability as ident
 from spectral_jax.cli import console
@@ -186,7 +188,7 @@ def plot(figure, measured, sizes):
     )
 
 
-def main(_):
+def experiment() -> None:
     sizes, measured = [int(float(size)) for size in SIZES.value], {}
     for setting in LONGER_SETTINGS if LONGER.value else SETTINGS:
         measured[setting], exact = measure(setting, sizes)
@@ -197,4 +199,4 @@ def main(_):
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(experiment)

@@ -8,13 +8,14 @@ import resource
 import time
 
 import numpy as np
-from absl import app, flags
+from absl import flags
+
+from experiments import harness
 
 import spectral_jax as sj
 from spectral_jax import models
 from spectral_jax.tables import Table
 
-_CORPORA = flags.DEFINE_string("corpora", None, "Holds gum/.", required=True)
 _FITS = flags.DEFINE_list(
     "fits",
     ["ccm:10", "dmv:10", "dmv-ccm:10", "dmv-ccm:40"],
@@ -37,19 +38,18 @@ def _row(name: str, limit: int, sentences: list[sj.Sentence]) -> list[str]:
     sj.fit(config, sentences, on_step=on_step)
     # The second iteration is the first with nothing left to compile.
     first, *later = np.diff(times)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    figures = f"{1000 * np.median(later):,.1f}", f"{first:.1f}", f"{peak:.1f}"
+    figures = f"{1000 * np.median(later):,.1f}", f"{first:.1f}"
     return [name, str(limit), f"{len(sentences) - sum(left_out):,}", *figures]
 
 
-def main(_: list[str]) -> None:
-    sentences = sj.read(pathlib.Path(_CORPORA.value) / "gum" / "train.ptb")
+def experiment() -> None:
+    sentences = harness.read("gum", "train")
     fits = [each.split(":") for each in _FITS.value]
     rows = [_row(name, int(limit), sentences) for name, limit in fits]
     header = ["Model", "Words", "Sentences", "Median iteration, ms"]
-    header += ["Set-up and first iteration, s", "Peak memory so far, GB"]
-    print(Table("One iteration on gum", header, rows))
+    header += ["Set-up and first iteration, s"]
+    harness.show(Table("One iteration on gum", header, rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(experiment)

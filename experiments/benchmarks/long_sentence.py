@@ -1,6 +1,6 @@
 """The time and memory that each model needs for one very long sentence.
 
-python -m experiments.benchmarks.long_sentence --corpus=DIR [--words=500]
+python -m experiments.benchmarks.long_sentence --corpora=DIR [--words=500]
 
 Models have their default settings and are fitted on train. The sentence is the first
 words of dev, without punctuation, and compilation is included.
@@ -9,15 +9,16 @@ words of dev, without punctuation, and compilation is included.
 import pathlib
 import tempfile
 
-from absl import app, flags
+from absl import flags
+
+from experiments import harness
 
 import spectral_jax as sj
-from experiments.benchmarks import processes
 from spectral_jax import models
 from spectral_jax.corpus import splits, tagsets
 from spectral_jax.tables import Table
 
-_CORPUS = flags.DEFINE_string("corpus", None, "Holds train.* and dev.*.", required=True)
+_NAME = flags.DEFINE_string("name", "gum", "The corpus under --corpora.")
 _WORDS = flags.DEFINE_integer("words", 500, "The sentence's length.")
 
 
@@ -31,22 +32,22 @@ def _run_on(sentences: list[sj.Sentence], n: int) -> sj.Sentence:
     return sj.Sentence(*zip(*pairs[:n]))
 
 
-def main(_: list[str]) -> None:
-    train, dev = (splits.find(_CORPUS.value, split) for split in ("train", "dev"))
+def experiment() -> None:
+    train, dev = (harness.path(_NAME.value, split) for split in ("train", "dev"))
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = pathlib.Path(name)
         text, path = folder / "long.ptb", folder / "model"
         sj.write([_run_on(sj.read(dev), _WORDS.value)], text)
         for model in models.names():
-            fit = processes.command(
+            fit = harness.command(
                 "fit", model, train, f"--out={path}", cache=folder / f"fit-{model}"
             )
-            cost = processes.command("parse", path, text, cache=folder / model)
+            cost = harness.command("parse", path, text, cache=folder / model)
             rows.append([model, f"{fit.seconds:.1f}", *cost.cells()])
-    header = ["model", "seconds to fit", *processes.HEADER]
-    print(Table(f"Parsing one sentence of {_WORDS.value} words", header, rows))
+    header = ["model", "seconds to fit", *harness.COST]
+    harness.show(Table(f"Parsing one sentence of {_WORDS.value} words", header, rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(experiment)

@@ -6,10 +6,11 @@ python -m experiments.benchmarks.streaming [--sentences=10000,1000000]
 import pathlib
 import tempfile
 
-from absl import app, flags
+from absl import flags
+
+from experiments import harness
 
 import spectral_jax as sj
-from experiments.benchmarks import processes
 from spectral_jax.corpus import sample
 from spectral_jax.tables import Table
 
@@ -17,7 +18,7 @@ _SENTENCES = flags.DEFINE_list("sentences", "10000,1000000", "Sizes of the input
 _PER_FILE = 10_000
 
 
-def main(_: list[str]) -> None:
+def experiment() -> None:
     treebank, rows = sample.treebank(_PER_FILE), []
     with tempfile.TemporaryDirectory() as folder:
         model, text = pathlib.Path(folder, "model"), pathlib.Path(folder, "text.ptb")
@@ -25,10 +26,10 @@ def main(_: list[str]) -> None:
         sj.write(treebank, text)
         for size in map(int, _SENTENCES.value):
             copies = max(1, size // _PER_FILE)
-            cost = processes.command("parse", model, *[text] * copies)
+            cost = harness.command("parse", model, *[text] * copies)
             rows.append([f"{copies * _PER_FILE:,}", *cost.cells()])
-    print(Table("Parsing synthetic sentences", ["sentences", *processes.HEADER], rows))
+    harness.show(Table("Parsing synthetic sentences", ["sentences", *harness.COST], rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(experiment)
