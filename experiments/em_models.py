@@ -4,16 +4,14 @@ python -m experiments.em_models --corpora=DIR [--split=dev] [--tables=short,long
 """
 
 import dataclasses
-import pathlib
 from collections.abc import Iterator
 from typing import Any
 
 from absl import flags
 
-from experiments import harness
-
 import spectral_jax as sj
-from spectral_jax.corpus import splits, tagsets
+from experiments import harness
+from spectral_jax.corpus import tagsets
 from spectral_jax.evaluation.report import PREDICTED
 from spectral_jax.tables import Table
 

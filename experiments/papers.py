@@ -1,17 +1,13 @@
 """What the scripts for the papers' experiments share: treebanks and scoring."""
 
-import gc
 import pathlib
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from absl import app, flags, logging
+from absl import flags
 
 import spectral_jax as sj
 from experiments import harness, treebanks
 from experiments.treebanks import Treebank
-from spectral_jax import markup
-from spectral_jax.cli import console
 from spectral_jax.corpus import tagsets
 from spectral_jax.evaluation.report import PREDICTED, Report
 from spectral_jax.tables import Table

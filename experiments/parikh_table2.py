@@ -96,7 +96,9 @@ def experiment() -> None:
             columns |= {"CCM": ccm[split]} | others[f"{treebank.name}.{split}"]
             for name, system in papers.BASELINES.items():
                 columns[name] = papers.by_limit(reports["CC"], system)
-            harness.show(papers.length_table(f"F1 on {treebank.name}, {split}", columns))
+            harness.show(
+                papers.length_table(f"F1 on {treebank.name}, {split}", columns)
+            )
 
 
 if __name__ == "__main__":

@@ -6,16 +6,13 @@ python -m experiments.scores --corpora=DIR --names=gum,craft --model=spectral
 
 import dataclasses
 import itertools
-import pathlib
 import statistics
 
 from absl import flags
 
-from experiments import harness
-
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax.cli import flags as config_flags
-from spectral_jax.corpus import splits
 from spectral_jax.tables import Table
 
 _NAMES = flags.DEFINE_list("names", "gum,craft", "The corpus folders to use.")

@@ -15,7 +15,6 @@ import numpy as np
 from absl import flags
 
 from experiments import harness
-
 from spectral_jax import identifiability as ident
 from spectral_jax.cli import console
 from spectral_jax.errors import InputError

@@ -3,16 +3,13 @@
 python -m experiments.benchmarks.em --corpora=DIR
 """
 
-import pathlib
-import resource
 import time
 
 import numpy as np
 from absl import flags
 
-from experiments import harness
-
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax import models
 from spectral_jax.tables import Table
 

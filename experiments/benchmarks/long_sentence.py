@@ -11,11 +11,10 @@ import tempfile
 
 from absl import flags
 
-from experiments import harness
-
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax import models
-from spectral_jax.corpus import splits, tagsets
+from spectral_jax.corpus import tagsets
 from spectral_jax.tables import Table
 
 _NAME = flags.DEFINE_string("name", "gum", "The corpus under --corpora.")

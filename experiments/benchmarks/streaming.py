@@ -8,9 +8,8 @@ import tempfile
 
 from absl import flags
 
-from experiments import harness
-
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax.corpus import sample
 from spectral_jax.tables import Table
 
@@ -28,7 +27,9 @@ def experiment() -> None:
             copies = max(1, size // _PER_FILE)
             cost = harness.command("parse", model, *[text] * copies)
             rows.append([f"{copies * _PER_FILE:,}", *cost.cells()])
-    harness.show(Table("Parsing synthetic sentences", ["sentences", *harness.COST], rows))
+    harness.show(
+        Table("Parsing synthetic sentences", ["sentences", *harness.COST], rows)
+    )
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ import tempfile
 from absl import flags
 
 from experiments import harness
-
-from spectral_jax.corpus import splits
 from spectral_jax.tables import Table
 
 _NAME = flags.DEFINE_string("name", "gum", "The corpus under --corpora.")

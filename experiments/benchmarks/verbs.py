@@ -61,7 +61,9 @@ def jobs() -> dict[str, Job]:
     found = {}
     loaded = "model, dev = sj.load('{model}'), sj.read('{dev}')"
     for name in models.names():
-        train = f"train, config = sj.read('{{train}}'), sj.models.module('{name}').Config"
+        train = (
+            f"train, config = sj.read('{{train}}'), sj.models.module('{name}').Config"
+        )
         found[f"fit {name}"] = Job(
             f"fit {name} {{train}} --out={{out}}", train, "sj.fit(config(), train)"
         )
@@ -176,7 +178,9 @@ class Bench:
         script = self.filled(_CALL.format("\0", "\1"), job, size, sys.executable)
         for mark, text in ("\0", job.setup), ("\1", job.call):
             script = script.replace(mark, self.filled(text, job, size, sys.executable))
-        cost = harness.process([sys.executable, "-c", script], self.cache(sys.executable))
+        cost = harness.process(
+            [sys.executable, "-c", script], self.cache(sys.executable)
+        )
         return cost._replace(seconds=float(cost.output))
 
     def cache(self, python: str) -> pathlib.Path:
@@ -205,7 +209,9 @@ def row(bench: Bench, job: Job, size: str) -> list[str]:
         peak = max((each.gigabytes for each in costs[name]), default=None)
         cells += [f"{seconds[name]:.2f}", f"{peak:.2f}"] if peak else ["", ""]
     if _BASELINE.value:
-        ours, theirs = (costs[n][0].output.splitlines() for n in ("command", "baseline"))
+        ours, theirs = (
+            costs[n][0].output.splitlines() for n in ("command", "baseline")
+        )
         differing = sum(a != b for a, b in itertools.zip_longest(ours, theirs))
         cells += [f"{seconds['baseline'] / seconds['command']:.1f}", str(differing)]
     return cells

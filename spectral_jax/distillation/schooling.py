@@ -12,7 +12,6 @@ from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import prior, student, teachers, terminals
 from spectral_jax.distillation.reader import Reader
 from spectral_jax.distillation.terminals import Terminals
-from spectral_jax.models import iterative
 from spectral_jax.progress import Run
 from spectral_jax.text.texts import Preparation, Text
 
@@ -127,7 +126,6 @@ def _study(
         iterations=config.epochs,
         run=run,
         task="Students",
-        fingerprint=iterative.fingerprint(config, texts) if run.checkpoint else "",
     ).state[1]
 
 

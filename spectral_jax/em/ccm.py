@@ -29,6 +29,7 @@ from spectral_jax.em import decoding, yields
 from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, SMOOTHING
 from spectral_jax.em.parameters import Ccm as Params
 
+
 class Batch(NamedTuple):
     """Padded sentences, their spans' yield numbers, and any log prior on the spans."""
 

@@ -32,7 +32,9 @@ def chart(order: str | None, hard: bool = False) -> Callable:
 
 def brackets(scores: Any, lengths: Any, minimum_risk: bool) -> Any:
     """The best bracketing, or the one with the most correct spans in expectation."""
-    return _best_spans(span_chart(scores, lengths)[1] if minimum_risk else scores, lengths)
+    return _best_spans(
+        span_chart(scores, lengths)[1] if minimum_risk else scores, lengths
+    )
 
 
 def heads(scores: Scores, lengths: Any, order: str | None, hard: bool) -> tuple:

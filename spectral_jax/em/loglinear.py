@@ -7,12 +7,10 @@ Rare yields have no feature of their own. Those with the same first and last tag
 then alike to the model, and are lumped into one row of CCM's table of yields.
 """
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float
 
 from spectral_jax import parallel
 from spectral_jax.em import ccm, parameters, yields

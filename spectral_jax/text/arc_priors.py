@@ -1,7 +1,5 @@
 """What linguists know of dependencies before any learning, as log weights."""
 
-from typing import Any
-
 import numpy as np
 
 from spectral_jax import batching
@@ -52,22 +50,6 @@ DISTANCE_PENALTY = setting(
     at_least=0,
     at_most=50,
 )
-
-
-def log_prior(config: Any, texts: Any, batch: batching.Batch) -> Any:
-    """`log_weights` and the span prior."""
-    import jax
-
-    from spectral_jax.charts.dependencies import Scores
-    from spectral_jax.text import priors
-    from spectral_jax.text import texts as text_columns
-
-    spans = priors.log_prior(priors.cues(texts, batch)) if config.punctuation else None
-    if not isinstance(texts, Texts):
-        texts = text_columns.of(texts[i] for i in batch.indices)
-        batch = batch._replace(indices=np.arange(len(texts)))
-    own = config.leaves, config.rules, config.distance_penalty
-    return jax.device_put(Scores(*log_weights(texts, batch, *own), spans=spans))
 
 
 def log_weights(

@@ -9,15 +9,12 @@ import numpy as np
 
 from spectral_jax import settings
 from spectral_jax.em import parameters, yields
-from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, GO, SMOOTHING
-from spectral_jax.errors import InputError
+from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, SMOOTHING
 from spectral_jax.models import Model, preparation
 from spectral_jax.settings import setting
 from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
-from spectral_jax.text import arc_priors
-from spectral_jax.training import em
-
+from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__, submod_attrs={"method": ["fit", "marginals", "parse"]}
@@ -36,7 +33,12 @@ DECODER = setting(
     decoding=True,
 )
 CONSTITUENT_SMOOTHING, DISTITUENT_SMOOTHING = (
-    setting(count, f"Added to each yield's and context's count as a {name}.", at_least=1e-9, at_most=1e9)
+    setting(
+        count,
+        f"Added to each yield's and context's count as a {name}.",
+        at_least=1e-9,
+        at_most=1e9,
+    )
     for name, count in zip(("constituent", "distituent"), SMOOTHING)
 )
 _SHOWN = 15
@@ -46,13 +48,15 @@ _SHOWN = 15
 class Config:
     """CCM's settings; the defaults are those of Klein and Manning."""
 
-    init: str = setting("split", "Where EM starts.", choices=("split", "uniform", "random"))
+    init: str = setting(
+        "split", "Where EM starts.", choices=("split", "uniform", "random")
+    )
     constituent_smoothing: float = settings.like(CONSTITUENT_SMOOTHING)
     distituent_smoothing: float = settings.like(DISTITUENT_SMOOTHING)
     punctuation: bool = settings.like(PUNCTUATION)
-    iterations: int = settings.like(em.ITERATIONS)
-    tolerance: float = settings.like(em.TOLERANCE)
-    restarts: int = settings.like(em.RESTARTS)
+    iterations: int = settings.like(ITERATIONS)
+    tolerance: float = settings.like(TOLERANCE)
+    restarts: int = settings.like(RESTARTS)
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
     max_length: int | None = preparation.max_length_setting(10)
@@ -74,10 +78,12 @@ class Params(NamedTuple):
 def describe(model: Model) -> list[Table]:
     """The likeliest constituents and their contexts, and the training curve."""
     params, tags = model.params, model.vocabularies["tags"]
-    return [*tables(params.ccm, params.trie, tags), em.curve_table(params.curve)]
+    return [*tables(params.ccm, params.trie, tags), curve_table(params.curve)]
 
 
-def tables(params: parameters.Ccm, trie: yields.Trie, tags: Sequence[str]) -> list[Table]:
+def tables(
+    params: parameters.Ccm, trie: yields.Trie, tags: Sequence[str]
+) -> list[Table]:
     """The likeliest yields of two or more tags, and contexts, of constituents."""
     names = [*tags, OTHER_TAG, "◇"]
     of_yields, of_contexts = map(np.asarray, params)

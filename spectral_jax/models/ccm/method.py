@@ -72,7 +72,9 @@ def posteriors(
 ) -> list[np.ndarray]:
     """The span marginals that `scorer` gives each sentence."""
     texts, rows = inference.read(model, sentences, run)
-    found = _applied(lambda *a: decoding.span_chart(*a)[1], model, scorer, texts, rows, run)
+    found = _applied(
+        lambda *a: decoding.span_chart(*a)[1], model, scorer, texts, rows, run
+    )
     return inference.over_tokens(texts.kept, found)
 
 
@@ -120,8 +122,8 @@ def arrays(rows: Rows, trie: yields.Trie, groups: Sequence[Batch]) -> list[ccm.B
 def _check_starts(parameters: int, copies: int) -> None:
     if copies > 1 and parameters * copies > MOST_CELLS:
         raise InputError(
-            f"training would hold {copies:,} × {parameters:,} parameters, past the limit "
-            f"of {MOST_CELLS:,}; lower --restarts or --max_length, or use fewer tags"
+            f"training would hold {copies:,} × {parameters:,} parameters, past the "
+            f"limit of {MOST_CELLS:,}; lower --restarts, or use fewer tags"
         )
 
 

@@ -1,23 +1,22 @@
 """The dependency model with valence (Klein and Manning 2004)."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import lazy_loader
 import numpy as np
 
 from spectral_jax import settings
-from spectral_jax.em import parameters, yields
-from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, GO
+from spectral_jax.em import parameters
+from spectral_jax.em.parameters import GO
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
+from spectral_jax.models import Model, ccm, preparation
 from spectral_jax.settings import setting
 from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 from spectral_jax.text import arc_priors
-from spectral_jax.training import em
-from spectral_jax.models import ccm
+from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__, submod_attrs={"method": ["fit", "marginals", "parse"]}
@@ -47,9 +46,9 @@ class Config:
     leaves: str = settings.like(arc_priors.LEAVES)
     rules: float = settings.like(arc_priors.RULES)
     distance_penalty: float = settings.like(arc_priors.DISTANCE_PENALTY)
-    iterations: int = settings.like(em.ITERATIONS)
-    tolerance: float = settings.like(em.TOLERANCE, 1e-5)
-    restarts: int = settings.like(em.RESTARTS)
+    iterations: int = settings.like(ITERATIONS)
+    tolerance: float = settings.like(TOLERANCE, 1e-5)
+    restarts: int = settings.like(RESTARTS)
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
     max_length: int | None = preparation.max_length_setting(10)
@@ -79,7 +78,7 @@ class Params(NamedTuple):
 def describe(model: Model) -> list[Table]:
     """The likeliest roots and attachments, and the training curve."""
     params, tags = model.params, model.vocabularies["tags"]
-    return [*tables(params.dmv, tags), em.curve_table(params.curve)]
+    return [*tables(params.dmv, tags), curve_table(params.curve)]
 
 
 def tables(params: parameters.Dmv, tags: Sequence[str]) -> list[Table]:

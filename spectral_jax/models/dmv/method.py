@@ -107,7 +107,10 @@ def decode(
     config, limit = model.config, declaration.QUARTIC_LIMIT
     texts, rows = inference.read(model, sentences, run)
     groups = group(rows, quartic, batching.single_pass(limit))
-    scores, words = scorer(model, texts, rows, groups), Rows(texts.words.ids, rows.offsets)
+    scores, words = (
+        scorer(model, texts, rows, groups),
+        Rows(texts.words.ids, rows.offsets),
+    )
     if quartic:
         long = int(np.sum(rows.lengths > limit))
         run.note(f"Sentences over {limit} words, parsed without phrase scores", long)

@@ -1,23 +1,18 @@
 """The product of DMV and CCM (Klein and Manning 2004)."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import lazy_loader
-import numpy as np
 
 from spectral_jax import settings
 from spectral_jax.em import parameters, yields
-from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, GO, SMOOTHING
-from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
+from spectral_jax.models import Model, ccm, dmv, preparation
 from spectral_jax.settings import setting
 from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 from spectral_jax.text import arc_priors
-from spectral_jax.training import em
-from spectral_jax.models import ccm, dmv
+from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__, submod_attrs={"method": ["fit", "marginals", "parse", "span_marginals"]}
@@ -42,9 +37,9 @@ class Config:
     leaves: str = settings.like(arc_priors.LEAVES)
     rules: float = settings.like(arc_priors.RULES)
     distance_penalty: float = settings.like(arc_priors.DISTANCE_PENALTY)
-    iterations: int = settings.like(em.ITERATIONS)
-    tolerance: float = settings.like(em.TOLERANCE)
-    restarts: int = settings.like(em.RESTARTS)
+    iterations: int = settings.like(ITERATIONS)
+    tolerance: float = settings.like(TOLERANCE)
+    restarts: int = settings.like(RESTARTS)
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
     max_length: int | None = preparation.max_length_setting(10)
@@ -71,5 +66,5 @@ def describe(model: Model) -> list[Table]:
     return [
         *ccm.tables(params.ccm, params.trie, tags),
         *dmv.tables(params.dmv, tags),
-        em.curve_table(params.curve),
+        curve_table(params.curve),
     ]

@@ -1,7 +1,6 @@
 """CCM with features, for long sentences (Golland, DeNero and Uszkoreit 2012)."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import lazy_loader
@@ -9,15 +8,11 @@ import numpy as np
 
 from spectral_jax import settings
 from spectral_jax.em import parameters, yields
-from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, GO, SMOOTHING
-from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
+from spectral_jax.models import Model, ccm, preparation
 from spectral_jax.settings import setting
 from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
-from spectral_jax.text import arc_priors
-from spectral_jax.training import em
-from spectral_jax.models import ccm
+from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__, submod_attrs={"method": ["fit", "marginals", "parse"]}
@@ -41,9 +36,9 @@ class Config:
         0.0, "Penalty on half the sum of squared weights.", at_least=0, at_most=1e9
     )
     punctuation: bool = settings.like(ccm.PUNCTUATION)
-    iterations: int = settings.like(em.ITERATIONS)
-    tolerance: float = settings.like(em.TOLERANCE)
-    restarts: int = settings.like(em.RESTARTS)
+    iterations: int = settings.like(ITERATIONS)
+    tolerance: float = settings.like(TOLERANCE)
+    restarts: int = settings.like(RESTARTS)
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
     max_length: int | None = preparation.max_length_setting(40)
@@ -72,5 +67,5 @@ def describe(model: Model) -> list[Table]:
     )
     return [
         *ccm.tables(tables, params.trie, tags),
-        em.curve_table(params.curve),
+        curve_table(params.curve),
     ]
