@@ -13,9 +13,9 @@ from typing import NamedTuple
 from absl import app, flags, logging
 
 import spectral_jax as sj
+from spectral_jax import markup
 from spectral_jax.cli import console
 from spectral_jax.corpus import splits
-from spectral_jax.sweep import markup
 from spectral_jax.tables import Table
 
 CORPORA = flags.DEFINE_string(
