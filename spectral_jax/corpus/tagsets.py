@@ -233,10 +233,11 @@ def untagged(sentences: Columns) -> Columns:
     )
 
 
-def participles(sentences: Columns) -> np.ndarray:
-    """For each token, whether its tag or features say that it is a participle."""
-    by_tag = sentences.tags.map(lambda tag: tokens.stem(tag) in _PARTICIPLES, bool)
-    return by_tag | sentences.features.map(_PARTICIPLE_FEATURE.search, bool)
+def participles(sentences: Columns, at: np.ndarray) -> np.ndarray:
+    """Whether the tag or features of the tokens `at` say that they are participles."""
+    tags, features = sentences.tags.take(at), sentences.features.take(at)
+    by_tag = tags.map(lambda tag: tokens.stem(tag) in _PARTICIPLES, bool)
+    return by_tag | features.map(_PARTICIPLE_FEATURE.search, bool)
 
 
 def _look_up(table: Mapping[str, str], tag: str) -> str:

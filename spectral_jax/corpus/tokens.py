@@ -60,7 +60,7 @@ def unescaped(word: str) -> str:
     >>> [unescaped(word) for word in ["-LRB-", "*RRB*", "-lsb-", "LBKT", "a-RRB-"]]
     ['(', ')', '[', '(', 'a)']
     """
-    return _ESCAPED.sub(_bracket, word)
+    return _ESCAPED.sub(_bracket, word) if "B" in word or "b" in word else word
 
 
 def folded(word: str) -> str:

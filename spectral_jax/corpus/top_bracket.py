@@ -20,16 +20,17 @@ def rule_splits(sentences: Columns, coarse: Strings) -> np.ndarray:
     participle, or after that verb if it opens the sentence.
     """
     start, end = sentences.offsets[:-1], sentences.offsets[1:]
-    verb = coarse.map(tagsets.VERBS.__contains__, bool)
-    noun = coarse.map(tagsets.NOUNS.__contains__, bool)
-    pause = coarse.map(tagsets.PUNCTUATION.__eq__, bool)
-    words_before = columns.offsets_of(~pause)
-    marks = sentences.words.take(pause).compact().rewrite(tokens.symbol)
-    pause[pause] = marks.map(tokens.is_clause_break, bool)
-    clause = _last(pause, _last(noun, _last(verb, end)))
-    finite = _first(verb & ~tagsets.participles(sentences), start)
-    at = np.where(clause > _first(verb, start), clause, finite)
-    split = np.maximum(1, words_before[at] - words_before[start])
+    verbs, nouns, marks = (
+        np.flatnonzero(coarse.map(tags.__contains__, bool))
+        for tags in (tagsets.VERBS, tagsets.NOUNS, {tagsets.PUNCTUATION})
+    )
+    symbols = sentences.words.take(marks).compact().rewrite(tokens.symbol)
+    breaks = marks[symbols.map(tokens.is_clause_break, bool)]
+    clause = _last(breaks, _last(nouns, _last(verbs, end)))
+    finite = _first(verbs[~tagsets.participles(sentences, verbs)], start)
+    at = np.where(clause > _first(verbs, start), clause, finite)
+    aside = np.searchsorted(marks, at) - np.searchsorted(marks, start)
+    split = np.maximum(1, at - start - aside)
     return np.where(at < end, split, 0).astype(np.int32)
 
 
@@ -49,9 +50,8 @@ def oracle_splits(
         np.bincount((start[owner] + gap)[inner], minlength=words.offsets[-1] + 1)
         for gap in (gold.start + 1, gold.end)
     )
-    free = (np.cumsum(opened - closed)[:-1] == 0) & (
-        columns.positions(words.offsets) > 0
-    )
+    uncut = np.cumsum(opened - closed)[:-1] == 0
+    free = np.flatnonzero(uncut & (columns.positions(words.offsets) > 0))
     wanted = np.minimum(start + np.maximum(1, preferred), end - 1)
     left, right = _last(free, wanted + 1), _first(free, wanted)
     nearer = (left < start) | (right - wanted < wanted - left)
@@ -59,16 +59,14 @@ def oracle_splits(
     return np.maximum(1, split - start).astype(np.int32)
 
 
-def _first(mask: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The first true index from each `start` on, or `len(mask)`."""
-    at = np.flatnonzero(mask)
-    return np.append(at, len(mask))[np.searchsorted(at, start)]
+def _first(indices: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The first of the sorted indices from each `start` on, or one past any corpus."""
+    return np.append(indices, 1 << 60)[np.searchsorted(indices, start)]
 
 
-def _last(mask: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The last true index before each `end`, or -1."""
-    at = np.flatnonzero(mask)
-    return np.append(at, -1)[np.searchsorted(at, end) - 1]
+def _last(indices: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The last of the sorted indices before each `end`, or -1."""
+    return np.append(indices, -1)[np.searchsorted(indices, end) - 1]
 
 
 def by_rule(

@@ -93,7 +93,7 @@ class Texts(Sequence[Text]):
         strings: Strings = getattr(self, column)
         standard = tokens.unescaped if column == "words" else tokens.standard_tag
         numbers = tokens.numbers(vocabulary, strings.table, standard)
-        return Rows(numbers[strings.ids], self.offsets)
+        return Rows(numbers.take(strings.ids), self.offsets)
 
     def take(self, indices: ArrayLike) -> "Texts":
         """The texts at some indices, or under a mask."""
@@ -172,7 +172,7 @@ class Texts(Sequence[Text]):
         if isinstance(field, Strings):
             table = field.table.tolist()
             ranks = np.argsort(sorted(range(len(table)), key=table.__getitem__))
-            field = Rows(ranks.astype(">u4")[field.ids], self.offsets)
+            field = Rows(ranks.astype(">u4").take(field.ids), self.offsets)
         values = field.values.astype(">u4", copy=False)
         bounds = (field.offsets * values[:1].nbytes).tolist()
         return list(map(values.tobytes().__getitem__, map(slice, bounds, bounds[1:])))
@@ -211,15 +211,16 @@ class Preparation:
         coarse = self.tag_set.coarse_column(given)
         is_word = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
         kept = punctuation.Words.where(is_word, given.offsets)
-        words = given.words.take(is_word).compact().rewrite(tokens.folded)
-        tags = universal = coarse.take(is_word)
+        at = np.flatnonzero(is_word)
+        words = given.words.take(at).compact().rewrite(tokens.folded)
+        tags = universal = of_words = coarse.take(at)
         if self.tags == "induced":
             look_up = functools.partial(classes.look_up, self.classes)
             tags = universal = words.rewrite(look_up)
         if self.tags == "fine":
-            tags = given.tags.take(is_word).rewrite(tokens.bare)
+            tags = given.tags.take(at).rewrite(tokens.bare)
         if given.has["universal"].any():
-            both = columns.join([universal, given.universal.take(is_word)])
+            both = columns.join([universal, given.universal.take(at)])
             own = np.repeat(given.has["universal"], kept.lengths)
             universal = Strings(
                 np.where(own, *both.ids.reshape(2, -1)[::-1]), both.table
@@ -233,7 +234,7 @@ class Preparation:
             top=top_bracket.rule_splits(given, coarse),
             tokens=given.lengths,
             origin=np.arange(len(given)),
-            clitics=gaps.clitics(words, coarse.take(is_word), kept),
+            clitics=gaps.clitics(words, of_words, kept),
             **gaps.punctuated(given, is_word, words, kept.offsets),
         )
 
