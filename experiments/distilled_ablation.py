@@ -9,13 +9,14 @@ import dataclasses
 import pathlib
 from typing import Any
 
-import numpy as np
 from absl import app, flags
 
 import spectral_jax as sj
+from spectral_jax import batching
 from spectral_jax.corpus import splits
 from spectral_jax.distillation import teachers
-from spectral_jax.models import preparation
+from spectral_jax.models import inference, preparation
+from spectral_jax.models.teachers import BUILT_IN
 from spectral_jax.progress import Run
 from spectral_jax.text import direction
 
@@ -32,8 +33,8 @@ _SEED = flags.DEFINE_integer("seed", 0, "The seed of every fit.")
 def _ablations() -> dict[str, Any]:
     base = sj.distilled.Config(students=_STUDENTS.value)
     changes: dict[str, dict[str, Any]] = {"default": {}}
-    for name in teachers.TEACHERS:
-        toggled = [t for t in teachers.TEACHERS if (t in base.teachers) != (t == name)]
+    for name in BUILT_IN:
+        toggled = [t for t in BUILT_IN if (t in base.teachers) != (t == name)]
         word = "without" if name in base.teachers else "with"
         changes[f"{word} {name}"] = {"teachers": tuple(toggled)}
     changes["without any teacher"] = {"teachers": ()}
@@ -52,18 +53,10 @@ def _rule_alone(train: list[sj.Sentence], dev: list[sj.Sentence], tags: str) -> 
     """The punctuation rule, mirrored where the text is head-final."""
     config = sj.distilled.Config(tags=tags)
     prepared, learned = preparation.prepare(config, train, Run())
-    mirror, parsed = direction.is_head_final(learned), []
-    every = prepared.texts(dev)
-    texts = [text for text in every if 0 < len(text.words) <= 100]
-    lessons = list(map(direction.mirrored, texts)) if mirror else texts
-    material = teachers.Material(prepared, [], lessons, (), np.zeros((1, 2)))
-    charts = iter(teachers.rule(material, Run()))
-    for sentence, text in zip(dev, every):
-        n = len(text.words)
-        phrases = preparation.phrases_of(next(charts)) if 0 < n <= 100 else []
-        if mirror:
-            phrases = direction.mirrored_phrases(phrases, n)
-        parsed.append(preparation.restore(sentence, text, phrases))
+    mirror, texts = direction.is_head_final(learned), prepared.texts(dev)
+    charts = teachers.rule(texts.mirrored() if mirror else texts)
+    decoded = ((batching.Batch([i], len(c), 1), c[None]) for i, c in enumerate(charts))
+    parsed = inference.parses(dev, texts.kept, decoded, mirrored=mirror)
     return sj.evaluate(dev, parsed, "kim", 40).score()
 
 

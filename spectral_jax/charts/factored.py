@@ -29,6 +29,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from spectral_jax.charts import layout, schedules
+from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.charts.schedules import Schedule
 from spectral_jax.charts.semirings import LOG_ZERO
 
@@ -36,18 +37,6 @@ State = TypeVar("State")
 _TINY = 1e-30
 _ROWS = 32
 _einsum = functools.partial(jnp.einsum, precision="highest")
-
-
-class Grammar(NamedTuple):
-    """Probabilities, or expected counts.
-
-    `phrases[child, side, parent]` and `terminals[child, side, parent]` together sum to
-    1 over the child, though the chart takes any weights. Side 0 is the left.
-    """
-
-    root: Float[ArrayLike, "*stack k"]
-    phrases: Float[ArrayLike, "*stack k 2 k"]
-    terminals: Float[ArrayLike, "*stack v 2 k"]
 
 
 class Posterior(NamedTuple):

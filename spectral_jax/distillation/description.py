@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
 
-from spectral_jax.charts.factored import Grammar
+from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.distillation import generation
+from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 
 Yield = tuple[int, ...]
@@ -52,19 +52,13 @@ def _expected_uses(grammar: Grammar) -> np.ndarray:
 
 def _likeliest_yields(grammar: Grammar, count: int) -> list[list[Yield]]:
     """The terminals of each state's `count` likeliest derivations of depth up to 4."""
-    phrases, words = np.asarray(grammar.phrases), np.asarray(grammar.terminals)
-    k = len(phrases)
+    k = np.size(grammar.root)
     best: list[list[tuple[float, Yield]]] = [[] for _ in range(k)]
+    words, phrases = _top(grammar.terminals, count), _top(grammar.phrases, 2 * count)
 
     def children(side: int, parent: int) -> list[tuple[float, Yield]]:
-        column = words[:, side, parent]
-        options: list[tuple[float, Yield]] = [
-            (float(column[i]), (int(i),)) for i in np.argsort(-column)[:count]
-        ]
-        for child in np.argsort(-phrases[:, side, parent])[: 2 * count]:
-            options += [
-                (float(phrases[child, side, parent] * p), y) for p, y in best[child]
-            ]
+        options: list[tuple[float, Yield]] = [(p, (i,)) for p, i in words[side][parent]]
+        options += [(p * q, y) for p, i in phrases[side][parent] for q, y in best[i]]
         return sorted(options, reverse=True)[:count]
 
     for _ in range(4):
@@ -77,3 +71,11 @@ def _likeliest_yields(grammar: Grammar, count: int) -> list[list[Yield]]:
             for right in [children(1, a)]
         ]
     return [[terminals for _, terminals in each] for each in best]
+
+
+def _top(table: ArrayLike, count: int) -> list[list[list[tuple[float, int]]]]:
+    """For each side and parent, the probabilities and numbers of its top children."""
+    rows = np.moveaxis(np.asarray(table), 0, 2)
+    order = np.argsort(-rows)[..., :count]
+    sides = zip(np.take_along_axis(rows, order, 2).tolist(), order.tolist())
+    return [[list(zip(*parent)) for parent in zip(*side)] for side in sides]

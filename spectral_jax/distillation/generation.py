@@ -1,13 +1,13 @@
-"""Running a grammar forward: random sentences with their trees."""
+"""Samples sentences, with their trees, from a mixture of grammars."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
 
 from spectral_jax import batching
-from spectral_jax.charts.factored import Grammar
+from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.sentence import Phrase
+from spectral_jax.shapes import ArrayLike, Float
 
 
 def label(state: int) -> str:

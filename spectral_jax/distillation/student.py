@@ -3,45 +3,49 @@
 Its state is a running mean of expected counts, from which the grammar follows.
 """
 
-import itertools
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax import parallel
+from spectral_jax import batching, parallel
 from spectral_jax.charts import factored
-from spectral_jax.charts.factored import Grammar
+from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.distillation.terminals import Terminals
 
 BATCHES_PER_UPDATE = 3
 _START_COUNT = 4000.0
 """The random start weighs as much as this many words."""
 _SMOOTHING = 1.0
+_NARROWEST = 30
+"""A chart's padding costs little up to this many words."""
 _TAG_PSEUDOCOUNT = 10
 """A word seen this often gets half of its distribution from its tag."""
 
 
 class Batch(NamedTuple):
-    """Sentences with each span's log prior and, in a lesson, the teachers' vote."""
+    """Sentences with each span's log prior and perhaps the teachers' vote."""
 
-    terminals: Int[ArrayLike, "b n"]
-    lengths: Int[ArrayLike, " b"]
-    prior: Float[ArrayLike, "b n n"]
-    vote: Float[ArrayLike, "b n n"] | None = None
+    terminals: Int[ArrayLike, "*steps b n"]
+    lengths: Int[ArrayLike, "*steps b"]
+    prior: Float[ArrayLike, "*steps b n n"]
+    vote: Float[ArrayLike, "*steps b n n"] | None = None
 
 
 def init(key: Array, terminals: Terminals, states: int) -> Grammar:
     """Log-normal random counts, in which the words of one tag behave alike."""
     counts, (first, second) = jnp.asarray(terminals.counts), jax.random.split(key)
-    phrases = jax.random.lognormal(first, shape=(states, 2, states))
-    words = jax.random.lognormal(second, shape=(len(counts), 2, states))[terminals.tags]
-    words *= counts[:, None, None]
+    phrases = jax.random.lognormal(first, 1.0, (states, 2, states), jnp.float32)
+    words = jax.random.lognormal(second, 1.0, (len(counts), 2, states), jnp.float32)
+    words = words[terminals.tags] * counts[:, None, None]
     share = _START_COUNT / (2 * states)
     return Grammar(
-        jnp.full(states, share / 8),
+        jnp.full(states, share / 8, jnp.float32),
         share * phrases / phrases.sum(0),
         share * words / words.sum(0),
     )
@@ -59,6 +63,7 @@ def e_step(
     return jnp.sum(found.log_partition, where=derived), found.counts
 
 
+@parallel.jit
 def m_step(counts: Grammar, terminals: Terminals) -> Grammar:
     """Normalises counts. Words are smoothed toward their tag, and all toward chance."""
     root, phrases, words = map(jnp.asarray, counts)
@@ -77,32 +82,53 @@ def m_step(counts: Grammar, terminals: Terminals) -> Grammar:
     return Grammar(root / root.sum(), phrases / total, words / total)
 
 
+@parallel.jit
 def epoch(
     counts: Grammar,
     terminals: Terminals,
-    batches: Sequence[Batch],
-    beta: float,
-    step_size: float,
-) -> tuple[float, Grammar]:
-    """Moves the counts toward those of every few batches; returns the objective too."""
-    objectives: list[Array] = []
-    remaining = iter(batches)
-    counts, grammar = _update(counts, [counts] * BATCHES_PER_UPDATE, 0.0, terminals)
-    while group := list(itertools.islice(remaining, BATCHES_PER_UPDATE)):
-        found, fresh = zip(*(_e_step(grammar, batch, beta) for batch in group))
-        counts, grammar = _update(counts, list(fresh), step_size, terminals)
-        objectives += found
-    return sum(map(float, objectives)), counts
+    batches: Batch | Sequence[Batch],
+    beta: Float[ArrayLike, ""],
+    step_size: Float[ArrayLike, ""],
+) -> tuple[Float[Array, ""], Grammar]:
+    """Moves the counts toward those of every few batches; returns the objective too.
+
+    Batches from `stack` compile once for all epochs; a list, for each run of shapes.
+    """
+    steps = batches if isinstance(batches, Batch) else stack(batches, xp=jnp)
+    spare, n = -len(steps.lengths) % BATCHES_PER_UPDATE, steps.terminals.shape[-1]
+    widths = [*(each for each in batching.BUCKETS if _NARROWEST <= each < n), n]
+
+    def in_groups(array: Array) -> Array:
+        array = jnp.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
+        return array.reshape(-1, BATCHES_PER_UPDATE, *array.shape[1:])
+
+    def cropped(width: int, grammar: Grammar, batch: Batch) -> tuple[Array, Grammar]:
+        crop = lambda x: x[:, *[slice(width)] * (x.ndim - 1)]  # noqa: E731
+        return e_step(grammar, jax.tree.map(crop, batch), beta)
+
+    def update(counts: Grammar, group: Batch) -> tuple[Grammar, Array]:
+        grammar = m_step(counts, terminals)
+
+        def expect(batch: Batch) -> tuple[Array, Grammar]:
+            branch = (jnp.max(batch.lengths) > np.array(widths)).sum()
+            branches = [functools.partial(cropped, width) for width in widths]
+            return lax.switch(branch, branches, grammar, batch)
+
+        objectives, fresh = lax.map(expect, group)
+        return jax.tree.map(
+            lambda old, new: old + step_size * (new.sum(0) - old), counts, fresh
+        ), objectives.sum()
+
+    counts, objectives = lax.scan(update, counts, jax.tree.map(in_groups, steps))
+    return objectives.sum(), counts
 
 
-@parallel.jit
-def _update(
-    counts: Grammar, fresh: Sequence[Grammar], step: ArrayLike, terminals: Terminals
-) -> tuple[Grammar, Grammar]:
-    counts = jax.tree.map(
-        lambda old, *new: old + step * (sum(new) - old), counts, *fresh
-    )
-    return counts, m_step(counts, terminals)
+def stack(batches: Sequence[Batch], n: int = 0, xp: Any = np) -> Batch:
+    """The batches along a new first axis, padded to one shape of at least `n` words."""
+    b, n = np.max([(0, n), *(np.shape(each.terminals) for each in batches)], 0)
 
+    def padded(array: Any) -> Any:
+        spare = np.subtract((b, n, n)[: np.ndim(array)], np.shape(array))
+        return xp.pad(array, [(0, each) for each in spare])
 
-_e_step = parallel.jit(e_step)
+    return jax.tree.map(lambda *each: xp.stack(list(map(padded, each))), *batches)

@@ -1,20 +1,20 @@
 """The student's terminals: a tag with its word if that is common, or the tag alone."""
 
-import collections
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Float, Int
 
 from spectral_jax import batching
-from spectral_jax.text.texts import Text
+from spectral_jax.corpus import tokens
+from spectral_jax.shapes import ArrayLike, Float, Int
+from spectral_jax.text.texts import Texts
 
 _MOST_TAGS = 255
 _MIN_COUNT = 20
 _EXAMPLES = 30
 """Rare words kept for each tag, so that samples can be spelled out."""
-_ROUNDED_TO = 1024
+ROUNDED_TO = 1024
 """Unused terminals pad the tables, so that one compilation serves most corpora."""
 
 
@@ -38,47 +38,43 @@ Vocabularies = Mapping[str, tuple[str, ...]]
 """The strings behind `Terminals`: `tags`, `words` and `examples`."""
 
 
-def collect(texts: Sequence[Text], most_words: int) -> tuple[Vocabularies, Terminals]:
-    """Chooses the terminals of a corpus."""
-    tags = batching.vocabulary(text.tags for text in texts)[:_MOST_TAGS]
-    pairs: collections.Counter[tuple[int, str]] = collections.Counter()
-    for text, row in zip(texts, batching.encode(tags, (text.tags for text in texts))):
-        pairs.update(zip(row, text.words))
-    ranked = sorted(pairs, key=lambda pair: (-pairs[pair], pair))
-    common = [pair for pair in ranked[:most_words] if pairs[pair] >= _MIN_COUNT]
-    t = len(tags) + 1
-    counts, listed, examples = np.ones(t), np.zeros(t), []
-    for tag, word in ranked[len(common) :]:
-        counts[tag] += pairs[tag, word]
-        listed[tag] += 1
-        if listed[tag] <= _EXAMPLES:
-            examples.append((tag, word))
-    padding = 0, -(t + len(common)) % _ROUNDED_TO
+def collect(texts: Texts, most_words: int) -> tuple[Vocabularies, Terminals]:
+    """Chooses the terminals of a corpus. Equally common ones go in sorted order."""
+    tags, words = batching.vocabulary(texts.tags)[:_MOST_TAGS], texts.words.compact()
+    t, v, alphabetical = len(tags) + 1, len(words.table), np.argsort(words.table)
+    keys = texts.encode(tags).values * np.int64(v) + np.argsort(alphabetical)[words.ids]
+    pairs, counts = np.unique(keys, return_counts=True)
+    ranked = np.argsort(-counts, kind="stable")
+    (tag, word), counts = np.divmod(pairs[ranked], v), counts[ranked]
+    spelled = words.table[alphabetical[word]]
+    common = min(most_words, np.count_nonzero(counts >= _MIN_COUNT))
+    rare = (common + np.flatnonzero(tag[common:] == i)[:_EXAMPLES] for i in range(t))
+    examples = np.sort(np.concatenate(list(rare)))
+    by_tag = 1 + np.bincount(tag[common:], counts[common:], t)
+    padding = np.zeros(-(t + common) % ROUNDED_TO, int)
     vocabularies = {
         "tags": tags,
-        "words": tuple(word for _, word in common),
-        "examples": tuple(word for _, word in examples),
+        "words": tuple(spelled[:common]),
+        "examples": tuple(spelled[examples]),
     }
     return vocabularies, Terminals(
-        np.pad(np.array([*range(t), *(tag for tag, _ in common)], np.int32), padding),
-        np.pad(np.array([*counts, *map(pairs.get, common)], np.float32), padding),
-        np.array([tag for tag, _ in examples], np.int32),
-        np.array([pairs[pair] for pair in examples], np.float32),
+        np.concatenate([np.arange(t), tag[:common], padding], dtype=np.int32),
+        np.concatenate([by_tag, counts[:common], padding], dtype=np.float32),
+        tag[examples].astype(np.int32),
+        counts[examples].astype(np.float32),
     )
 
 
 def encode(
-    vocabularies: Vocabularies, terminals: Terminals, texts: Iterable[Text]
-) -> list[list[int]]:
+    vocabularies: Vocabularies, terminals: Terminals, texts: Texts
+) -> batching.Rows:
     """Each word's terminal."""
-    texts, t = list(texts), len(vocabularies["tags"]) + 1
-    pairs = zip(np.asarray(terminals.tags)[t:].tolist(), vocabularies["words"])
-    index = {pair: i for i, pair in enumerate(pairs, t)}
-    rows = batching.encode(vocabularies["tags"], (text.tags for text in texts))
-    return [
-        [index.get(pair, pair[0]) for pair in zip(row, text.words)]
-        for row, text in zip(rows, texts)
-    ]
+    t, listed = len(vocabularies["tags"]) + 1, vocabularies["words"]
+    own = np.arange(t, t + len(listed))
+    table = np.tile(np.arange(t, dtype=np.int32), (len(listed) + 1, 1))
+    table[tokens.numbers(listed, listed), np.asarray(terminals.tags)[own]] = own
+    words, tags = texts.encode(listed, "words"), texts.encode(vocabularies["tags"])
+    return batching.Rows(table[words.values, tags.values], texts.offsets)
 
 
 def names(vocabularies: Vocabularies, terminals: Terminals) -> list[str]:

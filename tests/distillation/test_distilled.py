@@ -1,5 +1,6 @@
 import collections
 import dataclasses
+import functools
 import math
 import re
 
@@ -9,8 +10,8 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import Phrase, Sentence, Step
-from spectral_jax.corpus import sample
-from spectral_jax.distillation import teachers
+from spectral_jax.corpus import sample, splits
+from spectral_jax.distillation import student, terminals
 from spectral_jax.models import distilled
 
 pytestmark = pytest.mark.xdist_group("distilled")
@@ -102,9 +103,85 @@ def test_score_and_sample_on_the_command_line(model, cli, tmp_path):
     assert samples[0].count("\n") == 10
 
 
-def test_a_teacher_that_agrees_with_nobody_is_dropped():
-    left, right = np.zeros((2, 6, 6))
-    left[0] = right[np.arange(6), 5 - np.arange(6)] = 1
-    weights = teachers.weights_by_agreement([[right], [left], [right], [0.8 * right]])
-    assert weights[1] == 0 < weights[3] < weights[0] == weights[2]
-    assert teachers.weights_by_agreement([[left]]) == [1]
+def test_marginals_are_the_confidences_of_the_parse(model):
+    rich = sj.parse(model, DEV, confidence=True)
+    for sentence, chart in zip(rich, sj.marginals(model, DEV), strict=True):
+        assert chart.shape == (len(sentence.words),) * 2
+        for _, start, end, suffix in sentence.tree[1:]:
+            assert suffix == f"={chart[start, end - start - 1]:.2f}"
+
+
+def test_straight_quotes_parse_as_curly_ones_and_a_clitic_keeps_its_host(model):
+    def spans(line):
+        words, tags = zip(*(token.split("/") for token in line.split()))
+        return [p[1:3] for p in sj.parse(model, [Sentence(words, tags)])[0].tree]
+
+    line = "the/DT {}/`` owl/NN saw/VBD a/DT {}/'' mouse/NN"
+    assert spans(line.format("'", "'")) == spans(line.format("‘", "’"))
+    owned = spans("the/DT owl/NN 's/POS mouse/NN saw/VBD a/DT fox/NN")
+    assert 2 not in [start for start, _ in owned]
+
+
+def test_an_epoch_inside_jit_is_stepwise_em_on_batches_of_any_shapes():
+    random = np.random.default_rng(0)
+    nothing = np.zeros(0, np.int32), np.zeros(0, np.float32)
+    table = terminals.Terminals(np.int32([0, 1, 1]), np.float32([5, 3, 9]), *nothing)
+    batches = [
+        student.Batch(
+            random.integers(3, size=(2, n)),
+            np.array([n, 3]),
+            *random.random((2, 2, n, n), np.float32),
+        )
+        for n in (4, 4, 32, 4)
+    ]
+    counts = student.init(jax.random.key(0), table, 2)
+    found = jax.jit(lambda c: student.epoch(c, table, batches, 2.0, 0.5))(counts)
+    objective, e_step = 0, jax.jit(student.e_step)
+    for group in batches[:3], batches[3:]:
+        grammar = student.m_step(counts, table)
+        totals, fresh = zip(*(e_step(grammar, batch, 2.0) for batch in group))
+        counts = jax.tree.map(lambda old, *new: (old + sum(new)) / 2, counts, *fresh)
+        objective += sum(totals)
+    close = functools.partial(np.testing.assert_allclose, rtol=1e-4)
+    jax.tree.map(close, found, (objective, counts))
+
+
+def test_a_model_taught_by_a_file_needs_it_no_longer(tmp_path):
+    def left_branching(sentence):
+        n = len(sentence.words)
+        return sentence.with_parse(tuple(Phrase("X", 0, i) for i in range(n, 1, -1)))
+
+    trees = tmp_path / "left.ptb"
+    sj.write(map(left_branching, TRAIN), trees)
+    config = dataclasses.replace(CONFIG, teachers=(str(trees),), epochs=2)
+    sj.save(sj.fit(config, TRAIN), tmp_path / "model")
+    trees.unlink()
+    parsed = sj.parse(sj.load(tmp_path / "model"), DEV)
+    imitation = sj.evaluate(list(map(left_branching, DEV)), parsed, "kim")
+    assert imitation.score() > imitation.score(system="right-branching") + 40
+
+
+def test_sizes_past_the_limits_are_refused_before_any_work(model):
+    events = []
+    with pytest.raises(sj.InputError, match="parameters, past the limit"):
+        sj.fit(distilled.Config(states=1024, students=64), TRAIN, on_step=events.append)
+    long = [Sentence(("a",) * 90, ("DT",) * 90)]
+    with pytest.raises(sj.InputError, match="90 words allow at most 200 states"):
+        sj.fit(
+            distilled.Config(states=512, max_length=100), long, on_step=events.append
+        )
+    assert not any(isinstance(event, Step) for event in events)
+    large = dataclasses.replace(model, config=distilled.Config(states=1024))
+    with pytest.raises(sj.InputError, match="400 words is past the limit of 300"):
+        sj.parse(large, [Sentence(("a",) * 400, ("DT",) * 400)])
+
+
+def test_it_is_accurate_on_real_text(corpora):
+    train, dev = (sj.read(splits.find(corpora / "gum", s)) for s in ("train", "dev"))
+    config = distilled.Config(states=32, students=2, epochs=6, max_length=20)
+    model = sj.fit(config, train[::3])
+    dev = model.preparation.tag_set.within(dev, 20)
+    report = sj.evaluate(dev, sj.parse(model, dev), "kim")
+    print(report.score(), report.score(system="right-branching"))
+    assert report.score() > 70
+    assert report.score() > report.score(system="right-branching") + 10

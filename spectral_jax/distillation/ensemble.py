@@ -1,0 +1,56 @@
+"""Minimum-risk decoding and scoring with an ensemble of stacked grammars."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from spectral_jax import parallel
+from spectral_jax.charts import factored, spans
+from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.distillation.prior import Prior, for_student
+from spectral_jax.text import priors
+
+ALL_STUDENTS_LIMIT = 40
+"""Longer sentences are parsed by the first grammar alone."""
+
+_NARROW_BONUS = 0.4
+"""A span's marginal is divided by its width to this power: wide ones are overrated."""
+
+
+@functools.partial(parallel.jit, static_argnames="labels")
+def decode(
+    grammars: Grammar,
+    prior: Prior,
+    terminals: Int[ArrayLike, "b n"],
+    cues: priors.Cues,
+    *,
+    labels: bool,
+) -> tuple[Bool[Array, "b n n"], Float[Array, "b n n"], Int[Array, "b n n"] | None]:
+    """The best tree, each span's mean marginal, and its state in the first grammar."""
+    n, scores = jnp.shape(terminals)[1], for_student(prior, terminals, cues)
+    if n > ALL_STUDENTS_LIMIT:
+        grammars = jax.tree.map(lambda stacked: stacked[:1], grammars)
+
+    def posterior(grammar: Grammar) -> tuple[Array, Array | None]:
+        found = factored.posterior(grammar, terminals, cues.lengths, scores)
+        return found.marginals, found.states if labels else None
+
+    marginals, states = jax.lax.map(posterior, grammars)
+    mean = marginals.mean(0)
+    gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
+    tree = spans.best(gains, jnp.asarray(cues.lengths))
+    return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
+
+
+@parallel.jit
+def log_probabilities(
+    grammars: Grammar, terminals: Int[ArrayLike, "b n"], lengths: Int[ArrayLike, " b"]
+) -> Float[Array, " b"]:
+    """The log of each sentence's mean probability under the grammars."""
+    b, n = jnp.shape(terminals)
+    batch = terminals, lengths, jnp.zeros((b, n, n))
+    totals = jax.lax.map(lambda each: factored.log_partition(each, *batch), grammars)
+    return jax.nn.logsumexp(totals, 0) - jnp.log(len(totals))

@@ -1,0 +1,80 @@
+"""Trains students side by side: on the teachers' vote, and then on likelihood alone."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike
+
+from spectral_jax import devices, parallel, training
+from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.distillation import student
+from spectral_jax.distillation.terminals import Terminals
+from spectral_jax.progress import Run
+
+BETAS = (3.0, 3.0, 1.0)
+"""The teachers' strength in the first epochs; after those it is 0."""
+
+EPOCH_SENTENCES = 5000
+BATCH_SIZE = 32
+
+
+def train_students(
+    voted: Sequence[student.Batch],
+    plain: Sequence[student.Batch],
+    terminals: Terminals,
+    run: Run,
+    *,
+    states: int,
+    students: int,
+    epochs: int,
+    seed: int,
+) -> Grammar:
+    """The stacked grammars of students that each have their own start and order."""
+    sentences = sum(np.greater(each.lengths, 1).sum() for each in plain)
+    per_update = BATCH_SIZE * student.BATCHES_PER_UPDATE
+    updates = math.ceil(min(EPOCH_SENTENCES, 3 * sentences) / per_update)
+    size = updates * student.BATCHES_PER_UPDATE
+
+    def step(state: tuple) -> tuple[float, tuple]:
+        number = int(state[0])
+        beta = BETAS[number] if number < len(BETAS) else 0.0
+        source = voted if beta and voted else plain
+        n = max(np.shape(each.terminals)[1] for each in source)
+        # Large steps explore; the last few epochs settle.
+        step_size = 0.6 * 0.35 ** max(0, (number / epochs - 0.6) / 0.3)
+
+        def one(i: int) -> tuple[np.ndarray, Grammar]:
+            order = _stream(seed, i, len(source), number * size, size)
+            batches = student.stack([source[j] for j in order], n)
+            words = np.sum(batches.lengths, where=np.greater(batches.lengths, 1))
+            objective, counts = student.epoch(
+                state[1][i], terminals, batches, np.float32(beta), np.float32(step_size)
+            )
+            return np.asarray(float(objective) / words), jax.device_get(counts)
+
+        objectives, counts = zip(*devices.imap(one, range(students)))
+        return float(np.mean(objectives)), (np.int32(number + 1), list(counts))
+
+    first = _init(np.uint32(seed), terminals, states=states, students=students)
+    start = np.int32(0), list(map(Grammar, *jax.device_get(first)))
+    result = training.train(step, [start], iterations=epochs, run=run, task="Students")
+    grammars = (student.m_step(counts, terminals) for counts in result.state[1])
+    return Grammar(*map(np.stack, zip(*grammars)))
+
+
+def _stream(seed: int, learner: int, batches: int, first: int, size: int) -> list[int]:
+    """A stretch of one student's endless series of shuffles of the batches."""
+    shuffles = [
+        np.random.default_rng([seed, learner, turn]).permutation(batches)
+        for turn in range(first // batches, (first + size) // batches + 1)
+    ]
+    return np.concatenate(shuffles)[first % batches :][:size].tolist()
+
+
+@functools.partial(parallel.jit, static_argnames=("states", "students"))
+def _init(seed: ArrayLike, terminals: Terminals, states: int, students: int) -> Grammar:
+    keys = jax.random.split(jax.random.key(seed), students)
+    return jax.lax.map(lambda key: student.init(key, terminals, states), keys)

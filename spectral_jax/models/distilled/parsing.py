@@ -1,0 +1,128 @@
+"""Trees, span marginals and sentence probabilities from a distilled parser."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import jax
+import numpy as np
+
+from spectral_jax import batching, limits
+from spectral_jax.batching import Batch, Rows
+from spectral_jax.columns import Columns
+from spectral_jax.distillation import ensemble, generation, terminals
+from spectral_jax.distillation.prior import Prior
+from spectral_jax.errors import InputError
+from spectral_jax.models import Model, distilled, inference
+from spectral_jax.progress import OnStep, Run
+from spectral_jax.sentence import Sentence
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Texts
+
+MOST_CELLS = 1024 * 300**2
+"""States times the square of a sentence's padded length, which is 740 MB of chart."""
+
+_BATCH_CELLS = 1 << 22
+_BUCKETS = batching.single_pass(ensemble.ALL_STUDENTS_LIMIT, 80, 300)
+
+
+def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
+    """Gives each sentence the minimum-risk tree under the students' mean marginals."""
+    config, (texts, _) = model.config, inference.read(model, sentences, run)
+
+    def decoded() -> Iterator[tuple[Batch, inference.Decoded]]:
+        for batch, (tree, mean, states) in _decode(model, texts, run, config.labels):
+            percent = _percent(mean) if config.confidence else None
+            yield batch, inference.Decoded(tree, None, states, percent)
+
+    names = list(map(generation.label, range(config.states)))
+    return inference.parses(
+        sentences,
+        texts.kept,
+        decoded(),
+        mirrored=bool(model.params.head_final),
+        labels=names if config.labels else ["X"],
+        suffixes=[f"={i / 100:.2f}" for i in range(101)] if config.confidence else [""],
+    )
+
+
+def marginals(
+    model: Model, sentences: Sequence[Sentence], run: Run
+) -> list[np.ndarray]:
+    """Each sentence's mean span marginals under the students and the prior."""
+    texts, _ = inference.read(model, sentences, run)
+    means = ((batch, found[1]) for batch, found in _decode(model, texts, run, False))
+    mirrored = bool(model.params.head_final)
+    return inference.over_tokens(texts.kept, means, mirrored=mirrored)
+
+
+def log_probabilities(
+    model: Model, sentences: Sequence[Sentence], run: Run
+) -> list[tuple[float, int]]:
+    """Each sentence's log-probability, as the students' mean, and its number of words.
+
+    The probability is that of the terminals, without punctuation and without the prior.
+    """
+    params, (texts, _) = distilled.require(model), inference.read(model, sentences, run)
+    texts, rows, batches = _encode(model, texts)
+    grammars, single = jax.device_put(params.grammars), np.asarray(params.single)
+    totals, alone = np.zeros(len(texts)), texts.lengths == 1
+    totals[alone] = np.log(single[rows.values[rows.offsets[:-1][alone]]])
+
+    def function(batch: Batch) -> jax.Array:
+        lengths = batch.take(texts.lengths)
+        return ensemble.log_probabilities(grammars, batch.pad(rows), lengths)
+
+    for batch, found in inference.results(function, batches, batches, run):
+        totals[batch.indices] = found[: len(batch.indices)] + np.log1p(-single.sum())
+    return list(zip(totals.tolist(), texts.lengths.tolist()))
+
+
+def score(
+    model: Model, sentences: Iterable[Sentence], *, on_step: OnStep | None = None
+) -> list[tuple[float, int]]:
+    """`log_probabilities` for any sentences."""
+    return log_probabilities(model, limits.checked(sentences), Run(on_step))
+
+
+def _decode(
+    model: Model, texts: Texts, run: Run, labels: bool
+) -> Iterator[tuple[Batch, tuple]]:
+    params, (texts, rows, batches) = model.params, _encode(model, texts)
+    run.note(
+        f"Sentences over {ensemble.ALL_STUDENTS_LIMIT} words, parsed by one student",
+        int((texts.lengths > ensemble.ALL_STUDENTS_LIMIT).sum()),
+    )
+    prior = Prior(
+        np.asarray(params.edges)[params.terminals.tags],
+        params.head_final,
+        params.clitic_penalty,
+        np.float32(model.config.prior),
+    )
+    weights = jax.device_put((params.grammars, prior))
+
+    def function(batch: Batch) -> tuple:
+        cues = priors.cues(texts, batch)
+        return ensemble.decode(*weights, batch.pad(rows), cues, labels=labels)
+
+    return inference.results(function, batches, batches, run)
+
+
+def _encode(model: Model, texts: Texts) -> tuple[Texts, Rows, list[Batch]]:
+    """The texts as the students read them, their terminals, and their batches."""
+    k, texts = (
+        model.config.states,
+        texts.mirrored() if model.params.head_final else texts,
+    )
+    size = batching.fitting(_BATCH_CELLS // k, 2, at_most=32)
+    batches = batching.batches(texts.lengths, size, _BUCKETS, shortest=2)[::-1]
+    if batches and k * batches[0].n ** 2 > MOST_CELLS:
+        raise InputError(
+            f"a sentence of {texts.lengths.max()} words is past the limit of "
+            f"{_BUCKETS[-2]} for a model of over {MOST_CELLS // _BUCKETS[-1] ** 2} "
+            "states; split it"
+        )
+    rows = terminals.encode(model.vocabularies, model.params.terminals, texts)
+    return texts, rows, batches
+
+
+def _percent(probabilities: np.ndarray) -> np.ndarray:
+    return np.rint(100 * probabilities.astype(float)).clip(0, 100).astype(int)

@@ -1,0 +1,68 @@
+"""Finds the trees of training texts, by their words, in another parser's output."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Phrases
+from spectral_jax.corpus import files, tokens
+from spectral_jax.corpus.punctuation import Words
+from spectral_jax.errors import InputError
+from spectral_jax.progress import Run
+from spectral_jax.text.texts import Texts
+
+
+def read(path: str, sentences: Columns, texts: Texts, run: Run) -> Phrases:
+    """Each text's phrases over its words; none if the file lacks that text.
+
+    The file may be in any order and any case. It may lack punctuation, and symbols
+    such as `%`, whose status parsers disagree on. Its tags are ignored.
+    """
+    named = files.names_trees(path)
+    parsed = files.read_columns(path, None if named else "brackets", run.encoding)
+    if not parsed.has["tree"].any():
+        raise InputError(f"{path}: no phrase trees in it, which a teacher's file needs")
+    parsed = parsed.take(parsed.has["tree"])
+    seen = sentences.take(texts.origin).words.rewrite(tokens.folded)
+    every = columns.join([texts.words, seen, parsed.words.rewrite(tokens.folded)])
+    ours, seen_ids, theirs = np.split(
+        every.ids, np.cumsum([len(texts.words.ids), len(seen.ids)])
+    )
+    # A type is a word if it mostly is one in training, or else by its spelling.
+    as_word, in_all = (
+        np.bincount(i, minlength=len(every.table)) for i in (ours, seen_ids)
+    )
+    by_spelling = [not tokens.is_punctuation(word) for word in every.table]
+    is_word = np.where(in_all > 0, 2 * as_word > in_all, by_spelling)
+    spelled = np.array([any(map(str.isalnum, word)) for word in every.table], bool)
+
+    found, missing = [], np.ones(len(texts), bool)
+    for compared in is_word, is_word & spelled:
+        own = Words.where(compared[ours], texts.offsets)
+        other = Words.where(compared[theirs], parsed.offsets)
+        index = dict(reversed(list(zip(_keys(theirs, other), range(len(parsed))))))
+        match = np.array([index.get(key, -1) for key in _keys(ours, own)])
+        new = np.flatnonzero(missing & (match >= 0) & (own.lengths > 0))
+        spans = other.among(parsed.phrases).take(match[new])
+        filled = spans.end > spans.start
+        owner = new[columns.owners(spans.offsets)[filled]]
+        ends = own.restore_spans(owner, spans.start[filled], spans.end[filled])
+        found.append([owner, *ends])
+        missing[new] = False
+    if missing.all():
+        raise InputError(
+            f"{path}: none of its {len(parsed):,} trees has the words of a training "
+            "sentence; parse the training text, with the same tokens"
+        )
+    run.note(f"Sentences without a tree in {path}", int(missing.sum()))
+    spans = np.concatenate(found, axis=1)
+    owner, start, end = spans[:, np.argsort(spans[0], kind="stable")]
+    offsets = columns.offsets_of(np.bincount(owner, minlength=len(texts)))
+    nameless = columns.constant("", len(owner))
+    return Phrases(offsets, nameless, start, end, nameless)
+
+
+def _keys(ids: np.ndarray, words: Words) -> Iterator[bytes]:
+    bounds = (words.offsets * ids.itemsize).tolist()
+    return map(ids[words.indices].tobytes().__getitem__, map(slice, bounds, bounds[1:]))

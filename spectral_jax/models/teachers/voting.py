@@ -1,0 +1,171 @@
+"""Runs each kind of teacher on some of the training texts, and combines their spans."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral_jax import batching, columns, models
+from spectral_jax.batching import Batch
+from spectral_jax.columns import Columns
+from spectral_jax.distillation import prior, teachers
+from spectral_jax.distillation.teachers import Charts
+from spectral_jax.errors import InputError
+from spectral_jax.models import dmv_ccm, inference, spectral
+from spectral_jax.models.teachers import BUILT_IN, is_file, tree_files
+from spectral_jax.progress import Run, Step
+from spectral_jax.sentence import Sentence
+from spectral_jax.text import priors
+from spectral_jax.text.texts import Preparation, Texts
+
+_EM_ITERATIONS = 8
+
+
+class Votes(NamedTuple):
+    """The teachers' weighted mean of each span's probability.
+
+    Attributes:
+      chosen: The indices, in ascending order, of the texts that were voted on.
+      charts: For each of those, its flattened `[start, width - 1]` chart.
+      weights: Each teacher's share.
+    """
+
+    chosen: np.ndarray
+    charts: batching.Rows
+    weights: np.ndarray
+
+    def padded(self, batch: Batch) -> np.ndarray:
+        """The `[row, start, width - 1]` votes on a batch of the chosen texts."""
+        own = self.charts.take(batch.indices)
+        lengths = np.sqrt(own.lengths).astype(int)[own.owners]
+        found = np.zeros((batch.size, batch.n, batch.n), np.float32)
+        found[own.owners, *np.divmod(columns.positions(own.offsets), lengths)] = (
+            own.values
+        )
+        return found
+
+
+class TeacherInputs(NamedTuple):
+    """Teachers may learn from `sentences` or `texts`, and vote on `chosen`."""
+
+    sentences: Columns
+    preparation: Preparation
+    texts: Texts
+    chosen: Texts
+    mirrored: bool
+
+
+def vote(
+    names: Sequence[str],
+    sentences: Sequence[Sentence],
+    preparation: Preparation,
+    texts: Texts,
+    run: Run,
+    *,
+    weights: Sequence[float] = (),
+    longest: int = 100,
+    most: int | None = None,
+    mirrored: bool = False,
+) -> Votes:
+    """The vote of one or more teachers, which have passed `check`.
+
+    Args:
+      names: The teachers.
+      sentences: The training sentences.
+      preparation: What made `texts` of them.
+      texts: Those to learn from, each of two or more words, in any order.
+      run: Hears of progress. Teachers keep no checkpoint.
+      weights: One for each teacher, or none to weigh them by their agreement.
+      longest: Longer texts get no vote. The DMV teachers take at most 100 words.
+      most: The most texts to vote on: the first, and those in files before others.
+      mirrored: Whether the texts, and so the votes, run from right to left.
+    """
+    given, forward = columns.of(sentences), texts.mirrored() if mirrored else texts
+    trees = {n: tree_files.read(n, given, forward, run) for n in filter(is_file, names)}
+    filed = sum((np.diff(t.offsets) > 0 for t in trees.values()), np.zeros(len(texts)))
+    order = np.argsort(-filed, kind="stable")
+    chosen = np.sort(order[texts.lengths[order] <= longest][:most])
+    inputs = TeacherInputs(given, preparation, texts, texts.take(chosen), mirrored)
+    quiet = Run(lambda event: isinstance(event, Step) and run.step(*event))
+    found: list[Charts] = []
+    for name in names:
+        run.step("Teachers", len(found), len(names))
+        if name in trees:
+            found.append(_of_trees(trees[name].take(chosen), inputs))
+        else:
+            teacher = _built_in if name in BUILT_IN else _of_model
+            found.append(teacher(name, inputs, quiet))
+    run.step("Teachers", len(found), len(names))
+    shares = np.array(weights or teachers.weights_by_agreement(found), float)
+    for name in np.compress(shares == 0, names):
+        run.note(f"The teacher {name} agrees too little to count (see --weights)")
+    return Votes(chosen, teachers.vote(found, shares), shares / shares.sum())
+
+
+def _built_in(name: str, inputs: TeacherInputs, run: Run) -> Charts:
+    chosen = inputs.chosen
+    if name == "rule":
+        return teachers.rule(chosen)
+    if name == "edges":
+        return teachers.boundaries(chosen, inputs.texts)
+    if name == "spectral":  # Small and smooth enough for fine tags.
+        config = spectral.Config(
+            m=2, gamma=0.8, dimension=20, max_gap=20, decoder="cubic", punctuation=True
+        )
+        (model,) = spectral.fit_texts([config], inputs.preparation, inputs.texts, Run())
+        rows = chosen.encode(model.vocabularies["tags"])
+        return spectral.best_spans(model, chosen, rows, Run())
+    return dmv_ccm.span_marginals(
+        chosen,
+        lambda batch: prior.from_punctuation(priors.cues(chosen, batch)),
+        with_ccm=name == "dmv-ccm",
+        iterations=_EM_ITERATIONS,
+        run=run,
+    )
+
+
+def _of_model(name: str, inputs: TeacherInputs, run: Run) -> Charts:
+    """A model's marginals, or else its trees, after a fit at its defaults."""
+    module, sentences = models.module(name), inputs.sentences
+    if inputs.preparation.tags == "induced":
+        sentences = sentences.replace(tags=None, universal=None, features=None)
+    words = (inputs.chosen.mirrored() if inputs.mirrored else inputs.chosen).kept
+    chosen = sentences.take(inputs.chosen.origin)
+    try:
+        model = module.fit(module.Config(), sentences, run)
+    except InputError as error:
+        raise InputError(f"the teacher {name}: {error}") from error
+    if models.has(name, "marginals"):
+        charts = list(map(np.asarray, module.marginals(model, chosen, run)))
+        shapes = [(n, n) for n in chosen.lengths.tolist()]
+        if [c.shape for c in charts] != shapes or not np.isfinite(
+            np.concatenate(charts, axis=None)
+        ).all():
+            raise InputError(
+                f"the teacher {name} must give each sentence finite marginals, as a "
+                "[start, width - 1] array over all its tokens"
+            )
+        return _oriented(lambda b: inference.over_words(charts, words, b), inputs)
+    parsed = columns.of(module.parse(model, chosen, run))
+    if not (
+        np.array_equal(parsed.offsets, chosen.offsets) and parsed.has["tree"].any()
+    ):
+        raise InputError(
+            f"the teacher {name} must give each sentence a tree over all its tokens"
+        )
+    return _of_trees(words.among(parsed.phrases), inputs)
+
+
+def _of_trees(phrases: columns.Phrases, inputs: TeacherInputs) -> Charts:
+    return _oriented(lambda batch: inference.tree_charts(phrases, batch), inputs)
+
+
+def _oriented(charts: Callable[[Batch], np.ndarray], inputs: TeacherInputs) -> Charts:
+    """Charts that were made from left to right, in the direction of the texts."""
+
+    def mirrored(batch: Batch) -> np.ndarray:
+        ends = np.add.outer(np.arange(batch.n), np.arange(1, batch.n + 1))
+        starts = batch.take(inputs.chosen.lengths)[:, None, None] - ends
+        return np.take_along_axis(charts(batch), starts.clip(0), 1) * (starts >= 0)
+
+    return teachers.by_batch(inputs.chosen, mirrored if inputs.mirrored else charts)
