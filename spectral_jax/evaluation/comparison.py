@@ -210,6 +210,8 @@ def _systems(
     means = [significance.mean([r.headline for r in own]) for own in runs.values()]
     ratios = [*means, *baselines.values()]
     every = [*runs.items(), *((name, []) for name in baselines)]
+    with report.serial_products():
+        intervals = report.intervals(ratios, seed)
     return [
         System(
             name,
@@ -220,9 +222,7 @@ def _systems(
             [float(each.headline.total()) for each in own],
             _agreement(itertools.combinations(own, 2), counts) if own[1:] else None,
         )
-        for (name, own), ratio, interval in zip(
-            every, ratios, report.intervals(ratios, seed)
-        )
+        for (name, own), ratio, interval in zip(every, ratios, intervals)
     ]
 
 

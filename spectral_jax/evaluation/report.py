@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import threadpoolctl
 
 from spectral_jax import markup
 from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
@@ -118,7 +119,7 @@ def summarise(counts: Counts, seed: int) -> Report:
     chosen = {limit: np.flatnonzero(counts.within(limit)) for limit in counts.limits}
     # Limits that admit the same sentences share their intervals; the widest is first.
     distinct = {len(at): at for at in reversed(chosen.values()) if len(at)}
-    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+    with serial_products(), concurrent.futures.ThreadPoolExecutor(2) as pool:
         ratios = ([each.take(at) for each in headlines] for at in distinct.values())
         found = pool.map(functools.partial(intervals, seed=seed), ratios)
         by_size = dict(zip(distinct, found))
@@ -141,27 +142,37 @@ def summarise(counts: Counts, seed: int) -> Report:
 def intervals(ratios: Sequence[Ratio], seed: int) -> list[tuple[float, float]]:
     """Each metric's 95% percentile interval, all from the same resamples."""
     parts, wholes, empty = zip(*ratios)
-    rows, random = np.array(parts + wholes, float), np.random.default_rng(seed)
+    # Binary trees all have as many spans, so most systems share their `whole`.
+    same = [next(i for i, b in enumerate(wholes) if (a == b).all()) for a in wholes]
+    distinct, source = np.unique(same, return_inverse=True)
+    rows = np.array([*parts, *(wholes[i] for i in distinct)], float)
+    random = np.random.default_rng(seed)
     n, step = len(parts[0]), at_a_time(len(parts[0]))
     sums = [
         resampled_sums(rows, random.integers(n, size=(min(step, left), n)))
         for left in range(RESAMPLES, 0, -step)
     ]
-    part, whole = np.split(np.concatenate(sums), 2, axis=1)
-    resampled = Ratio(part, whole, empty[0]).each()
+    part, whole = np.split(np.concatenate(sums), [len(parts)], axis=1)
+    resampled = Ratio(part, whole[:, source], empty[0]).each()
     return list(zip(*np.percentile(resampled, [2.5, 97.5], axis=0).tolist()))
 
 
 def resampled_sums(rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """The sums `[..., row]` of `rows[row, sentence]` over `draws[..., sentence]`."""
-    starts = np.arange(0, draws.size, draws.shape[-1]).reshape(*draws.shape[:-1], 1)
-    times = np.bincount((draws + starts).ravel(), minlength=draws.size)
-    return times.reshape(draws.shape).astype(float) @ rows.T
+    times = np.zeros(draws.shape)
+    for own, drawn in zip(np.atleast_2d(times), np.atleast_2d(draws)):
+        np.add.at(own, drawn, 1.0)
+    return times @ rows.T
 
 
 def at_a_time(sentences: int) -> int:
     """How many resamples to make at once, so that they stay in a processor's cache."""
-    return max(1, (1 << 16) // sentences)
+    return 8 * max(1, (1 << 14) // sentences)
+
+
+def serial_products() -> threadpoolctl.threadpool_limits:
+    """A context for resampling, whose many small products BLAS's threads only slow."""
+    return threadpoolctl.threadpool_limits(1, "blas")
 
 
 def heading(name: str) -> str:

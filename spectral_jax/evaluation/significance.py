@@ -1,6 +1,6 @@
 """Whether two systems differ by more than the choice of sentences would explain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,49 +47,19 @@ def difference(
         raise InputError("a test needs two or more scored sentences, the same for all")
     a, b = mean(first), mean(second)
     rows = np.array([a.part, b.part, a.whole, b.whole])
-    sums, random = rows.sum(axis=1), np.random.default_rng(seed)
+    random = np.random.default_rng(seed)
 
-    def gap(totals: np.ndarray) -> Any:
-        scores = Ratio(totals[..., :2], totals[..., 2:], a.empty).each()
+    def gap(sums: np.ndarray) -> Any:
+        scores = Ratio(sums[..., :2], sums[..., 2:], a.empty).each()
         return scores[..., 0] - scores[..., 1]
 
-    def after_drawing(draws: np.ndarray, axis: int) -> Any:
-        return gap(report.resampled_sums(rows, draws))
-
-    low, high = scipy.stats.bootstrap(
-        (np.arange(len(a.part)),),
-        after_drawing,
-        n_resamples=report.RESAMPLES,
-        batch=report.at_a_time(len(a.part)),
-        method="percentile",
-        rng=random,
-    ).confidence_interval
-
-    # A swap changes nothing where the systems have the same counts.
-    changes = (rows[[1, 0, 3, 2]] - rows).T
-    changes = changes[changes.any(axis=1)]
-
-    def after_swapping(swapped: np.ndarray, axis: int) -> Any:
-        return abs(gap(sums + swapped.astype(float) @ changes)).round(9)
-
-    def coin_flips(size: tuple[int, ...]) -> np.ndarray:
-        bits = random.integers(256, size=(size[0], -(-size[1] // 8)), dtype=np.uint8)
-        return np.unpackbits(bits, axis=1, count=size[1])
-
-    p_value = 1.0
-    if len(changes):
-        p_value = scipy.stats.monte_carlo_test(
-            np.zeros(len(changes)),
-            coin_flips,
-            after_swapping,
-            n_resamples=permutations,
-            batch=report.at_a_time(len(changes)),
-            alternative="greater",
-        ).pvalue
-    interval = float(low), float(high)
-    return Difference(
-        float(gap(sums)), interval, float(p_value), _over_seeds(first, second)
-    )
+    with report.serial_products():
+        return Difference(
+            float(gap(rows.sum(axis=1))),
+            _bootstrap(gap, rows, random),
+            _permutation_test(gap, rows, random, permutations),
+            _over_seeds(first, second),
+        )
 
 
 def mean(runs: Sequence[Ratio]) -> Ratio:
@@ -110,6 +80,52 @@ def holm(p_values: Sequence[float]) -> list[float]:
     scaled = np.sort(p_values) * np.arange(len(order), 0, -1)
     adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
     return adjusted.tolist()
+
+
+def _bootstrap(
+    gap: Callable, rows: np.ndarray, random: np.random.Generator
+) -> tuple[float, float]:
+    low, high = scipy.stats.bootstrap(
+        (np.arange(rows.shape[1]),),
+        lambda draws, axis: gap(report.resampled_sums(rows, draws)),
+        n_resamples=report.RESAMPLES,
+        batch=report.at_a_time(rows.shape[1]),
+        method="percentile",
+        rng=random,
+    ).confidence_interval
+    return float(low), float(high)
+
+
+def _permutation_test(
+    gap: Callable, rows: np.ndarray, random: np.random.Generator, trials: int
+) -> float:
+    """Under the null hypothesis, a fair coin may swap each sentence's two results.
+
+    SciPy's `permutation_test` would sort two random numbers to make each toss.
+    """
+    sums, changes = rows.sum(axis=1), rows[[1, 0, 3, 2]] - rows
+    changes = np.ascontiguousarray(changes[:, changes.any(axis=0)])
+    n = changes.shape[1]
+    if not n:
+        return 1.0
+
+    def tosses(size: tuple[int, ...]) -> np.ndarray:
+        bits = random.integers(256, size=(size[0], -(-n // 8)), dtype=np.uint8)
+        return np.unpackbits(bits, axis=1, count=n)
+
+    def statistic(swapped: np.ndarray, axis: int) -> Any:
+        # Rounded, so that gaps which are equal but for rounding errors tie.
+        return abs(gap(sums + swapped.astype(float) @ changes.T)).round(9)
+
+    test = scipy.stats.monte_carlo_test(
+        np.zeros(n),
+        tosses,
+        statistic,
+        n_resamples=trials,
+        batch=report.at_a_time(n),
+        alternative="greater",
+    )
+    return float(test.pvalue)
 
 
 def _over_seeds(first: Sequence[Ratio], second: Sequence[Ratio]) -> float | None:

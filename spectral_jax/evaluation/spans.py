@@ -24,8 +24,9 @@ class Spans(NamedTuple):
 
     def take(self, index: np.ndarray) -> "Spans":
         """The spans at some indices, or under a mask."""
-        sentence, start, end = (column[index] for column in self[:3])
-        return Spans(sentence, start, end, self.label.take(index))
+        at = np.flatnonzero(index) if index.dtype == bool else index
+        sentence, start, end = (column[at] for column in self[:3])
+        return Spans(sentence, start, end, self.label.take(at))
 
     def unlabelled(self) -> "Spans":
         """The same spans, all with the label ""."""
@@ -39,6 +40,7 @@ class Spans(NamedTuple):
 def of(phrases: Phrases, words: Words) -> Spans:
     """The phrases that have some of the `words`, as spans over those."""
     offsets, label, start, end, _ = words.among(phrases)
+    start, end = start.astype(np.int32), end.astype(np.int32)
     return Spans(columns.owners(offsets), start, end, label).take(start < end)
 
 
