@@ -7,7 +7,7 @@ a sentence that has nothing else. Any other difference is an error.
 from collections.abc import Sequence
 
 import spectral_jax as sj
-from spectral_jax.corpus import brackets, punctuation
+from spectral_jax.corpus import brackets, punctuation, tokens
 
 
 def restore(
@@ -27,7 +27,7 @@ def restore(
 
 
 def _has_words(sentence: sj.Sentence) -> bool:
-    return not all(map(punctuation.is_punctuation, sentence.words))
+    return not all(map(tokens.is_punctuation, sentence.words))
 
 
 def _phrases(gold: sj.Sentence, other: sj.Sentence) -> tuple[sj.Phrase, ...]:
@@ -37,7 +37,7 @@ def _phrases(gold: sj.Sentence, other: sj.Sentence) -> tuple[sj.Phrase, ...]:
         wanted = words[len(positions) : len(positions) + 1]
         if wanted == [brackets.unescape(word.upper())]:
             positions.append(i)
-        elif any(map(str.isalnum, word)) and not punctuation.is_punctuation(word):
+        elif any(map(str.isalnum, word)) and not tokens.is_punctuation(word):
             raise sj.InputError(
                 f"{other.place}: lacks {word!r}, which {gold.place} has"
             )

@@ -8,6 +8,7 @@ from absl import flags
 import spectral_jax as sj
 from experiments import harness, treebanks
 from experiments.treebanks import Treebank
+from spectral_jax import columns
 from spectral_jax.corpus import tagsets
 from spectral_jax.evaluation.report import PREDICTED, Report
 from spectral_jax.tables import Table
@@ -63,10 +64,9 @@ def limits() -> list[int]:
 
 def within(sentences: Sequence[sj.Sentence], limit: int) -> list[sj.Sentence]:
     """The sentences of 2 to `limit` words, punctuation aside."""
-    tag_set = tagsets.recognise(sentences)
-    return [
-        each for each in sentences if 2 <= len(tag_set.word_positions(each)) <= limit
-    ]
+    every = columns.of(sentences)
+    words = columns.totals(tagsets.recognise(every).word_mask(every), every.offsets)
+    return list(every.take((words >= 2) & (words <= limit)))
 
 
 def by_limit(report: Report, system: str = PREDICTED) -> dict[int, float]:

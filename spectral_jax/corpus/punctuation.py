@@ -8,7 +8,7 @@ import numpy as np
 from spectral_jax import batching, columns
 from spectral_jax.columns import Phrases
 from spectral_jax.corpus.tokens import is_punctuation
-from spectral_jax.sentence import Phrase, Tree, in_bracket_order
+from spectral_jax.sentence import Phrase, Tree
 
 __all__ = ["is_punctuation"]
 
@@ -31,6 +31,12 @@ class Words(NamedTuple):
         """The tokens under a mask, of sentences with the offsets `tokens`."""
         positions = columns.positions(tokens)[mask].astype(np.int32)
         return cls(columns.offsets_of(mask)[tokens], positions, tokens)
+
+    @classmethod
+    def of_one(cls, positions: Sequence[int], n: int) -> "Words":
+        """The tokens at some positions in a single sentence of `n`."""
+        offsets = np.array([0, len(positions)])
+        return cls(offsets, np.array(positions, np.int32), np.array([0, n]))
 
     @property
     def lengths(self) -> np.ndarray:
@@ -119,32 +125,6 @@ class Words(NamedTuple):
 
 
 def restore_tree(phrases: Iterable[Phrase], positions: Sequence[int], n: int) -> Tree:
-    """Turns phrases over the words at `positions` into a tree over all `n` tokens.
-
-    Each mark goes as high as it can, which for the first and last is the top phrase.
-    """
-    top, inner = Phrase("X", 0, n), []
-    for phrase in phrases:
-        if phrase.end - phrase.start == len(positions):
-            top = phrase._replace(start=0, end=n)
-        else:
-            start, end = positions[phrase.start], positions[phrase.end - 1] + 1
-            inner.append(Phrase(phrase.label, start, end, phrase.suffix))
-    root = Phrase("ROOT", 0, n)
-    return in_bracket_order([root, top, *inner]) if n else (root,)
-
-
-def restore_heads(
-    heads: Sequence[int], positions: Sequence[int], n: int
-) -> tuple[int, ...]:
-    """Heads for all `n` tokens: a mark joins the word before it, or the first word."""
-    if not positions:
-        return (-1, *[0] * (n - 1))[:n]
-    known = {
-        i: positions[head] if head >= 0 else -1 for i, head in zip(positions, heads)
-    }
-    restored, previous = [], positions[0]
-    for i in range(n):
-        restored.append(known.get(i, previous))
-        previous = i if i in known else previous
-    return tuple(restored)
+    """`Words.restore_trees` for one sentence of `n` tokens."""
+    own = columns.phrases_of([list(phrases)])
+    return next(Words.of_one(positions, n).restore_trees(own).trees())

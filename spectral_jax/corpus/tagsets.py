@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -129,7 +130,7 @@ class TagSet:
             for name in ("universal", "tags")
             if sentences.has[name].any()
         ]
-        for rule in self._look_up, _as_punctuation:
+        for rule in functools.partial(_look_up, self.coarse), _as_punctuation:
             for column in given:
                 decide(column, rule)
         rest = np.flatnonzero(found == undecided)
@@ -145,27 +146,16 @@ class TagSet:
 
     def coarse_tags(self, sentence: Sentence) -> list[str]:
         """`coarse_column` for one sentence."""
-        first = sentence.universal or sentence.tags or [""] * len(sentence.words)
-        return [
-            self._look_up(tag)
-            or self._look_up(fine)
-            or _as_punctuation(tag)
-            or (PUNCTUATION if tokens.is_punctuation(word) else tokens.bare(tag))
-            for word, tag, fine in zip(sentence.words, first, sentence.tags or first)
-        ]
+        return self.coarse_column(columns.of([sentence])).tolist()
 
     def word_positions(self, sentence: Sentence) -> list[int]:
-        """The positions of one sentence's words."""
-        tags = self.coarse_tags(sentence)
-        return [i for i, tag in enumerate(tags) if tag != PUNCTUATION]
+        """The positions of the words of one sentence. For many, use `word_mask`."""
+        return np.flatnonzero(self.word_mask(columns.of([sentence]))).tolist()
 
     def within(self, sentences: Iterable[Sentence], limit: int) -> Columns:
         """The sentences of at most `limit` words, punctuation aside."""
         every = columns.of(sentences)
         return every.take(columns.totals(self.word_mask(every), every.offsets) <= limit)
-
-    def _look_up(self, tag: str) -> str:
-        return _look_up(self.coarse, tag)
 
 
 TAG_MAP = setting(
@@ -208,17 +198,6 @@ def read_map(path: str) -> dict[str, str]:
             case _:
                 raise InputError(f"{place}: expected a tag, a tab and its coarse tag")
     return table
-
-
-def is_participle(sentence: Sentence, position: int) -> bool:
-    """Whether the token's tag or features say that it is a participle."""
-    return bool(
-        (sentence.tags and tokens.stem(sentence.tags[position]) in _PARTICIPLES)
-        or (
-            sentence.features
-            and _PARTICIPLE_FEATURE.search(sentence.features[position])
-        )
-    )
 
 
 def untagged(sentences: Columns) -> Columns:

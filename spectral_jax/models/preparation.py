@@ -88,12 +88,17 @@ def restore(
     phrases: Iterable[Phrase] = (),
     heads: Sequence[int] | None = None,
 ) -> Sentence:
-    """The sentence, punctuation and all, with the phrases and heads of its text."""
+    """The sentence, punctuation and all, with the phrases and heads of its text.
+
+    `inference.parses` does the same for whole batches, in far less time.
+    """
     n = len(sentence.words)
-    return sentence.with_parse(
-        punctuation.restore_tree(phrases, text.positions, n),
-        None if heads is None else punctuation.restore_heads(heads, text.positions, n),
-    )
+    tree = punctuation.restore_tree(phrases, text.positions, n)
+    if heads is None:
+        return sentence.with_parse(tree)
+    words, own = punctuation.Words.of_one(text.positions, n), len(text.positions)
+    restored = words.restore_heads(np.array(heads[:own], int))
+    return sentence.with_parse(tree, tuple(restored.tolist()))
 
 
 def phrases_of(chart: np.ndarray) -> list[Phrase]:
