@@ -67,7 +67,8 @@ def arrays(config: Any, texts: Texts, rows: Rows, batch: Batch) -> dmv.Batch:
     """What DMV sees of a group of sentences, with the priors asked for."""
     own = config.leaves, config.rules, config.distance_penalty
     spans = priors.log_prior(priors.cues(texts, batch)) if config.punctuation else None
-    prior = Scores(*arc_priors.log_weights(texts, batch, *own), spans=spans)
+    arcs, roots = arc_priors.log_weights(texts, batch, *own)
+    prior = Scores(*jax.device_put((arcs, roots, None, None, spans)))
     return jax.device_put(dmv.Batch(batch.pad(rows), batch.take(rows.lengths), prior))
 
 
@@ -147,7 +148,7 @@ def posteriors(
     def of_batch(i: int) -> Any:
         parts = scores(i)
         if parts.spans is None:
-            parts = parts._replace(spans=np.zeros(np.shape(parts.arcs), np.float32))
+            parts = parts._replace(spans=jax.numpy.zeros_like(parts.arcs))
         return decoding.chart(order)(parts, groups[i].take(rows.lengths))[1].spans
 
     found = inference.results(of_batch, groups, range(len(groups)), run)
