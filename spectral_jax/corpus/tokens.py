@@ -49,6 +49,7 @@ APOSTROPHES = frozenset("'’")
 CLITICS = frozenset({"'s", "’s", "'", "’", "n't", "n’t"})
 """Folded words that lean on the word before them."""
 
+_MARK_AND_QUOTE = re.compile(r"[,;.!?]+['’]-*")
 _BEFORE_APOSTROPHE = re.compile(r".*[s\d]|[cdjlmnot]|qu")
 _AFTER_APOSTROPHE = frozenset({"s", "t", "d", "m", "re", "ve", "ll"})
 _BEFORE_VERB = re.compile(r"it|s?he|that|t?here|wh(at|o|ere|en|y)|how|let")
@@ -145,6 +146,15 @@ def is_mark(symbol: str, tag: str) -> bool:
 def is_clause_break(symbol: str) -> bool:
     """Whether punctuation is a comma, semicolon or colon."""
     return bool(_CLAUSE_BREAK.fullmatch(symbol))
+
+
+def delimiter(symbol: str) -> str:
+    """The character by which punctuation may open or close a span.
+
+    >>> [delimiter(symbol) for symbol in ["(", "),", ",'"]]
+    ['(', ')', '’']
+    """
+    return "’" if _MARK_AND_QUOTE.fullmatch(symbol) else symbol[0]
 
 
 def may_be_apostrophe(before: str, after: str) -> bool:

@@ -19,7 +19,7 @@ def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> R
       words: The folded words of all the sentences.
       offsets: Where each sentence's words begin.
     """
-    characters = symbols.rewrite(lambda symbol: symbol[0])
+    characters = symbols.rewrite(tokens.delimiter)
     opens, closes = _roles(characters, gaps, words, offsets)
     paired = characters.map(_PAIRED.__contains__, bool)
     fields = gaps.owners[paired], gaps.values[paired], characters.take(paired)

@@ -98,6 +98,7 @@ def test_a_decorated_participle_is_no_finite_verb(read):
         ),
         ("the < owl saw a > mouse .", ["owl saw a"]),
         ("< go home , > she said", ["go home"]),
+        ("< go home ,> she said , < go now .>", ["go home", "go now"]),
         ("it means < big house > here", ["big house"]),
         ("she saw < two owls > and < two hens > there", ["two owls", "two hens"]),
         ("the owls > nest and the hens > eggs", []),
