@@ -1,12 +1,12 @@
 """spectral-jax sample MODEL_FILE [--count=N]
 
-Generates sentences from a distilled grammar, in lower case and without punctuation.
+Generates sentences from a grammar, in lower case and without punctuation.
 """
 
 import dataclasses
 from collections.abc import Sequence
 
-from spectral_jax import models, settings, storage
+from spectral_jax import api, settings, storage
 from spectral_jax.cli import console, flags
 from spectral_jax.corpus import files
 from spectral_jax.settings import setting
@@ -34,5 +34,5 @@ def run(arguments: Sequence[str]) -> None:
     if len(paths) != 1:
         raise flags.usage_error(__doc__)
     model = storage.load(paths[0])
-    sentences = models.module("distilled").sample(model, options.count, options.seed)
+    sentences = api.sample(model, options.count, options.seed)
     console.write(map(files.WRITERS[options.output_format], sentences))

@@ -1,17 +1,15 @@
 """spectral-jax score MODEL_FILE FILE...
 
-Prints each sentence's natural log-probability under a distilled grammar and its number
-of words, separated by a tab, and then the perplexity on standard error. Punctuation is
-not scored, and a rare word counts as its tag. A sentence without words scores 0.
+Prints each sentence's natural log-probability under a grammar and its number of words,
+separated by a tab, and then the perplexity on standard error. Punctuation is not
+scored, and rare words are pooled. A sentence without words scores 0.
 """
 
 import math
 from collections.abc import Sequence
 
-from spectral_jax import models, storage
+from spectral_jax import storage
 from spectral_jax.cli import console, flags, inputs, streaming
-from spectral_jax.corpus import prose
-from spectral_jax.progress import Run
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -19,12 +17,12 @@ def run(arguments: Sequence[str]) -> None:
     paths, (reading,) = flags.parse(arguments, __doc__, inputs.Options)
     if len(paths) < 2:
         raise flags.usage_error(__doc__)
-    model, distilled = storage.load(paths[0]), models.module("distilled")
+    model = storage.load(paths[0])
+    api.score(model, [])  # Fails now, and not at the first input, if it cannot score.
     total, words, sentences = 0.0, 0, 0
     with console.progress(bars=False) as on_step:
         for chunk in streaming.chunks(reading.stream(paths[1:])):
-            prose.note_if_unsplit(chunk, Run(on_step))
-            scores = distilled.score(model, chunk, on_step=on_step)
+            scores = api.score(model, chunk, on_step=on_step)
             console.write(f"{value:.4f}\t{length}\n" for value, length in scores)
             total += sum(value for value, _ in scores)
             words += sum(length for _, length in scores)

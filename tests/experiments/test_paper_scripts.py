@@ -1,42 +1,37 @@
 """Each script with its flagfile, cut down to a few sentences."""
 
-import os
 import pathlib
 import re
-import subprocess
-import sys
+import runpy
 
 import pytest
+from absl.flags import FLAGS
+from absl.testing import flagsaver
 
 import spectral_jax as sj
-from spectral_jax.corpus import punctuation
+from experiments import papers  # noqa: F401  Its flags outlive every script's own.
+from spectral_jax.corpus import tokens
 
 ROOT = pathlib.Path(__file__).parents[2]
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("SPECTRAL_JAX_SLOW"),
-    reason="these compile every model anew; set SPECTRAL_JAX_SLOW=1",
-)
-
-
 @pytest.fixture
-def script(corpora, tmp_path):
+def script(corpora, tmp_path, capsys):
     """Runs a script, and returns the figures of each row by its first cell."""
-    sentences = sj.read(corpora / "gum/dev.ptb")
+    sentences = [s for s in sj.read(corpora / "gum/dev.ptb") if len(s.words) <= 20]
     (tmp_path / "gum").mkdir()
     sj.write(sentences[:300], tmp_path / "gum/train.ptb")
     sj.write(sentences[300:400], tmp_path / "gum/test.ptb")
 
     def run(name, *flags):
-        command = [sys.executable, "-m", f"experiments.{name}"]
-        command += [f"--flagfile=experiments/flags/{name}.flags", "--markdown"]
-        command += [f"--corpora={tmp_path}", "--english=gum", "--german=", "--chinese="]
-        command += ["--lengths=10", "--clusters=8", f"--picture={tmp_path}/a.png"]
-        done = subprocess.run(
-            [*command, *flags], cwd=ROOT, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-        rows = (line[2:].partition(" | ") for line in done.stdout.splitlines())
+        given = [f"--flagfile={ROOT}/experiments/flags/{name}.flags", "--markdown"]
+        given += [f"--corpora={tmp_path}", "--english=gum", "--german=", "--chinese="]
+        given += ["--lengths=10", "--clusters=8", f"--picture={tmp_path}/a.png"]
+        # In this process, the scripts share what the other tests have compiled.
+        with flagsaver.flagsaver():
+            module = runpy.run_module(f"experiments.{name}")
+            FLAGS(["script", *given, *flags])
+            module["experiment"]()
+        rows = (line[2:].partition(" | ") for line in capsys.readouterr().out.splitlines())
         return {
             first: [float(x) for x in re.findall(r"\d+\.?\d*", rest)]
             for first, _, rest in rows
@@ -53,7 +48,7 @@ def test_table_2_scores_another_parser_as_it_does_its_own_baseline(script, tmp_p
     script("parikh_table2", f"--write_text={tmp_path}")
     with (tmp_path / "right").open("w") as file:
         for sentence in sj.read(tmp_path / "gum.test.txt"):
-            words = [w for w in sentence.words if not punctuation.is_punctuation(w)]
+            words = [w for w in sentence.words if not tokens.is_punctuation(w)]
             print(*(f"({word.lower()}" for word in words), ")" * len(words), file=file)
     row = script("parikh_table2", "--neural=", f"--other=gum.test={tmp_path}/right")
     oracle, rule, *_, other, right, _ = row["≤10"]

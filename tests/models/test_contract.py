@@ -118,3 +118,20 @@ def test_bad_corpora_are_refused_with_their_cause(model):
     for call in (lambda s: sj.fit(model.config, s), lambda s: sj.parse(model, s)):
         with pytest.raises(InputError, match=r"a\.txt:7: 50,000 tokens.*600"):
             call([endless])
+
+
+def test_marginals_are_those_of_binary_trees_over_all_tokens(model):
+    if not models.has(model.name, "marginals"):
+        with pytest.raises(InputError, match="cannot give span marginals"):
+            sj.marginals(model, DEV)
+        return
+    sentences = AWKWARD + DEV
+    charts = sj.marginals(model, sentences)
+    for sentence, chart in zip(sentences, charts, strict=True):
+        n = len(sentence.words)
+        assert chart.shape == (n, n) and ((chart > -1e-4) & (chart < 1.001)).all()
+        assert not chart[np.add.outer(range(n), range(n)) >= n].any()
+    if not models.has(model.name, "SUPERVISED"):
+        for sentence, chart in zip(DEV, charts[len(AWKWARD) :]):
+            words = sum(tag not in ",." for tag in sentence.tags)
+            assert chart[:, 1:].sum() == pytest.approx(words - 1, abs=0.01)
