@@ -142,5 +142,6 @@ def _all_gather(tree: Tree, hosts: Sequence[int]) -> list[Tree]:
     leaves, structure = jax.tree.flatten(tree)
     gathered = list(map(gather, leaves))
     return [
-        jax.tree.unflatten(structure, [each[i] for each in gathered]) for i in range(len(hosts))
+        jax.tree.unflatten(structure, [each[i] for each in gathered])
+        for i in range(len(hosts))
     ]

@@ -14,6 +14,7 @@ from spectral_jax.corpus import tokens
 
 ROOT = pathlib.Path(__file__).parents[2]
 
+
 @pytest.fixture
 def script(corpora, tmp_path, capsys):
     """Runs a script, and returns the figures of each row by its first cell."""
@@ -31,7 +32,9 @@ def script(corpora, tmp_path, capsys):
             module = runpy.run_module(f"experiments.{name}")
             FLAGS(["script", *given, *flags])
             module["experiment"]()
-        rows = (line[2:].partition(" | ") for line in capsys.readouterr().out.splitlines())
+        rows = (
+            line[2:].partition(" | ") for line in capsys.readouterr().out.splitlines()
+        )
         return {
             first: [float(x) for x in re.findall(r"\d+\.?\d*", rest)]
             for first, _, rest in rows

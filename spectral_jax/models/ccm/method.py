@@ -39,7 +39,9 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     step = em.step(
         ccm.e_step, bound(ccm.m_step), bound(ccm.log_prior), batches, len(rows.values)
     )
-    init = bound(ccm.init, batches=batches, yields=np.size(trie.last), tags=len(tags) + 1)
+    init = bound(
+        ccm.init, batches=batches, yields=np.size(trie.last), tags=len(tags) + 1
+    )
     params, curve, _ = em.train(config, init, step, run)
     return Model(config, {"tags": tags}, Params(params, trie, curve), prepared)
 

@@ -32,7 +32,9 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     of_dmv = [dmv_method.arrays(config, texts, rows, each) for each in groups]
     batches = _paired(of_dmv, rows, trie, groups)
     params, curve, _ = _train(config, rows, batches, trie, len(tags) + 1, run)
-    return Model(config, {"tags": tags}, Params(params.dmv, params.ccm, trie, curve), prepared)
+    return Model(
+        config, {"tags": tags}, Params(params.dmv, params.ccm, trie, curve), prepared
+    )
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
@@ -62,7 +64,10 @@ def span_marginals(
       iterations: Rounds of EM.
       run: Hears of progress; its checkpoint is left to the caller.
     """
-    (tags, rows), run = ccm_method.number_tags(texts, 1), Run(run.on_step if run else None)
+    (tags, rows), run = (
+        ccm_method.number_tags(texts, 1),
+        Run(run.on_step if run else None),
+    )
     config, chart = Config(iterations=iterations), decoding.chart("free")
     groups = dmv_method.group(rows, True, batching.BUCKETS)
     batches: list[Any] = [dmv_method.arrays(config, texts, rows, g) for g in groups]

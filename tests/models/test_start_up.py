@@ -1,0 +1,44 @@
+"""What only a new process can show: what is imported, and JAX's 64-bit mode."""
+
+import os
+import pathlib
+import subprocess
+import sys
+
+ROOT = pathlib.Path(__file__).parents[2]
+
+WITHOUT_JAX = """
+import pathlib, sys
+from spectral_jax import models
+from spectral_jax.cli import main
+for path in pathlib.Path("tests/format_1").glob("*.model"):
+    assert main.run(["inspect", str(path)]) == 0
+trees = "tests/format_1/ccm.ptb"
+assert main.run(["evaluate", trees, trees]) == main.run(["convert", trees]) == 0
+assert len(models.summaries()) == len(models.names())
+assert not {"jax", "scipy", "matplotlib"} & sys.modules.keys()
+"""
+IN_64_BITS = """
+import spectral_jax as sj
+from tests.models import quick
+for name in sj.models.names():
+    parsed = sj.parse(quick.fitted(name), quick.DEV)
+    report = sj.evaluate(quick.DEV, parsed)
+    assert report.score() > report.score(system="left-branching"), name
+"""
+
+
+def run(script, **environment):
+    command = [sys.executable, "-W", "error::FutureWarning", "-c", script]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_verbs_that_compute_nothing_import_no_jax():
+    run(WITHOUT_JAX)
+
+
+def test_every_model_fits_and_parses_in_64_bits():
+    run(IN_64_BITS, JAX_ENABLE_X64="1")
