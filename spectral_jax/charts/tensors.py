@@ -1,8 +1,9 @@
 """Figures 2 and 3 of Cohen et al. (2012): latent-variable PCFGs in tensor form.
 
 These are the algorithms as the paper gives them, on one sentence, with no pruning. They
-work under `jit`, `vmap` and `grad`. Memory grows as n² · rules · m², so for a
-treebank's grammar and long sentences the parser uses `pcfg` and `forests` instead.
+have derivatives of every order, and give NaN for a NaN parameter or for a length or an
+index out of range. Memory grows as n² · rules · m², so for a treebank's grammar and
+long sentences the parser uses `pcfg` and `forests` instead.
 
 Estimated tensors are signed, which rules out log space. Every span's vectors are scaled
 to a largest magnitude of 1, and a probability comes back as a sign and a log.
@@ -24,7 +25,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-_EMPTY = -1e9
+EMPTY = -1e9
+"""The log scale of a span that nothing derives."""
 
 
 class Grammar(NamedTuple):
@@ -75,8 +77,11 @@ class Signed(NamedTuple):
 @jax.jit
 def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
     """Figure 2: the probability of a tree, summed over its hidden states."""
-    _check(grammar)
-    n = len(tree.words)
+    (grammar, valid), n = _checked(grammar), len(tree.words)
+    valid &= within(tree.words, len(grammar.lexical))
+    valid &= within(tree.preterminals, len(grammar.root))
+    valid &= within(tree.rules, len(grammar.rules))
+    valid &= within(tree.children, jnp.arange(n, 2 * n - 1)[:, None])
 
     def build(state: Any, node: Any) -> tuple[Any, None]:
         vectors, log_scale = state
@@ -87,14 +92,15 @@ def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
         return (vectors.at[index].set(vector), size), None
 
     leaves = grammar.lexical[tree.words, tree.preterminals]
-    leaves, sizes = _rescale(leaves, jnp.zeros(n), axis=1)
+    leaves, sizes = _rescale(leaves, 0, axis=1)
     state = jnp.pad(leaves, ((0, n - 1), (0, 0))), sizes.sum()
     top = tree.preterminals[0]
     if n > 1:
         nodes = jnp.arange(n, 2 * n - 1), tree.rules, tree.children
         state, _ = jax.lax.scan(build, state, nodes)
         top = grammar.rules[tree.rules[-1], 0]
-    return _signed((grammar.root[top] * state[0][-1]).sum(), state[1])
+    total = (grammar.root[top] * state[0][-1]).sum()
+    return signed(guarded(valid, total), state[1])
 
 
 @jax.jit
@@ -102,8 +108,14 @@ def sentence_probability(
     grammar: Grammar, words: Int[Array, " n"], length: Int[Array, ""] | None = None
 ) -> Signed:
     """The inside half of figure 3, on the first `length` words; by default on all."""
-    weights = jnp.ones((len(words), len(words), len(grammar.root)))
-    return _inside(weights, grammar, words, length)
+    return _inside(_ones(grammar, words), grammar, words, length)
+
+
+def log_partition(
+    grammar: Grammar, words: Int[Array, " n"], length: Int[Array, ""] | None = None
+) -> Float[Array, ""]:
+    """The log of the absolute value of `sentence_probability`, which has the sign."""
+    return sentence_probability(grammar, words, length).log_magnitude
 
 
 @jax.jit
@@ -115,8 +127,9 @@ def span_marginals(
     The outside recursion is the gradient of the inside one, so μ is the derivative in a
     weight on each item. A sentence of probability 0 gets zeros.
     """
-    weights = jnp.ones((len(words), len(words), len(grammar.root)))
-    return jax.grad(lambda w: _inside(w, grammar, words, length).log_magnitude)(weights)
+    inside = jax.value_and_grad(lambda w: _inside(w, grammar, words, length)[1])
+    total, marginals = inside(_ones(grammar, words))
+    return jnp.where(jnp.isnan(total), total, marginals)
 
 
 @jax.jit
@@ -134,21 +147,49 @@ def transform(grammar: Grammar, matrices: Float[Array, "s m m"]) -> Grammar:
         )
 
 
-def _check(grammar: Grammar) -> None:
-    """A hand-built grammar of the wrong shape would broadcast to a wrong answer."""
+def signed(total: Array, log_scale: Array) -> Signed:
+    """`total * exp(log_scale)`; zero has finite derivatives."""
+    size = jnp.log(jnp.abs(jnp.where(total == 0, 1, total))) + log_scale
+    return Signed(jnp.sign(total), jnp.where(total == 0, -jnp.inf, size))
+
+
+def guarded(valid: Array, values: Array) -> Array:
+    """The values, or NaN where not valid; so are their derivatives."""
+    return values * jnp.where(valid, 1, jnp.nan).astype(values.dtype)
+
+
+def within(indices: Any, size: Any) -> Array:
+    """Whether all indices are from 0 to `size - 1`, which JAX does not check."""
+    return ((indices >= 0) & (indices < size)).all()
+
+
+def _checked(grammar: Grammar) -> tuple[Grammar, Array]:
+    """The grammar in one precision, and whether its entries are finite and in range."""
     import chex  # Slow to import, and fitting and parsing never come here.
 
+    # A hand-built grammar of the wrong shape would broadcast to a wrong answer.
     (symbols, m), rules = grammar.root.shape, len(grammar.rules)
     chex.assert_shape(grammar.binary, (rules, m, m, m))
     chex.assert_shape(grammar.lexical, (None, symbols, m))
+    dtype = jnp.result_type(*grammar[1:], 1.0)
+    arrays = [each.astype(dtype) for each in grammar[1:]]
+    valid = jnp.stack([jnp.isfinite(each).all() for each in arrays]).all()
+    return Grammar(grammar.rules, *arrays), valid & within(grammar.rules, symbols)
+
+
+def _ones(grammar: Grammar, words: Array) -> Array:
+    shape = len(words), len(words), len(grammar.root)
+    return jnp.ones(shape, jnp.result_type(*grammar[1:], 1.0))
 
 
 def _inside(
     weights: Array, grammar: Grammar, words: Array, length: Array | None
 ) -> Signed:
     """Fills a chart `[start, width - 1, symbol, state]`, with a weight on each item."""
-    _check(grammar)
-    n, symbols = len(words), len(grammar.root)
+    (grammar, valid), n = _checked(grammar), len(words)
+    last = n - 1 if length is None else length - 1
+    words = jnp.where(jnp.arange(n) <= last, words, 0)
+    valid &= within(words, len(grammar.lexical)) & (last >= -1) & (last < n)
     parent, left, right = grammar.rules.T
     start, split = jnp.ogrid[:n, :n]
 
@@ -157,7 +198,7 @@ def _inside(
         chart, log_scale = state
         # Wrapped entries are masked below, or belong to spans past the last word.
         other = (start + split + 1) % n, (w - split - 1) % n
-        size = jnp.where(split < w, log_scale + log_scale[other], 2 * _EMPTY)
+        size = jnp.where(split < w, log_scale + log_scale[other], 2 * EMPTY)
         top = size.max(axis=1)
         scaled = chart * jnp.exp(size - top[:, None])[..., None, None]
         # Not an einsum: XLA fails to compile that one's gradient under `vmap`.
@@ -170,23 +211,16 @@ def _inside(
         return (chart.at[:, w].set(vectors), log_scale.at[:, w].set(top)), None
 
     leaves = grammar.lexical[words] * weights[:, 0, :, None]
-    leaves, sizes = _rescale(leaves, jnp.zeros(n), axis=(1, 2))
-    chart = (
-        jnp.zeros((n, n, symbols, leaves.shape[-1]), leaves.dtype).at[:, 0].set(leaves)
-    )
-    state = chart, jnp.full((n, n), _EMPTY, sizes.dtype).at[:, 0].set(sizes)
+    leaves, sizes = _rescale(leaves, 0, axis=(1, 2))
+    chart = jnp.zeros((n, *leaves.shape), leaves.dtype).at[:, 0].set(leaves)
+    state = chart, jnp.full((n, n), EMPTY, sizes.dtype).at[:, 0].set(sizes)
     (chart, log_scale), _ = jax.lax.scan(widen, state, jnp.arange(1, n))
-    last = n - 1 if length is None else length - 1
-    return _signed((grammar.root * chart[0, last]).sum(), log_scale[0, last])
+    total = (grammar.root * chart[0, last]).sum() * (last >= 0)
+    return signed(guarded(valid, total), log_scale[0, last])
 
 
-def _rescale(vectors: Array, log_scale: Array, axis: Any) -> tuple[Array, Array]:
+def _rescale(vectors: Array, log_scale: Any, axis: Any) -> tuple[Array, Array]:
     peak = jax.lax.stop_gradient(jnp.abs(vectors).max(axis=axis))
     safe = jnp.where(peak > 0, peak, 1)
-    size = jnp.where(peak > 0, log_scale + jnp.log(safe), _EMPTY)
+    size = jnp.where(peak > 0, log_scale + jnp.log(safe), EMPTY)
     return vectors / jnp.expand_dims(safe, axis), size
-
-
-def _signed(total: Array, log_scale: Array) -> Signed:
-    size = jnp.log(jnp.abs(jnp.where(total == 0, 1, total))) + log_scale
-    return Signed(jnp.sign(total), jnp.where(total == 0, -jnp.inf, size))

@@ -1,41 +1,21 @@
 """The estimator that the paper argues against: EM over the states of observed trees."""
 
-import hashlib
 from collections.abc import Callable
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Array, Float, Int
 
-from spectral_jax import training
+from spectral_jax import devices, parallel
 from spectral_jax.charts import forests
-from spectral_jax.latent_pcfg import grammar, lexicon, rescoring, treebank
+from spectral_jax.latent_pcfg import grammar, lexicon, ragged
 from spectral_jax.latent_pcfg.grammar import States
 from spectral_jax.latent_pcfg.treebank import Treebank
-from spectral_jax.progress import Run
 
+_BATCH_TOKENS = 30_000
 _RULE_PRIOR = 10.0
 """The weight, in uses, of the prior under which a parent's state tells nothing."""
-
-
-def estimate(
-    bank: Treebank,
-    step: Callable[[States], tuple[float, States]],
-    start: States,
-    iterations: int,
-    settings: str,
-    run: Run,
-) -> States:
-    """Runs EM, from a checkpoint of the same trees and `settings` if there is one."""
-    data = bank.word, bank.symbol, bank.parent, bank.weight
-    digest = hashlib.sha256(settings.encode() + b"".join(a.tobytes() for a in data))
-    return training.train(
-        step,
-        [start],
-        iterations=iterations,
-        run=run,
-        task="EM",
-        fingerprint=digest.hexdigest(),
-    ).state
 
 
 def init(
@@ -60,55 +40,83 @@ def stepper(
 ) -> Callable[[States], tuple[float, States]]:
     """A round of EM. Its objective is the log-likelihood per word, less the PCFG's."""
     tensor = grammar.tensor_of_nodes(bank, tensor_of)
-    binary, leaves, roots = np.flatnonzero(tensor >= 0), bank.leaves, bank.roots
-    edges = forests.Edges(
-        binary,
-        bank.left[binary],
-        bank.right[binary],
-        tensor[binary],
-        np.zeros(len(binary)),
-    )
-    forest = forests.pack(edges, _heights(bank)[binary])
     entries, used = lexicon.entries(bank)
     known = lexicon.Lexicon(bank.words, entries, len(bank.symbols), word_smoothing)
     tokens = lexicon.classes(bank.words).take(entries.word)
     parent_of = np.zeros(tensor_of.max(initial=0) + 1, int)
     parent_of[tensor_of] = bank.rules[:, 0]
 
-    def step(states: States) -> tuple[float, States]:
-        m = len(states.neutral)
-        vectors = known.vectors(tokens, entries.symbol, states.words, states.neutral)
-        items = rescoring.leaf_items(
-            len(tensor), leaves, vectors[used], np.zeros(len(used))
-        )
-        items = rescoring.inside(states.tensors, forest, items)
-        inner, log_scale = map(np.asarray, items)
-        root = states.root[bank.symbol[roots]]
-        total = (root * inner[roots]).sum(axis=1)
-        seeds = np.zeros_like(inner)
-        seeds[roots] = root * (bank.weight[roots] / total)[:, None]
-        outer = rescoring.outside(states.tensors, forest, items, seeds)
-        counts = states.tensors * rescoring.tensor_gradient(
-            states.tensors, forest, items, outer
-        )
-        posterior = (inner * np.asarray(outer))[: len(tensor)]
+    entry = np.full(len(tensor), -1)
+    entry[bank.leaves] = used
+    batch = bank.start[bank.root] // _BATCH_TOKENS
+    batches = [
+        (n, _forest(bank, tensor, n))
+        for n in ragged.members(batch, int(batch.max()) + 1)
+    ]
 
+    def step(states: States) -> tuple[float, States]:
+        m, symbols = len(states.neutral), len(bank.symbols)
+        vectors = known.vectors(states.words, states.neutral)(tokens, entries.symbol)
+
+        def e_step(batch: tuple[np.ndarray, forests.Forest]) -> Any:
+            nodes, forest = batch
+            symbol, own = bank.symbol[nodes], tensor[nodes]
+            leaves, top = (
+                np.flatnonzero(own < 0),
+                np.flatnonzero(bank.parent[nodes] < 0),
+            )
+            words, size = entry[nodes[leaves]], forests.capacity(len(nodes), 1024)
+            start = forests.leaf_items(size, leaves, vectors[words], 0.0 * leaves)
+            item = np.full((forests.capacity(len(top), 1024), 1), -1)
+            item[: len(top), 0] = top
+            roots = forests.Roots(item, states.root[symbol[item]])
+            weight = np.pad(bank.weight[nodes], (0, size - len(nodes)))
+            gain, counts, posterior = expectations(
+                states.tensors, forest, start, roots, weight
+            )
+            posterior = np.asarray(posterior)[: len(nodes)]
+            return (
+                weight[top] @ np.asarray(gain)[: len(top)],
+                counts,
+                ragged.sums(symbol[own != 0], posterior[own != 0], symbols),
+                ragged.sums(words, posterior[leaves], len(vectors)),
+                ragged.sums(symbol[top], posterior[top], symbols),
+            )
+
+        gain, counts, share, words, roots = devices.total(e_step, batches)
         # Each symbol's distribution over states, where it has a tensor or a word.
-        share = treebank.sums(
-            bank.symbol[tensor != 0], posterior[tensor != 0], len(bank.symbols)
-        )
         share = (share + 1e-12) / (share + 1e-12).sum(axis=1, keepdims=True)
-        words = treebank.sums(used, posterior[leaves], len(entries.count))
-        at_root = posterior[roots] / bank.weight[roots, None]
-        gain = bank.weight[roots] @ (np.log(total) + log_scale[roots])
         return float(gain / entries.count.sum()), States(
-            _tensors(np.asarray(counts), share[parent_of], smoothing),
+            _tensors(counts.astype(np.float32), share[parent_of], smoothing),
             words / (entries.count[:, None] * share[entries.symbol]),
             states.neutral,
-            grammar.root_vectors(bank, at_root, np.full(m, 1 / m), smoothing),
+            grammar.root_vectors(bank, roots, np.full(m, 1 / m), smoothing),
         )
 
     return step
+
+
+@parallel.jit
+def expectations(
+    tensors: Float[Array, "t m m m"],
+    forest: forests.Forest,
+    leaves: forests.Items,
+    roots: forests.Roots,
+    weight: Float[Array, " i"],
+) -> tuple[Float[Array, " b"], Float[Array, "t m m m"], Float[Array, "i m"]]:
+    """Each tree's log-likelihood, and weighted counts of rules' and nodes' states."""
+    total, items, outer = forests.inside_outside(tensors, forest, leaves, roots)
+    outer *= jnp.asarray(weight, outer.dtype)[:, None]
+    counts = tensors * forests.tensor_gradient(tensors, forest, items, outer)
+    return jnp.asarray(total.log_magnitude), counts, items.vectors * outer
+
+
+def _forest(bank: Treebank, tensor: np.ndarray, nodes: np.ndarray) -> forests.Forest:
+    """The trees that some nodes make up, which are its items in that order."""
+    binary = nodes[tensor[nodes] >= 0]
+    family = nodes.searchsorted([binary, bank.left[binary], bank.right[binary]])
+    hyperedges = forests.Hyperedges._make([*family, tensor[binary], 0.0 * binary])
+    return forests.pack(hyperedges, (bank.end - bank.start)[binary])
 
 
 def _tensors(counts: np.ndarray, share: np.ndarray, smoothing: float) -> np.ndarray:
@@ -124,10 +132,3 @@ def _tensors(counts: np.ndarray, share: np.ndarray, smoothing: float) -> np.ndar
     tensors = (counts / share[..., None, None] + weight * prior) / (uses + weight)
     tensors[0] = 1 / m**2
     return tensors.astype(np.float32)
-
-
-def _heights(bank: Treebank) -> np.ndarray:
-    height, nodes = np.zeros(len(bank.symbol), int), bank.leaves
-    while len(nodes := np.setdiff1d(bank.parent[nodes], [-1])):
-        height[nodes] = height.max() + 1
-    return height

@@ -1,191 +1,173 @@
 """The marginals of sentences under all of a fit's models: prune, rescore, average."""
 
-import dataclasses
-import functools
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
-from spectral_jax import batching, parallel
-from spectral_jax.charts import forests
-from spectral_jax.latent_pcfg import decoding, grammar, lexicon, pruning, rescoring
+from spectral_jax import columns, parallel
+from spectral_jax.charts import forests, tensors
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import tokens
+from spectral_jax.errors import InputError
+from spectral_jax.latent_pcfg import decoding, grammar, lexicon, pruning, ragged
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.pruning import Pruned, Spans
-from spectral_jax.sentence import Sentence
-
-_POOL_CELLS, _POOL_TOKENS = 80_000, 8_000
-"""The most that is rescored at once. Larger pools fill more of each tile of edges."""
 
 
-class Pool(NamedTuple):
-    """The analysis of some sentences, which `Spans.sentence` numbers from 0.
+class Encoded(NamedTuple):
+    """Tokens as a model knows them. A tag that it lacks, or none, is `len(tags)`."""
+
+    types: lexicon.Tokens
+    word: Int[np.ndarray, " tokens"]
+    tag: Int[np.ndarray, " tokens"]
+
+
+class Posterior(NamedTuple):
+    """The analysis of a batch of sentences, which `Spans.sentence` numbers from 0.
 
     Attributes:
-      indices: Where each sentence stood in the input.
-      lengths: Their lengths.
       items: Labelled spans, with the mean over models of |μ / p(sentence)|, cut at 1.
       first: The forest of the first binarisation, with the same values.
       sign: The sign of p(sentence) under each model, or 0 if it found no tree.
       log_magnitude: The log of its absolute value.
     """
 
-    indices: Int[np.ndarray, " b"]
-    lengths: Int[np.ndarray, " b"]
     items: Spans
     first: Pruned
     sign: Float[np.ndarray, "models b"]
     log_magnitude: Float[np.ndarray, "models b"]
 
 
-class _Input(NamedTuple):
-    indices: np.ndarray
-    lengths: np.ndarray
-    tokens: lexicon.Tokens
-    probabilities: np.ndarray
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Parameters with their vocabularies and the settings that parsing needs."""
+    """A fit's parameters and vocabularies, indexed for parsing."""
 
-    params: grammar.Params
-    symbols: Sequence[Symbol]
-    words: tuple[str, ...]
-    tags: tuple[str, ...]
-    word_smoothing: float
-    threshold: float
-
-    @functools.cached_property
-    def tag_of(self) -> Int[np.ndarray, " s"]:
-        """Each symbol's index in `tags`, or -1."""
+    def __init__(
+        self,
+        params: grammar.Params,
+        vocabularies: Mapping[str, tuple[str, ...]],
+        word_smoothing: float,
+    ) -> None:
+        self.params = params = jax.tree.map(np.asarray, params)
+        self.words, self.tags = vocabularies["words"], vocabularies["tags"]
+        self.symbols = list(map(Symbol.decode, vocabularies["symbols"]))
         index = {tag: i for i, tag in enumerate(self.tags)}
-        return np.array([-1 if s.tag is None else index[s.tag] for s in self.symbols])
-
-    @functools.cached_property
-    def known(self) -> lexicon.Lexicon:
-        """The smoothed lexicon."""
-        entries = lexicon.Entries(*map(np.asarray, self.params.entries))
-        return lexicon.Lexicon(
-            self.words, entries, len(self.symbols), self.word_smoothing
+        self.tag_of = np.array(
+            [-1 if s.tag is None else index[s.tag] for s in self.symbols]
         )
+        self.lexicon = lexicon.Lexicon(
+            self.words, params.entries, len(self.symbols), word_smoothing
+        )
+        states = params.states
+        self.vectors = list(map(self.lexicon.vectors, states.words, states.neutral))
+        self._tensors = jax.device_put(list(states.tensors))
+        self._pruners = [
+            pruning.Pruner(grammar.Skeleton(*each), params.root)
+            for each in zip(*params.skeletons)
+        ]
 
-    def analyse(
-        self, sentences: Sequence[Sentence], slack: float = 0.0
-    ) -> Iterator[Pool]:
-        """Analyses sentences that have words, the longest first.
+    def encode(self, sentences: Columns) -> Encoded:
+        """Looks up each type of word and tag, however it is escaped or decorated."""
+        words, tags = sentences.words.compact(), sentences.tags
+        tag = tokens.numbers(self.tags, tags.table, tokens.standard_tag)[tags.ids]
+        return Encoded(lexicon.classify(self.words, words.table), words.ids, tag)
+
+    def posterior(
+        self,
+        text: Encoded,
+        first: Int[np.ndarray, " b"],
+        lengths: Int[np.ndarray, " b"],
+        threshold: float,
+        slack: float = 0.0,
+    ) -> Posterior:
+        """Analyses one of `pruning.batches`, given each sentence's `first` token.
 
         A token with a known tag takes other tags only at `slack` times their weight.
         """
-        skeletons = len(self.params.skeletons.rules)
-        inputs = (self._input(sentences, own, slack) for own in _pools(sentences))
-        tasks = ((each, k) for each in inputs for k in range(skeletons))
-        results = parallel.imap(lambda task: (task[0], *self._run(*task)), tasks)
-        while done := list(itertools.islice(results, skeletons)):
-            given, pruned, rescored = zip(*done)
-            yield self._average(given[0], pruned, rescored)
+        token = ragged.ranges(first, lengths)[1]
+        types, word = np.unique(text.word[token], return_inverse=True)
+        emitted = self.lexicon.probabilities(text.types.take(types), self.tag_of)[word]
+        tag = text.tag[token, None]
+        emitted[(tag != self.tag_of) & (tag < len(self.tags))] *= slack
+        emitted, words = emitted.astype(np.float32), text.types.take(types[word])
+        pruned = [each.prune(emitted, lengths, threshold) for each in self._pruners]
+        rescored: dict[int, tuple] = {}
+        for k, each in enumerate(pruned):
+            rescored |= self._rescore(k, each, words, emitted, lengths)
+        totals, marginals = zip(*(rescored[model] for model in sorted(rescored)))
+        sign, log_magnitude = np.swapaxes(totals, 0, 1)[..., : len(lengths)]
+        if np.isnan(log_magnitude).any():
+            raise InputError("the model's tensors are not numbers; fit it again")
+        return Posterior(*self._average(pruned, marginals, sign), sign, log_magnitude)
 
-    def likeliest_tag(self, word: str) -> str:
-        """A word's tag, out of context."""
+    def likeliest_tag(self, word: lexicon.Tokens) -> int:
+        """The tag of one word, out of context."""
         entries = self.params.entries
-        emitted = self.known.probabilities(
-            lexicon.classify(self.words, [word]), self.tag_of
+        emitted = self.lexicon.probabilities(word, self.tag_of)[0, entries.symbol]
+        return int(
+            np.bincount(self.tag_of[entries.symbol], emitted * entries.count).argmax()
         )
-        joint = emitted[0, entries.symbol] * entries.count
-        return self.tags[np.bincount(self.tag_of[entries.symbol], joint).argmax()]
 
-    def _input(
-        self, sentences: Sequence[Sentence], own: list[int], slack: float
-    ) -> _Input:
-        chosen = [sentences[i] for i in own]
-        tokens = lexicon.classify(
-            self.words, [w for each in chosen for w in each.words]
-        )
-        rows = batching.encode(self.tags, (each.tags or () for each in chosen))
-        unknown = len(self.tags)
-        tag = np.concatenate(
-            [row or [unknown] * len(s.words) for row, s in zip(rows, chosen)]
-        )
-        allowed = (tag[:, None] == self.tag_of) | (tag[:, None] == unknown)
-        weights = self.known.probabilities(tokens, self.tag_of) * np.where(
-            allowed, 1, slack
-        )
-        lengths = np.array([len(each.words) for each in chosen])
-        return _Input(np.array(own), lengths, tokens, weights.astype(np.float32))
-
-    def _run(self, given: _Input, k: int) -> tuple[Pruned, list[rescoring.Rescored]]:
-        """Prunes with skeleton `k`, and rescores with each model that has it."""
-        params, (_, lengths, tokens, probabilities) = self.params, given
-        skeleton, root = grammar.pick(params.skeletons, k), np.asarray(params.root)
-        items, edges = pruned = pruning.prune(
-            skeleton, root, probabilities, lengths, self.threshold
-        )
-        width = items.end - items.start
-        forest = forests.pack(edges, width[edges.parent])
-        leaves = np.flatnonzero(width == 1)
-        first_token = np.cumsum(lengths) - lengths
-        token = first_token[items.sentence[leaves]] + items.start[leaves]
-        symbol, results = items.symbol[leaves], []
-        for model in range(k, len(params.states.root), len(params.skeletons.rules)):
-            states = grammar.pick(params.states, model)
-            vectors = self.known.vectors(
-                tokens.take(token), symbol, states.words, states.neutral
+    def _rescore(
+        self,
+        k: int,
+        pruned: Pruned,
+        words: lexicon.Tokens,
+        emitted: np.ndarray,
+        lengths: np.ndarray,
+    ) -> dict[int, tuple[tensors.Signed, np.ndarray]]:
+        """Figure 3 on what skeleton `k` left, for each model that has that skeleton."""
+        (sentence, start, end, symbol, _), hyperedges = pruned
+        params, width, results = self.params, end - start, {}
+        forest = forests.pack(hyperedges, width[hyperedges.parent])
+        leaves, top = (np.flatnonzero(width == n) for n in (1, lengths[sentence]))
+        token = (columns.offsets_of(lengths)[sentence] + start)[leaves]
+        rooted = np.flatnonzero(params.root)
+        roots = np.full((pruning.MOST_SENTENCES, len(rooted)), -1, np.int32)
+        roots[sentence[top], rooted.searchsorted(symbol[top])] = top
+        size = max(forest.blocks.parent.size // 2, forests.capacity(len(width), 2048))
+        for model in range(k, len(self._tensors), len(self._pruners)):
+            vectors = self.vectors[model](words.take(token), symbol[leaves])
+            log_scale = np.log(emitted[token, symbol[leaves]])
+            closing = (params.root[:, None] * params.states.root[model])[None, rooted]
+            total, marginal = item_marginals(
+                self._tensors[model],
+                forest,
+                forests.leaf_items(size, leaves, vectors, log_scale),
+                forests.Roots(roots, closing),
             )
-            start = rescoring.leaf_items(
-                len(width), leaves, vectors, np.log(probabilities[token, symbol])
-            )
-            rooted = root[:, None] * states.root
-            results.append(
-                rescoring.rescore(states.tensors, rooted, forest, items, start, lengths)
-            )
-        return pruned, results
+            results[model] = total, np.asarray(marginal)[: len(width)]
+        return results
 
     def _average(
-        self,
-        given: _Input,
-        pruned: Sequence[Pruned],
-        rescored: Sequence[list[rescoring.Rescored]],
-    ) -> Pool:
+        self, pruned: list[Pruned], marginals: tuple[np.ndarray, ...], sign: np.ndarray
+    ) -> tuple[Spans, Pruned]:
         """Averages over the models that found a tree; if none did, over the PCFGs."""
-        models = [
-            each for row in itertools.zip_longest(*rescored) for each in row if each
-        ]
-        sign = np.stack([each.sign for each in models])
-        unscored = np.count_nonzero(sign, axis=0) == 0
         votes, voters = [], np.count_nonzero(sign, axis=0)
-        for (items, _), results in zip(pruned, rescored):
-            vote = sum(np.fmin(np.abs(each.marginal), 1) for each in results)
-            votes.append(
-                items._replace(value=vote + items.value * unscored[items.sentence])
-            )
-            voters += unscored * (
-                np.bincount(items.sentence, minlength=len(voters)) > 0
-            )
-        every = pruning.concatenate(votes)
+        unscored = voters == 0
+        for k, (items, _) in enumerate(pruned):
+            vote = sum(np.fmin(np.abs(each), 1) for each in marginals[k :: len(pruned)])
+            value = vote + items.value * unscored[items.sentence]
+            votes.append(items._replace(value=value))
+            voters += unscored & (np.bincount(items.sentence, None, len(voters)) > 0)
+        every = ragged.concatenate(votes)
         keys = decoding.keys(every, len(self.symbols))
         _, first, item = np.unique(keys, return_index=True, return_inverse=True)
         mean = np.bincount(item, every.value) / voters[every.sentence[first]]
         own = votes[0]._replace(value=mean[item[: len(votes[0].value)]])
-        return Pool(
-            given.indices,
-            given.lengths,
-            every.take(first)._replace(value=mean),
-            Pruned(own, pruned[0].edges),
-            sign,
-            np.stack([each.log_magnitude for each in models]),
-        )
+        return every.take(first)._replace(value=mean), pruned[0]._replace(items=own)
 
 
-def _pools(sentences: Sequence[Sentence]) -> Iterator[list[int]]:
-    pool, cells, tokens = [], 0, 0
-    for i in sorted(range(len(sentences)), key=lambda i: -len(sentences[i].words)):
-        n = len(sentences[i].words)
-        pool.append(i)
-        cells, tokens = cells + n * (n + 1) // 2, tokens + n
-        if cells >= _POOL_CELLS or tokens >= _POOL_TOKENS:
-            yield pool
-            pool, cells, tokens = [], 0, 0
-    if pool:
-        yield pool
+@parallel.jit
+def item_marginals(
+    rules: Float[Array, "t m m m"],
+    forest: forests.Forest,
+    leaves: forests.Items,
+    roots: forests.Roots,
+) -> tuple[tensors.Signed, Float[Array, " i"]]:
+    """Each sentence's probability, and each item's μ over it."""
+    total, items, outer = forests.inside_outside(rules, forest, leaves, roots)
+    return total, jnp.einsum("im,im->i", items.vectors, outer, precision="highest")

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from spectral_jax.latent_pcfg import lexicon, treebank
+from spectral_jax.shapes import Float, Int
 
 _ROOT_PRIOR = 5.0
 
@@ -70,15 +70,13 @@ def root_counts(bank: treebank.Treebank) -> Float[np.ndarray, " s"]:
 
 def root_vectors(
     bank: treebank.Treebank,
-    vectors: Float[np.ndarray, "trees m"],
+    sums: Float[np.ndarray, "s m"],
     prior: Float[np.ndarray, " m"],
     smoothing: float,
 ) -> Float[np.ndarray, "s m"]:
-    """Each symbol's smoothed mean of the vectors of the trees whose root it is."""
-    weighted = vectors * bank.weight[bank.roots, None]
-    found = treebank.sums(bank.symbol[bank.roots], weighted, len(bank.symbols))
+    """Each symbol's smoothed mean vector as a root, from the `sums` of such vectors."""
     weight = max(_ROOT_PRIOR * smoothing, 1e-12)
-    return (found + weight * prior) / (root_counts(bank)[:, None] + weight)
+    return (sums + weight * prior) / (root_counts(bank)[:, None] + weight)
 
 
 def tensor_of_nodes(bank: treebank.Treebank, tensor_of: np.ndarray) -> np.ndarray:

@@ -5,15 +5,15 @@ to the rare words that share its signature, to rare words at large.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from jaxtyping import Float, Int
 
 from spectral_jax import batching
-from spectral_jax.latent_pcfg import treebank
+from spectral_jax.corpus import tokens as spelling
+from spectral_jax.latent_pcfg import ragged, treebank
+from spectral_jax.shapes import Float, Int
 
 RARE = 5
 """Words seen at most this often stand in for the words that were never seen."""
@@ -52,41 +52,41 @@ def signature(word: str) -> str:
     >>> signature("Quokkas"), signature("3-D"), signature("同學")
     ('C as', 'A9- ', ' 學')
     """
-    marks = {
-        "C": word[:1].isupper(),
-        "A": word.isupper(),
-        "9": any(map(str.isdigit, word)),
-        "-": "-" in word,
-        ".": not any(map(str.isalpha, word)),
-    }
+    shape = "C" * word[:1].isupper() + "A" * word.isupper()
+    if not word.isalpha():
+        shape += "9" * any(map(str.isdigit, word)) + "-" * ("-" in word)
+        shape += "." * (not any(map(str.isalpha, word)))
     ending = word[-2:].lower() if word.lower() != word.upper() else word[-1:]
-    shape = "".join(mark for mark, present in marks.items() if present)
     return f"{shape} {ending if ending.isalpha() else ''}"
 
 
-def classify(vocabulary: tuple[str, ...], words: Sequence[str]) -> Tokens:
-    """Looks some words up at every level."""
+def classify(vocabulary: tuple[str, ...], words: Iterable[str]) -> Tokens:
+    """Looks some words up at every level. A bracket is found however it is escaped."""
+    words = list(map(spelling.unescaped, words))
+    found = spelling.numbers(vocabulary, words)
+    words = [vocabulary[i] if i < len(vocabulary) else w for i, w in zip(found, words)]
     levels = [
         np.array([index.get(key, len(index)) for key in map(spell, words)], int)
-        for index, spell in zip(_indices(vocabulary), (signature, str.lower, str))
+        for spell, (index, _) in _levels(vocabulary).items()
     ]
-    return Tokens(np.zeros(len(words), int), *levels)
+    return Tokens(np.zeros(len(words), int), levels[0], levels[1], found.astype(int))
 
 
-@functools.lru_cache(maxsize=2)
 def classes(vocabulary: tuple[str, ...]) -> Tokens:
     """The classes of the vocabulary's own words."""
-    return classify(vocabulary, vocabulary)
+    (_, signatures), (_, folded) = _levels(vocabulary).values()
+    return Tokens(0 * folded, signatures, folded, np.arange(len(vocabulary)))
 
 
 @functools.lru_cache(maxsize=2)
-def _indices(vocabulary: tuple[str, ...]) -> list[dict[str, int]]:
-    signatures = batching.vocabulary([map(signature, vocabulary)])
-    folded = batching.vocabulary([map(str.lower, vocabulary)])
-    return [
-        {key: i for i, key in enumerate(keys)}
-        for keys in (signatures, folded, vocabulary)
-    ]
+def _levels(vocabulary: tuple[str, ...]) -> dict[Callable, tuple[dict, np.ndarray]]:
+    """For each way to spell a word: the numbers of the spellings, and each word's."""
+    levels: dict[Callable, tuple[dict, np.ndarray]] = {}
+    for spell in signature, str.lower:
+        keys = list(map(spell, vocabulary))
+        index = {key: i for i, key in enumerate(batching.vocabulary([keys]))}
+        levels[spell] = index, np.fromiter(map(index.get, keys), int)
+    return levels
 
 
 def entries(bank: treebank.Treebank) -> tuple[Entries, Int[np.ndarray, " tokens"]]:
@@ -117,13 +117,16 @@ class Lexicon:
         smoothing: float,
     ) -> None:
         self._rules, self._symbols, self._smoothing = rules, symbols, smoothing
-        self._classes = classes(vocabulary).take(rules.word)
         rare = np.bincount(rules.word, rules.count)[rules.word] <= RARE
         self._counted = [rules.count * rare] * 2 + [rules.count] * 2
-        shape = len(vocabulary) + 1, symbols
+        # At each level, the pairs of a class and a symbol, and each entry's pair.
+        self._pairs = [
+            np.unique(level * symbols + rules.symbol, return_inverse=True)
+            for level in classes(vocabulary).take(rules.word)
+        ]
         self._counts = [
-            scipy.sparse.csr_array((counts, (level, rules.symbol)), shape)
-            for level, counts in zip(self._classes, self._counted)
+            np.bincount(pair, count)
+            for (_, pair), count in zip(self._pairs, self._counted)
         ]
 
     def probabilities(
@@ -133,16 +136,23 @@ class Lexicon:
 
         `tag_of` gives each symbol's tag, or -1. An unseen word counts as seen once.
         """
-        under = (tag_of[:, None] == np.arange(tag_of.max() + 1)).astype(float)
         overall = np.bincount(self._rules.symbol, self._rules.count, self._symbols)
-        counts = [each[level].toarray() for each, level in zip(self._counts, tokens)]
-        tagged = [each @ under for each in counts]
+        by_tag = np.bincount(tag_of[self._rules.symbol], self._rules.count)
+        counts, tagged = [], []
+        for (keys, _), count, own in zip(self._pairs, self._counts, tokens):
+            first, last = keys.searchsorted(np.array([own, own + 1]) * len(overall))
+            token, pair = ragged.ranges(first, last - first)
+            symbol = keys[pair] % len(overall)
+            counts.append(np.zeros((len(own), len(overall))))
+            tagged.append(np.zeros((len(own), len(by_tag))))
+            counts[-1][token, symbol] = count[pair]
+            np.add.at(tagged[-1], (token, tag_of[symbol]), count[pair])
         totals = [each.sum(axis=1, keepdims=True) for each in tagged]
 
-        chain = overall / (overall @ under)[tag_of]
+        chain = overall / by_tag[tag_of]
         for level, prior in enumerate(_CHAIN_PRIORS):
             chain = self._mix(counts[level], tagged[level][:, tag_of], chain, prior)
-        tag = overall @ under / overall.sum()
+        tag = by_tag / overall.sum()
         for level in 0, 1:
             tag = self._mix(tagged[level], totals[level], tag, _TAG_PRIORS[level])
         # Case says much about the tag, so `Bush` owes only half its prior to `bush`.
@@ -152,31 +162,33 @@ class Lexicon:
         return joint / np.where(overall > 0, overall, 1)
 
     def vectors(
-        self,
-        tokens: Tokens,
-        symbol: Int[np.ndarray, " tokens"],
-        means: Float[np.ndarray, "entries m"],
-        neutral: Float[np.ndarray, " m"],
-    ) -> Float[np.ndarray, "tokens m"]:
-        """The latent vector of each token under its symbol.
+        self, means: Float[np.ndarray, "entries m"], neutral: Float[np.ndarray, " m"]
+    ) -> Callable[[Tokens, np.ndarray], np.ndarray]:
+        """The function from tokens, and a preterminal for each, to latent vectors.
 
         Args:
-          tokens: The words.
-          symbol: A preterminal for each.
           means: Each entry's own, unsmoothed vector.
           neutral: The vector of a word that says nothing about the state.
         """
         counted = np.column_stack([np.ones(len(means)), means])
-        vector = neutral
-        for level, prior in enumerate(_STATE_PRIORS):
-            known = self._classes[level] * self._symbols + self._rules.symbol
-            asked = tokens[level] * self._symbols + symbol
-            keys, group = np.unique(np.append(known, asked), return_inverse=True)
-            weighted = counted * self._counted[level][:, None]
-            by_key = treebank.sums(group[: len(known)], weighted, len(keys))
-            found = by_key[group[len(known) :]]
-            vector = self._mix(found[:, 1:], found[:, :1], vector, prior)
-        return self._mix(vector, np.ones(1), neutral, _STATE_SHRINKAGE)
+        sums = [
+            ragged.sums(pair, counted * count[:, None], len(keys))
+            for (keys, pair), count, _ in zip(self._pairs, self._counted, _STATE_PRIORS)
+        ]
+
+        def look_up(tokens: Tokens, symbol: np.ndarray) -> np.ndarray:
+            vector = neutral
+            for level, prior in enumerate(_STATE_PRIORS):
+                keys, asked = (
+                    self._pairs[level][0],
+                    tokens[level] * self._symbols + symbol,
+                )
+                pair = keys[:-1].searchsorted(asked)
+                found = sums[level][pair] * (keys[pair] == asked)[:, None]
+                vector = self._mix(found[:, 1:], found[:, :1], vector, prior)
+            return self._mix(vector, np.ones(1), neutral, _STATE_SHRINKAGE)
+
+        return look_up
 
     def _mix(
         self, found: np.ndarray, total: np.ndarray, prior: np.ndarray, weight: float

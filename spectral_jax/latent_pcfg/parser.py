@@ -1,17 +1,21 @@
 """A tree for every sentence, even one that is too long or has no derivation."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax.corpus import punctuation
-from spectral_jax.latent_pcfg import decoding
+from spectral_jax import parallel
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import tokens
+from spectral_jax.latent_pcfg import decoding, pruning, ragged
 from spectral_jax.latent_pcfg.binarisation import Symbol
-from spectral_jax.latent_pcfg.ensemble import Ensemble, Pool
+from spectral_jax.latent_pcfg.ensemble import Encoded, Ensemble, Posterior
+from spectral_jax.latent_pcfg.pruning import Spans
 from spectral_jax.progress import Run
-from spectral_jax.sentence import WRAPPERS, Sentence
+from spectral_jax.sentence import WRAPPERS
 
 LONGEST = 200
 """Longer sentences are parsed in pieces: time grows with the cube of the length."""
@@ -20,113 +24,148 @@ _SLACK = 1e-4
 """The weight of other tags than the given ones, when those have no derivation."""
 
 
-class Parse(NamedTuple):
-    """A sentence's labelled spans, and the grammar's tags for its words."""
+class Decoded(NamedTuple):
+    """A batch's spans, its tokens' tags, and how often each fallback was needed."""
 
-    spans: list[tuple[Symbol, int, int]]
-    tags: list[str]
+    spans: Spans
+    tags: np.ndarray
+    notes: dict[str, int]
+
+
+Decoder = Callable[[Ensemble, Posterior, np.ndarray], Decoded]
+"""Decodes the posterior of sentences of the given lengths."""
+
+
+def by_marginals(own: Ensemble, found: Posterior, lengths: np.ndarray) -> Decoded:
+    """Every item with its marginal, and the likeliest tags."""
+    unscored = np.isin(np.flatnonzero(~found.sign.any(axis=0)), found.items.sentence)
+    note = "Sentences parsed by the plain PCFG, because pruning left no tree"
+    tags = decoding.tags(found.items, own.tag_of, lengths)
+    return Decoded(found.items, tags, {note: int(unscored.sum())})
+
+
+def by_brackets(
+    own: Ensemble, found: Posterior, lengths: np.ndarray, cost: float
+) -> Decoded:
+    """The trees with the most correct brackets, less a `cost` for each."""
+    spans = decoding.brackets(found.items, own.symbols, lengths, cost)
+    return by_marginals(own, found, lengths)._replace(spans=spans)
+
+
+def by_derivation(
+    own: Ensemble, found: Posterior, lengths: np.ndarray, cost: float
+) -> Decoded:
+    """The best trees made of the treebank's rules, where pruning has left any."""
+    loose, tags, notes = by_brackets(own, found, lengths, cost)
+    strict = decoding.derivations(found.first, lengths)
+    lacking = np.setdiff1d(found.items.sentence, strict.sentence)
+    note = "Sentences decoded by brackets, because pruning left no derivation"
+    spans = ragged.concatenate([strict, loose.take(np.isin(loose.sentence, lacking))])
+    derived = decoding.tags(
+        strict._replace(value=strict.value + 1), own.tag_of, lengths
+    )
+    return Decoded(
+        spans, np.where(derived < 0, tags, derived), notes | {note: len(lacking)}
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class Parser:
-    """An ensemble and a way to decode its marginals."""
+    """An ensemble, the posterior that pruning asks for, and a way to decode."""
 
     ensemble: Ensemble
-    decoder: str
-    bracket_cost: float
-
-    def parse(self, sentences: Sequence[Sentence], run: Run) -> list[Parse]:
-        """Parses sentences, and counts each one that needs a fallback."""
-        parses = {i: Parse([], []) for i, s in enumerate(sentences) if not s.words}
-        short = [i for i, s in enumerate(sentences) if 0 < len(s.words) <= LONGEST]
-        too_long = len(sentences) - len(short) - len(parses)
-        for slack in 0.0, _SLACK:
-            pending = [i for i in short if i not in parses]
-            if slack:
-                run.note(
-                    "Sentences that the grammar cannot derive as they are", len(pending)
-                )
-                pending = [i for i in pending if sentences[i].tags]
-            for pool in self.ensemble.analyse([sentences[i] for i in pending], slack):
-                parses |= {pending[i]: parse for i, parse in self._decode(pool, run)}
-                run.step("Parsing", len(parses), len(sentences))
-        rest = [i for i in range(len(sentences)) if i not in parses]
-        run.note(
-            f"Sentences parsed in pieces, for having over {LONGEST} tokens", too_long
-        )
-        run.note(
-            "Sentences parsed in pieces, for lack of a derivation", len(rest) - too_long
-        )
-        if rest:
-            parses |= dict(zip(rest, self._in_pieces([sentences[i] for i in rest])))
-        return [parses[i] for i in range(len(sentences))]
-
-    def _decode(self, pool: Pool, run: Run) -> Iterator[tuple[int, Parse]]:
-        symbols, names = self.ensemble.symbols, self.ensemble.tags
-        derived = np.isin(np.arange(len(pool.lengths)), pool.items.sentence)
-        run.note(
-            "Sentences parsed by the plain PCFG, because pruning left no tree",
-            int((derived & ~pool.sign.any(axis=0)).sum()),
-        )
-        trees = decoding.brackets(pool.items, symbols, pool.lengths, self.bracket_cost)
-        tags = decoding.tags(pool.items, self.ensemble.tag_of, pool.lengths)
-        if self.decoder == "derivation":
-            strict = decoding.derivations(pool.first, pool.lengths)
-            run.note(
-                "Sentences decoded by brackets, because pruning left no derivation",
-                sum(bool(found and not tree) for found, tree in zip(derived, strict)),
-            )
-            for i, tree in enumerate(strict):
-                trees[i] = tree or trees[i]
-                for symbol, start, end in tree:
-                    if end - start == 1:
-                        tags[i][start] = self.ensemble.tag_of[symbol]
-        for i in np.flatnonzero(derived).tolist():
-            spans = [(symbols[symbol], start, end) for symbol, start, end in trees[i]]
-            yield (
-                int(pool.indices[i]),
-                Parse(spans, [names[max(t, 0)] for t in tags[i]]),
-            )
-
-    def _in_pieces(self, sentences: list[Sentence]) -> list[Parse]:
-        """Halves each sentence, and joins the halves' trees under the usual root."""
-        cuts = [_cut(each.words) for each in sentences]
-        halves = [
-            Sentence(each.words[part], each.tags and each.tags[part])
-            for each, cut in zip(sentences, cuts)
-            if cut
-            for part in (slice(cut), slice(cut, None))
-        ]
-        parsed, parses = iter(self.parse(halves, Run())), []
-        for sentence, cut in zip(sentences, cuts):
-            if not cut:
-                parses.append(
-                    Parse([], [self.ensemble.likeliest_tag(sentence.words[0])])
-                )
-                continue
-            spans, tags = [(self._usual_root, 0, len(sentence.words))], []
-            for offset in 0, cut:
-                half = next(parsed)
-                spans += [
-                    (
-                        Symbol(tuple(x for x in s.labels if x not in WRAPPERS)),
-                        i + offset,
-                        j + offset,
-                    )
-                    for s, i, j in half.spans
-                ]
-                tags += half.tags
-            parses.append(Parse(spans, tags))
-        return parses
+    threshold: float
+    decoder: Decoder
 
     @property
-    def _usual_root(self) -> Symbol:
-        return self.ensemble.symbols[int(np.argmax(self.ensemble.params.root))]
+    def symbols(self) -> list[Symbol]:
+        """The grammar's symbols, then the same without wrappers, for use in pieces."""
+        own = self.ensemble.symbols
+        return own + [
+            Symbol(tuple(x for x in s.labels if x not in WRAPPERS)) for s in own
+        ]
+
+    def parse(
+        self, sentences: Columns, text: Encoded, run: Run
+    ) -> tuple[Spans, np.ndarray]:
+        """The decoded spans, and each token's tag. Counts the uses of each fallback.
+
+        What cannot be parsed whole is halved, and joined under the commonest root.
+        """
+        own, tags = self.ensemble, np.zeros(len(text.tag), int)
+        sentence = np.flatnonzero(sentences.lengths)
+        zeros = np.zeros_like(sentence)
+        pieces = Spans(sentence, zeros, sentences.lengths[sentence], zeros, zeros + 1.0)
+        found = [pieces.take(zeros[:0])]
+        while len(pieces.sentence):
+            parsed, rest = self._whole(sentences, text, pieces, tags, run)
+            single = rest.end - rest.start == 1
+            for token in (sentences.offsets[rest.sentence] + rest.start)[single]:
+                tags[token] = own.likeliest_tag(text.types.take(text.word[[token]]))
+            rest = rest.take(~single)
+            found += [
+                *parsed,
+                rest._replace(symbol=rest.symbol + own.params.root.argmax()),
+            ]
+            rest = rest._replace(symbol=np.full_like(rest.symbol, len(own.symbols)))
+            cuts = [
+                i + _cut(sentences[int(s)].words[i:j]) for s, i, j in zip(*rest[:3])
+            ]
+            cut = np.array(cuts, int)
+            pieces = ragged.concatenate(
+                [rest._replace(end=cut), rest._replace(start=cut)]
+            )
+            run = Run()
+        return ragged.concatenate(found), tags
+
+    def _whole(
+        self,
+        sentences: Columns,
+        text: Encoded,
+        pieces: Spans,
+        tags: np.ndarray,
+        run: Run,
+    ) -> tuple[list[Spans], Spans]:
+        """The spans within pieces, and the pieces that have none. Fills in `tags`.
+
+        A piece's `symbol` is added to those of its spans.
+        """
+        first = sentences.offsets[pieces.sentence] + pieces.start
+        lengths = pieces.end - pieces.start
+        long, done, found = lengths > LONGEST, np.zeros(len(lengths), bool), []
+
+        def decode(slack: float, batch: np.ndarray) -> tuple:
+            own, sizes = self.ensemble, lengths[batch]
+            result = own.posterior(text, first[batch], sizes, self.threshold, slack)
+            derived = batch[np.unique(result.items.sentence)]
+            return batch, derived, *self.decoder(own, result, sizes)
+
+        for slack in 0.0, _SLACK:
+            pending = np.flatnonzero(~done & ~long)
+            if slack:
+                note = "Sentences that the grammar cannot derive as they are"
+                run.note(note, len(pending))
+                pending = pending[sentences.has["tags"][pieces.sentence[pending]]]
+            batches = (pending[each] for each in pruning.batches(lengths[pending]))
+            results = parallel.imap(functools.partial(decode, slack), batches)
+            for batch, derived, spans, predicted, notes in results:
+                tags[ragged.ranges(first[batch], lengths[batch])[1]] = predicted.clip(0)
+                sentence, start, _, symbol, _ = pieces.take(batch[spans.sentence])
+                shifted = start + spans.start, start + spans.end, symbol + spans.symbol
+                found.append(Spans(sentence, *shifted, spans.value))
+                done[derived] = True
+                for note, count in notes.items():
+                    run.note(note, count)
+                run.step("Parsing", int(done.sum()), len(done))
+        note = "Sentences parsed in pieces, for"
+        run.note(f"{note} having over {LONGEST} tokens", int(long.sum()))
+        run.note(f"{note} lack of a derivation", int((~done & ~long).sum()))
+        return found, pieces.take(~done)
 
 
 def _cut(words: Sequence[str]) -> int:
     """The gap nearest the middle that follows punctuation, within the middle half."""
     n = len(words)
     gaps = range(n // 4 + 1, n - n // 4)
-    marked = [gap for gap in gaps if punctuation.is_punctuation(words[gap - 1])]
+    marked = [gap for gap in gaps if tokens.is_punctuation(words[gap - 1])]
     return min(marked, key=lambda gap: abs(2 * gap - n), default=n // 2)

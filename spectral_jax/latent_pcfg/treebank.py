@@ -2,15 +2,12 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
 
 import numpy as np
-import scipy.sparse
 
-from spectral_jax import batching
-from spectral_jax.corpus import brackets
-from spectral_jax.latent_pcfg.binarisation import HeadChild, Symbol, binarise
-from spectral_jax.sentence import Sentence
+from spectral_jax import batching, columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.latent_pcfg.binarisation import Constituents, Nodes, Symbol
 
 _INDICES = re.compile(r"[-=]\d+")
 
@@ -73,42 +70,24 @@ class Treebank:
 
 
 def build(
-    sentences: Sequence[Sentence],
-    binarisation: str,
-    head_child: HeadChild,
-    weights: np.ndarray,
+    sentences: Columns, trees: Constituents, nodes: Nodes, weights: np.ndarray
 ) -> Treebank:
-    """Binarises sentences, which must all have words, and numbers what they hold."""
-    # Nodes become numbers at once: a million live tuples would keep the collector busy.
-    names: dict[Symbol, int] = {}
-    suffixes: dict[str, int] = {}
-    numbers: list[int] = []
-    for sentence in sentences:
-        for name, *places, suffix in binarise(sentence, binarisation, head_child):
-            numbers += names.setdefault(name, len(names)), *places
-            numbers.append(suffixes.setdefault(suffix, len(suffixes)))
-    named, start, end, head, left, right, suffixed = np.reshape(numbers, (-1, 7)).T
-    lengths = np.array([len(sentence.words) for sentence in sentences])
-    sizes = 2 * lengths - 1
-    first_node = np.repeat(np.cumsum(sizes) - sizes, sizes)
-    first_token = np.repeat(np.cumsum(lengths) - lengths, sizes)
-    binary = np.flatnonzero(left >= 0)
-    children = np.where(left >= 0, np.array([left, right]) + first_node, -1)
-    parent = np.full(len(named), -1)
-    parent[children[:, binary]] = binary
+    """Numbers what some binarised sentences hold."""
+    symbol, start, end, head, left, right, constituent = nodes
+    binary, shape = np.flatnonzero(left >= 0), (len(trees.symbols),) * 3
+    parent, rule = np.full((2, len(symbol)), -1, np.int32)
+    parent[left[binary]] = parent[right[binary]] = binary
+    uses = symbol[binary], symbol[left[binary]], symbol[right[binary]]
+    keys = np.ravel_multi_index(uses, shape)
+    rules, rule[binary] = np.unique(keys, return_inverse=True)
+    tree, roots = columns.owners(sentences.offsets)[start], np.flatnonzero(parent < 0)
 
-    symbols = tuple(sorted(names, key=lambda s: (s.tag is not None, s.encode())))
-    symbol = np.argsort([names[each] for each in symbols])[named]
-    shape = (len(symbols),) * 3
-    uses = np.ravel_multi_index((symbol[binary], *symbol[children[:, binary]]), shape)
-    rule = np.full(len(named), -1)
-    rules, rule[binary] = np.unique(uses, return_inverse=True)
-
-    words, word = _numbered([sentence.words for sentence in sentences])
-    tags, tag = _numbered(list(map(brackets.tags_of, sentences)))
-    functions = _numbered([[_INDICES.sub("", suffix) for suffix in suffixes]])[1]
+    words, word = _numbered(sentences.words)
+    tags, tag = _numbered(sentences.tags)
+    suffix = trees.suffix.compact()
+    function = _numbered(columns.intern(_INDICES.sub("", s) for s in suffix.table))[1]
     return Treebank(
-        symbols=symbols,
+        symbols=trees.symbols,
         words=words,
         tags=tags,
         rules=np.stack(np.unravel_index(rules, shape), axis=1),
@@ -116,34 +95,19 @@ def build(
         tag=tag,
         symbol=symbol,
         rule=rule,
-        left=children[0],
-        right=children[1],
+        left=left,
+        right=right,
         parent=parent,
-        root=np.repeat(np.cumsum(sizes) - 1, sizes),
-        start=first_token + start,
-        end=first_token + end,
-        head=first_token + head,
-        function=functions[suffixed],
-        weight=np.repeat(weights, sizes),
+        root=roots[np.argsort(tree[roots])][tree],
+        start=start,
+        end=end,
+        head=head,
+        function=function[suffix.ids[constituent]],
+        weight=weights[tree],
     )
 
 
-def members(group: np.ndarray, groups: int) -> list[np.ndarray]:
-    """The indices at which `group` is 0, those at which it is 1, and so on."""
-    order = np.argsort(group, kind="stable")
-    return np.split(order, np.searchsorted(group[order], np.arange(groups + 1)))[1:-1]
-
-
-def sums(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
-    """Row `g` is the sum of the rows of `values` whose `group` is `g`."""
-    rows = np.arange(len(group))
-    ones = np.ones(len(group), values.dtype)
-    return (
-        scipy.sparse.coo_array((ones, (group, rows)), (groups, len(group))).tocsr()
-        @ values
-    )
-
-
-def _numbered(rows: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], np.ndarray]:
-    vocabulary = batching.vocabulary(rows)
-    return vocabulary, np.concatenate(batching.encode(vocabulary, rows))
+def _numbered(strings: Strings) -> tuple[tuple[str, ...], np.ndarray]:
+    vocabulary = batching.vocabulary(strings)
+    index = {string: i for i, string in enumerate(vocabulary)}
+    return vocabulary, strings.map(lambda string: index.get(string, -1), int)

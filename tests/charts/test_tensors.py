@@ -80,18 +80,43 @@ def test_a_long_sentence_stays_in_range_in_any_basis():
     np.testing.assert_allclose(changed, plain, rtol=1e-4)
 
 
-def test_gradients_under_vmap_count_the_rules_of_each_sentence():
-    def log_probability(binary, length):
-        grammar = GRAMMAR._replace(binary=binary)
-        return tensors.sentence_probability(
-            grammar, jnp.array(WORDS), length
-        ).log_magnitude
+def test_the_log_partition_has_the_derivatives_of_enumeration():
+    def totals(binary):
+        each = jax.vmap(tensors.log_partition, (None, None, 0))
+        return each(
+            GRAMMAR._replace(binary=binary), jnp.array(WORDS), jnp.array([2, 5])
+        )
 
-    lengths, binary = jnp.array([2, 4, 5]), jnp.asarray(GRAMMAR.binary)
-    slopes = jax.vmap(jax.grad(log_probability), (None, 0))(binary, lengths)
-    np.testing.assert_allclose(
-        (slopes * binary).sum((1, 2, 3, 4)), lengths - 1, rtol=1e-4
-    )
+    oracle.check_derivatives(totals, PLANTED, [WORDS[:2], WORDS])
+
+
+@pytest.mark.parametrize(
+    ("changes", "words", "length"),
+    [
+        ({}, WORDS, 6),
+        ({}, WORDS, -1),
+        ({}, (0, 3, 1, 1, 0), 5),
+        ({}, (0, -1, 1, 1, 0), 5),
+        ({"rules": GRAMMAR.rules + 1}, WORDS, 5),
+        ({"binary": GRAMMAR.binary * np.nan}, WORDS, 1),
+        ({"lexical": np.where(GRAMMAR.lexical > 0.5, np.nan, 0.1)}, WORDS, 5),
+    ],
+)
+def test_bad_input_gives_nan(changes, words, length):
+    inputs = GRAMMAR._replace(**changes), jnp.array(words), jnp.array(length)
+    assert np.isnan(tensors.sentence_probability(*inputs)).all()
+    assert np.isnan(tensors.span_marginals(*inputs)).all()
+
+
+@pytest.mark.parametrize("field", tensors.Tree._fields)
+def test_a_tree_with_an_index_out_of_range_gives_nan(field):
+    tree = tensors.Tree(*oracle.as_arrays(PLANTED, oracle.trees(PLANTED, 0, WORDS)[0]))
+    tree = tree._replace(**{field: getattr(tree, field) + 7})
+    assert np.isnan(tensors.tree_probability(GRAMMAR, tree).value)
+
+
+def test_no_words_have_no_tree_whatever_the_padding():
+    assert tensors.log_partition(GRAMMAR, jnp.full(5, 99), jnp.array(0)) == -np.inf
 
 
 def test_marginals_under_vmap_are_those_of_each_sentence():

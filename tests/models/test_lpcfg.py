@@ -1,6 +1,7 @@
 import collections
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
@@ -156,6 +157,62 @@ def test_pruning_away_every_tree_falls_back_on_the_pcfg(model):
     assert np.isfinite(lpcfg.score(coarse, [coordination(40)]).log_magnitude).all()
 
 
+def with_phrases(*spans):
+    return TESTS[0].with_parse(tuple(sj.Phrase("X", *span) for span in spans))
+
+
+def aside(left, right, decoration=""):
+    words = "owls", left, "mice", right, "hunt"
+    tags = "NNS", left, "NNS", right, "VBP"
+    tree = sj.Phrase("S", 0, 5), sj.Phrase("NP", 0, 4), sj.Phrase("PRN", 1, 4)
+    return sj.Sentence(words, tuple(tag + decoration for tag in tags), tree=tree)
+
+
+@pytest.mark.parametrize("stored", [("(", ")"), ("*LRB*", "*RRB*")])
+@pytest.mark.parametrize("retag", [False, True])
+def test_escaped_brackets_and_decorated_tags_parse_like_plain_ones(stored, retag):
+    model = sj.fit(lpcfg.Config(m=2), [aside("-LRB-", "-RRB-", "##x##"), *TREEBANK])
+    assert {"(", "VBP"} <= set(model.vocabularies["words"] + model.vocabularies["tags"])
+    # Older models hold words as their treebank spelled them.
+    spelled = dict(zip("()", stored))
+    words = tuple(spelled.get(word, word) for word in model.vocabularies["words"])
+    model = dataclasses.replace(
+        model, vocabularies=model.vocabularies | {"words": words}
+    )
+    given = [aside("(", ")"), aside("-LRB-", "-RRB-"), aside("*LRB*", "*RRB*", "##y##")]
+    parsed, notes = parse(model, given, retag=retag)
+    assert not notes
+    assert [each.words for each in parsed] == [each.words for each in given]
+    assert {each.tree[1:] for each in parsed} == {given[0].tree}
+    logs = lpcfg.score(model, given).log_magnitude
+    np.testing.assert_allclose(logs, logs[:, [0, 0, 0]], rtol=1e-5)
+
+
+def test_marginals_are_high_on_the_phrases_of_the_parse(model):
+    charts = sj.marginals(model, [*TESTS, sj.Sentence(())])
+    assert charts[2].shape == (0, 0)
+    for chart, gold in zip(charts, TESTS):
+        spans = {
+            (i, i + w + 1) for i, w in np.argwhere(chart > model.config.bracket_cost)
+        }
+        assert spans == {p[1:3] for p in gold.tree} | {(i, i + 1) for i in range(7)}
+
+
+@pytest.mark.parametrize("estimator", ["spectral", "em"])
+def test_fitting_and_parsing_work_in_64_bits(estimator):
+    with jax.enable_x64(True):
+        model = sj.fit(lpcfg.Config(m=2, models=1, estimator=estimator), TREEBANK)
+        assert written(sj.parse(model, TESTS)) == written(TESTS)
+
+
+@pytest.mark.parametrize("part", ["root", "states"])
+def test_a_model_with_nan_parameters_is_refused(model, part):
+    broken = jax.tree.map(lambda each: each * np.nan, getattr(model.params, part))
+    params = model.params._replace(**{part: broken})
+    with pytest.raises(sj.InputError, match="not numbers"):
+        sj.parse(dataclasses.replace(model, params=params), TESTS)
+
+
 def test_trees_without_tags_are_enough():
     bare = [dataclasses.replace(each, tags=None) for each in TREEBANK]
     parsed = sj.parse(
@@ -175,6 +232,9 @@ def test_trees_without_tags_are_enough():
             TREEBANK + FLAT,
             "past the limit",
         ),
+        ({}, read(f"(X (A{i} a) (B b))" for i in range(5000)), "5,002 symbols"),
+        ({}, [with_phrases((0, 7), (0, 3), (2, 5))], "phrases cross"),
+        ({}, [with_phrases((0, 9))], "leave the sentence"),
     ],
 )
 def test_what_cannot_be_learned_is_refused(settings, sentences, message):

@@ -7,6 +7,7 @@ import collections
 import itertools
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 
@@ -83,6 +84,37 @@ def marginals(grammar, words):
             for node in nodes(tree):
                 mass[node[:3]] += p
     return total, {item: p / total for item, p in mass.items()}
+
+
+def check_derivatives(totals, grammar, sentences):
+    """Compares `totals(binary)`, a log for each sentence, with enumeration."""
+    binary, step = grammar.binary, 1e-3
+    direction = binary * np.random.default_rng(0).normal(size=binary.shape)
+    below, here, above = np.log(
+        [
+            [marginals(grammar._replace(binary=point), each)[0] for each in sentences]
+            for point in (binary - step * direction, binary, binary + step * direction)
+        ]
+    )
+    slopes, curvature = (
+        (above - below) / (2 * step),
+        (above + below - 2 * here) / step**2,
+    )
+
+    def along(binary):
+        return (jax.grad(lambda b: totals(b).sum())(binary) * direction).sum()
+
+    @jax.jit
+    def derivatives(binary, direction):
+        slope, bend = jax.value_and_grad(along)(binary)
+        forward = jax.jvp(totals, [binary], [direction])[1]
+        mapped = jax.vmap(totals)(jax.numpy.stack([binary, 2 * binary]))
+        return mapped, forward, slope, (bend * direction).sum()
+
+    doubled = here + np.log(2) * np.array([len(each) - 1 for each in sentences])
+    expected = [here, doubled], slopes, slopes.sum(), curvature.sum()
+    for found, wanted in zip(derivatives(binary, direction), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-5)
 
 
 def as_chart(shares, n, symbols):

@@ -5,10 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectral_jax.latent_pcfg import grammar
+from spectral_jax.latent_pcfg.binarisation import Symbol
+from spectral_jax.models import Model
 from spectral_jax.tables import Table
 
 
-def sizes(params: grammar.Params, binarisations: Sequence[str]) -> Table:
+def describe(model: Model) -> list[Table]:
+    """The sizes of the grammars, and the first one's likeliest rules."""
+    first = grammar.pick(model.params.skeletons, 0)
+    return [
+        _sizes(model.params, model.config.binarisations),
+        _likeliest_rules(first, list(map(str, symbols(model)))),
+    ]
+
+
+def symbols(model: Model) -> list[Symbol]:
+    """What the symbol axes of the parameters stand for."""
+    return [Symbol.decode(each) for each in model.vocabularies["symbols"]]
+
+
+def _sizes(params: grammar.Params, binarisations: Sequence[str]) -> Table:
     """A row for each model."""
     models, symbols, m = params.states.root.shape
     rows = []
@@ -26,7 +42,7 @@ def sizes(params: grammar.Params, binarisations: Sequence[str]) -> Table:
     )
 
 
-def likeliest_rules(skeleton: grammar.Skeleton, names: Sequence[str]) -> Table:
+def _likeliest_rules(skeleton: grammar.Skeleton, names: Sequence[str]) -> Table:
     """The twelve symbols that have the most rules, each with its best three."""
     rules, probability, _ = skeleton
     variety = np.bincount(rules[probability > 0, 0], minlength=len(names))

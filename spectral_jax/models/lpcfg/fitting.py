@@ -1,0 +1,161 @@
+"""From trees to the parameters of an ensemble, by any of the estimators."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spectral_jax import columns, limits, parallel, training
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import brackets, tokens
+from spectral_jax.errors import InputError
+from spectral_jax.latent_pcfg import (
+    binarisation,
+    em,
+    features,
+    grammar,
+    heads,
+    lexicon,
+    spectral,
+    treebank,
+)
+from spectral_jax.models import Model
+from spectral_jax.models.lpcfg import Config
+from spectral_jax.progress import Run
+from spectral_jax.sentence import Sentence
+
+MOST_SYMBOLS = 5000
+"""A chart has a row for each, and the estimator an SVD."""
+
+_MOST_BYTES = 2**30
+
+
+def fit(
+    config: Config,
+    sentences: Sequence[Sentence],
+    run: Run | None = None,
+    *,
+    views: Sequence[features.View] = features.VIEWS,
+    weights: Sequence[float] | np.ndarray | None = None,
+) -> Model:
+    """Learns from trees.
+
+    Args:
+      config: The settings.
+      sentences: Sentences with trees.
+      run: Hears of progress.
+      views: The spectral estimator's feature functions; see `latent_pcfg.features`.
+      weights: How many times each sentence counts; by default, once.
+    """
+    run, smoothing = run or Run(), float(config.smoothing)
+    given, counts = _usable(config, columns.of(sentences), weights, run)
+    models = config.models or (3 if config.estimator == "spectral" else 1)
+    trees = binarisation.collapse(given)
+    if len(trees.symbols) > MOST_SYMBOLS:
+        raise InputError(
+            f"the trees have {len(trees.symbols):,} symbols (tags, labels and unary "
+            f"chains), past the limit of {MOST_SYMBOLS:,}; use coarser tags or labels"
+        )
+    head_child = heads.find(given, trees, run)
+
+    def build(name: str) -> treebank.Treebank:
+        nodes = binarisation.binarise(trees, head_child, name)
+        return treebank.build(given, trees, nodes, counts)
+
+    banks = list(parallel.imap(build, config.binarisations[:models]))
+    skeletons = [grammar.skeleton(bank, config.min_rule_count) for bank in banks]
+    m = 1 if config.estimator == "counts" else config.m
+    _check_size(m, models, skeletons, banks[0])
+
+    def learn(i: int) -> grammar.States:
+        turn, k = divmod(i, len(banks))
+        bank, tensor_of = banks[k], skeletons[k].tensor
+        rng = np.random.default_rng([config.seed, i])
+        if config.estimator == "em":
+            return training.train(
+                em.stepper(bank, tensor_of, smoothing, float(config.word_smoothing)),
+                [em.init(bank, tensor_of, m, rng)],
+                iterations=config.iterations,
+                # A checkpoint holds one model, so only the first of several can resume.
+                run=run if i == 0 else Run(run.on_step),
+                task="EM",
+            ).state
+        noise = config.noise if turn >= len(views) else 0.0
+        nodes = spectral.project(bank, views[turn % len(views)], m, noise, rng)
+        return spectral.estimate(bank, tensor_of, nodes, smoothing)
+
+    # EM spreads its own batches over the cores.
+    states, each_model = [], map if config.estimator == "em" else parallel.imap
+    for each in each_model(learn, range(models)):
+        states.append(each)
+        run.step("Estimating", len(states), models)
+    bank, roots = banks[0], grammar.root_counts(banks[0])
+    vocabularies = {
+        "symbols": tuple(symbol.encode() for symbol in bank.symbols),
+        "words": bank.words,
+        "tags": bank.tags,
+        "wrapper": _commonest_wrapper(given),
+    }
+    stacked = grammar.stack(skeletons), grammar.stack(states)
+    params = grammar.Params(lexicon.entries(bank)[0], roots / roots.sum(), *stacked)
+    return Model(config, vocabularies, params)
+
+
+def _usable(
+    config: Config,
+    sentences: Columns,
+    weights: Sequence[float] | np.ndarray | None,
+    run: Run,
+) -> tuple[Columns, np.ndarray]:
+    """The sentences to learn from, with plain words and tags, and their weights."""
+    counts = np.ones(len(sentences)) if weights is None else np.asarray(weights, float)
+    positive = np.isfinite(counts) & (counts > 0)
+    if counts.shape != (len(sentences),) or not positive.all():
+        raise InputError("weights must be one positive number for each sentence")
+    lengths = sentences.lengths
+    if (bare := (lengths > 0) & ~sentences.has["tree"]).any():
+        raise InputError(
+            f"{sentences.places[bare.argmax()]}: no tree here, and lpcfg learns from "
+            "trees; give a bracketed treebank, or fit an unsupervised model"
+        )
+    too_long = lengths > (config.max_length or np.inf)
+    kept = np.flatnonzero((lengths > 0) & ~too_long)
+    if not len(kept):
+        wanted = (
+            f"1 to {config.max_length} tokens (--max_length)"
+            if too_long.any()
+            else "words"
+        )
+        raise InputError(
+            f"nothing to learn from: none of the {len(lengths)} trees has {wanted}"
+        )
+    run.note(
+        f"Sentences not learned from, for having over {config.max_length} tokens",
+        int(too_long.sum()),
+    )
+    run.note(
+        "Sentences not learned from, for having no words", int((lengths == 0).sum())
+    )
+    given = limits.checked(sentences.take(kept))
+    tags = given.tags.rewrite(lambda tag: tokens.bare(tag) or brackets.NO_TAG)
+    words = given.words.rewrite(tokens.unescaped)
+    return given.replace(words=words, tags=tags), counts[kept]
+
+
+def _check_size(
+    m: int, models: int, skeletons: list[grammar.Skeleton], bank: treebank.Treebank
+) -> None:
+    tensors = max(int(each.tensor.max(initial=0)) for each in skeletons)
+    size = 4 * models * m * (tensors * m**2 + len(lexicon.entries(bank)[0].count))
+    if size > _MOST_BYTES:
+        raise InputError(
+            f"the parameters would take {size / 2**30:.1f} GB, past the limit of 1; "
+            "lower --m or --models, or raise --min_rule_count"
+        )
+
+
+def _commonest_wrapper(sentences: Columns) -> tuple[str, ...]:
+    """The label that wraps the most trees, unless more have none."""
+    phrases = sentences.phrases
+    labels = phrases.label.take(binarisation.wrapped(phrases)).compact()
+    counts = np.append(np.bincount(labels.ids), len(sentences) - len(labels.ids))
+    return tuple(labels.table[counts.argmax() :][:1])
