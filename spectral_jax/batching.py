@@ -89,7 +89,7 @@ class Rows(Sequence[list]):
 
     def take(self, indices: ArrayLike) -> "Rows":
         """The rows at some indices, or under a mask."""
-        offsets, at = columns._rows(self.offsets, np.asarray(indices))
+        offsets, at = columns.gather(self.offsets, np.asarray(indices))
         return Rows(self.values[at], offsets)
 
     def reversed(self) -> "Rows":

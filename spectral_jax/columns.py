@@ -44,12 +44,20 @@ class Strings(NamedTuple):
         return Strings(self.ids[index], self.table)
 
     def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> np.ndarray:
-        """`function` of every string, called once for each entry of the table."""
-        return np.fromiter(map(function, self.table), dtype, len(self.table))[self.ids]
+        """`function` of every string, called at most once for each table entry."""
+        ids, table = self.compact() if len(self.table) > len(self.ids) else self
+        return np.fromiter(map(function, table), dtype, len(table)).take(ids)
 
     def rewrite(self, function: Callable[[str], str]) -> "Strings":
         """`map` for a function that returns strings."""
         return intern(map(function, self.table)).take(self.ids)
+
+    def where(self, mask: np.ndarray) -> "Strings":
+        """The same strings under `mask`, and "" elsewhere."""
+        if mask.all():
+            return self
+        index = np.where(mask, self.ids, len(self.table))
+        return intern([*self.table, ""]).take(index)
 
     def compact(self) -> "Strings":
         """The same strings over a table of just those used, in order of first use."""
@@ -72,7 +80,7 @@ class Phrases(NamedTuple):
 
     def take(self, indices: np.ndarray) -> "Phrases":
         """The phrases of the sentences at `indices`."""
-        offsets, at = _rows(self.offsets, indices)
+        offsets, at = gather(self.offsets, indices)
         label, suffix = self.label.take(at), self.suffix.take(at)
         return Phrases(offsets, label, self.start[at], self.end[at], suffix)
 
@@ -80,7 +88,7 @@ class Phrases(NamedTuple):
         """Each sentence's phrases as objects."""
         fields = zip(*(field.tolist() for field in self[1:]))
         phrases = map(tuple.__new__, itertools.repeat(Phrase), fields)
-        return _split(phrases, self.offsets)
+        return split(phrases, self.offsets)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +126,7 @@ class Columns(Sequence[Sentence]):
         """The sentences at some indices, or under a mask. The tables are shared."""
         chosen = np.asarray(indices)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
-        offsets, at = _rows(self.offsets, chosen)
+        offsets, at = gather(self.offsets, chosen)
         return Columns(
             offsets,
             **{name: getattr(self, name).take(at) for name in STRINGS},
@@ -142,6 +150,21 @@ class Columns(Sequence[Sentence]):
             column = _absent(name, n, tokens) if column is None else column
             fields["phrases" if name == "tree" else name] = column
         return dataclasses.replace(self, has=has, **fields)
+
+    def with_some(self, name: str, column: Any, mask: np.ndarray) -> "Columns":
+        """With strings or heads that only the sentences under `mask` have."""
+        if name in STRINGS:
+            column = column.where(np.repeat(mask, self.lengths))
+        return dataclasses.replace(self, has={**self.has, name: mask}, **{name: column})
+
+    def compact(self) -> "Columns":
+        """The same sentences without unused strings, which slices would pile up."""
+        label, suffix = self.phrases.label.compact(), self.phrases.suffix.compact()
+        return dataclasses.replace(
+            self,
+            **{name: getattr(self, name).compact() for name in STRINGS},
+            phrases=self.phrases._replace(label=label, suffix=suffix),
+        )
 
     def with_parse(
         self, tree: Phrases | None = None, heads: np.ndarray | None = None
@@ -182,12 +205,12 @@ class Columns(Sequence[Sentence]):
             if name == "tree":
                 rows = self.phrases.trees()
             else:
-                rows = _split(getattr(self, name).tolist(), self.offsets)
+                rows = split(getattr(self, name).tolist(), self.offsets)
             return (row if has else None for row, has in zip(rows, self.has[name]))
 
         return map(
             Sentence,
-            _split(self.words.tolist(), self.offsets),
+            split(self.words.tolist(), self.offsets),
             *map(field, ("tags", "universal", "features", "tree", "heads", "edges")),
             (lines and tuple(lines.split("\n")) for lines in self.conll),
             self.places,
@@ -319,7 +342,7 @@ def totals(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return np.diff(offsets_of(values)[offsets])
 
 
-def _rows(offsets: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def gather(offsets: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The offsets of some rows once laid end to end, and where their items are now."""
     starts = offsets[:-1][indices]
     lengths = offsets[1:][indices] - starts
@@ -327,7 +350,8 @@ def _rows(offsets: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndar
     return new, np.repeat(starts - new[:-1], lengths) + np.arange(new[-1])
 
 
-def _split(items: Iterable[Any], offsets: np.ndarray) -> Iterator[tuple[Any, ...]]:
+def split(items: Iterable[Any], offsets: np.ndarray) -> Iterator[tuple[Any, ...]]:
+    """The rows of some items, as tuples."""
     bounds = offsets.tolist()
     return map(tuple(items).__getitem__, map(slice, bounds, bounds[1:]))
 

@@ -8,11 +8,11 @@ import dataclasses
 import sys
 from collections.abc import Iterable, Sequence
 
-from spectral_jax import settings
+from spectral_jax import columns, settings
 from spectral_jax.cli import console, flags, inputs
+from spectral_jax.columns import Columns
 from spectral_jax.corpus import files, head_rules, heads, tagsets
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 
 
@@ -42,26 +42,28 @@ def run(arguments: Sequence[str]) -> None:
         format = options.output_format or files.written_format(options.out)
         files.check_output(options.out, files.expand(paths, reading.format))
     with console.progress(bars=not sys.stdout.isatty()) as on_step:
-        sentences: Iterable[Sentence] = console.counting(reading.stream(paths), on_step)
+        blocks: Iterable[Columns] = reading.blocks(paths, on_step)
         if format == "conllu":
-            sentences = _with_heads(list(sentences), options.head_rules, Run(on_step))
+            every = columns.concatenate(blocks)
+            blocks = files.in_blocks(
+                _with_heads(every, options.head_rules, Run(on_step))
+            )
         if options.out:
-            files.write(sentences, options.out, format)
+            files.write_blocks(blocks, options.out, format)
         else:
-            console.write(map(files.WRITERS[format], sentences))
+            console.write(files.formatted(blocks, format))
 
 
-def _with_heads(
-    sentences: list[Sentence], rules: str | None, run: Run
-) -> list[Sentence]:
-    trees = [each for each in sentences if each.tree and each.tags]
+def _with_heads(sentences: Columns, rules: str | None, run: Run) -> Columns:
+    trees = sentences.take(
+        sentences.has["tree"] & sentences.has["tags"] & (sentences.lengths > 0)
+    )
     if trees and not rules and not _rules_fit(trees):
         run.note("No head rules fit these trees, so heads are blank; see --head_rules")
         return sentences
-    headed = iter(heads.add(trees, rules))
-    return [next(headed) if each.tree and each.tags else each for each in sentences]
+    return heads.add(sentences, rules)
 
 
-def _rules_fit(trees: Sequence[Sentence]) -> bool:
+def _rules_fit(trees: Columns) -> bool:
     known = tagsets.recognise(trees).name in head_rules.BY_TAG_SET
     return known and heads.are_labelled(trees)

@@ -46,7 +46,7 @@ def run(arguments: Sequence[str]) -> None:
         _check_output(options.out, files.expand(paths, reading.format), config)
     checkpoint = pathlib.Path(f"{options.out}.checkpoint")
     with console.progress() as on_step:
-        data = api.training_data(name, reading.stream(paths))
+        data = api.training_data(name, reading.read(paths, on_step, limited=True))
         with hosts.in_step(cluster, config, data, checkpoint) as state:
             model = api.fit(
                 config,

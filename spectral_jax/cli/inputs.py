@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from spectral_jax import settings
+from spectral_jax import columns, settings
+from spectral_jax.columns import Columns
 from spectral_jax.corpus import files
+from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 
@@ -26,3 +28,29 @@ class Options:
     def stream(self, paths: Sequence[str]) -> Iterator[Sentence]:
         """The sentences of some files, folders or patterns."""
         return files.stream(paths, self.format, self.encoding)
+
+    def read(
+        self,
+        paths: Sequence[str],
+        on_step: OnStep | None = None,
+        *,
+        limited: bool = False,
+    ) -> Columns:
+        """All the sentences; if `limited`, one that no model takes is refused early."""
+        return columns.concatenate(self.blocks(paths, on_step, limited=limited))
+
+    def blocks(
+        self,
+        paths: Sequence[str],
+        on_step: OnStep | None = None,
+        task: str = "Reading",
+        *,
+        limited: bool = False,
+    ) -> Iterator[Columns]:
+        """`read`, a block at a time, with a count of the sentences so far."""
+        run, done = Run(on_step), 0
+        for block in files.blocks(paths, self.format, self.encoding, limited=limited):
+            done += len(block)
+            run.step(task, done, None)
+            yield block
+        run.step(task, done, done)

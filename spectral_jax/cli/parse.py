@@ -6,16 +6,15 @@ model's decoding flags.
 """
 
 import dataclasses
-import itertools
 import os
 import sys
 from collections.abc import Sequence
 
-from spectral_jax import api, batching, settings, storage
+from spectral_jax import api, batching, columns, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
+from spectral_jax.columns import Columns
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
-from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 
 
@@ -60,23 +59,23 @@ def run(arguments: Sequence[str]) -> None:
         if files.named_format(options.out).startswith("conll"):
             format = options.output_format or "conllu"
 
-    def parsed(chunk: list[Sentence]) -> list[Sentence]:
+    def parsed(chunk: Columns) -> Columns:
         found = api.parse(
             models, chunk, on_step=on_step, overlong=options.overlong, **changed
         )
         if format == "conllu" and found[0].heads is None:
             raise InputError("CoNLL-U needs heads; use --output_format=brackets")
-        return found
+        return columns.of(found)
 
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
-        sentences = reading.stream(positional[1:])
-        chunks = streaming.chunks(console.counting(sentences, on_step, "Parsing"))
+        limited = options.overlong == "refuse"
+        blocks = reading.blocks(positional[1:], on_step, "Parsing", limited=limited)
+        results = map(parsed, streaming.chunks(blocks))
         if options.out:
-            every = itertools.chain.from_iterable(map(parsed, chunks))
-            files.write(every, options.out, format)
+            files.write_blocks(results, options.out, format)
         else:
-            for chunk in map(parsed, chunks):
-                console.write(map(files.WRITERS[format], chunk))
+            for text in files.formatted(results, format):
+                console.write([text])
 
 
 def _model_files(argument: str | None) -> list[str]:

@@ -35,4 +35,4 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     model = storage.load(paths[0])
     sentences = api.sample(model, options.count, options.seed)
-    console.write(map(files.WRITERS[options.output_format], sentences))
+    console.write(files.formatted(files.in_blocks(sentences), options.output_format))

@@ -21,7 +21,7 @@ def run(arguments: Sequence[str]) -> None:
     api.score(model, [])  # Fails now, and not at the first input, if it cannot score.
     total, words, sentences = 0.0, 0, 0
     with console.progress(bars=False) as on_step:
-        for chunk in streaming.chunks(reading.stream(paths[1:])):
+        for chunk in streaming.chunks(reading.blocks(paths[1:], limited=True)):
             scores = api.score(model, chunk, on_step=on_step)
             console.write(f"{value:.4f}\t{length}\n" for value, length in scores)
             total += sum(value for value, _ in scores)

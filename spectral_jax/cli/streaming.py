@@ -4,44 +4,48 @@ import queue
 import threading
 from collections.abc import Iterable, Iterator
 
-from spectral_jax.sentence import Sentence
+from spectral_jax import columns
+from spectral_jax.columns import Columns
 
 _CHUNK = 4096
 _PAUSE = 0.5
 """Seconds without input after which what has come so far is handed on."""
 
 
-def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-    """Yields the sentences in lists, while a thread reads at most one list ahead.
+def chunks(blocks: Iterable[Columns]) -> Iterator[Columns]:
+    """Yields the sentences in chunks of one size, while a thread reads the next block.
 
-    Bad input ends it before the first list, or else after every sentence before it.
+    Bad input ends it before the first chunk, or else after every sentence before it.
     """
-    waiting: queue.Queue[Sentence | Exception | None] = queue.Queue(_CHUNK)
+    waiting: queue.Queue[Columns | Exception | None] = queue.Queue(1)
 
     def read() -> None:
         try:
-            for sentence in sentences:
-                waiting.put(sentence)
+            for block in blocks:
+                waiting.put(block)
             waiting.put(None)
         except Exception as error:
             waiting.put(error)
 
     threading.Thread(target=read, daemon=True).start()
-    chunk: list[Sentence] = []
-    begun = False
+    held: list[Columns] = []
+    size, begun = 0, False
     while True:
         try:
-            item = waiting.get(timeout=_PAUSE if chunk else None)
-            if not isinstance(item, Sentence):
+            item = waiting.get(timeout=_PAUSE if size else None)
+            if not isinstance(item, Columns):
                 break
-            chunk.append(item)
-            if len(chunk) < _CHUNK:
-                continue
+            held.append(item)
+            size += len(item)
+            ready = size - size % _CHUNK
         except queue.Empty:
-            pass
-        yield chunk
-        chunk, begun = [], True
-    if chunk and (begun or item is None):
-        yield chunk
+            ready = size
+        if ready:
+            sentences = columns.concatenate(held)
+            for start in range(0, ready, _CHUNK):
+                yield sentences[start : start + _CHUNK].compact()
+            held, size, begun = [sentences[ready:].compact()], size - ready, True
+    if size and (begun or item is None):
+        yield columns.concatenate(held)
     if item:
         raise item

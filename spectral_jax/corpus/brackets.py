@@ -1,98 +1,66 @@
-"""Bracketed trees: Penn, Chinese Treebank and CorpusSearch files."""
+"""Writes bracketed trees, and escapes what they cannot hold. `trees` reads them."""
 
-import functools
-import itertools
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from spectral_jax.corpus import lines as text_lines
-from spectral_jax.corpus.lines import SPACE, Lines
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Phrases
+from spectral_jax.corpus import labels
+from spectral_jax.corpus.lines import SPACE
 from spectral_jax.errors import InputError
-from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.sentence import Sentence
 
 NO_TAG = "_"
 """Written in place of the tags of an untagged sentence."""
+WORDLESS = re.compile(r"\((?:[A-Z][A-Z\d=-]*)?\)")
+"""A tree without words, as distinct from a word in brackets."""
 
 _ESCAPES = {"(": "-LRB-", ")": "-RRB-", " ": "-SPC-"}
-_ESCAPE = str.maketrans(dict.fromkeys(SPACE, "-SPC-") | _ESCAPES)
-_TAG_ESCAPES = {"-NONE-": "--NONE--", "CODE": "-CODE-", "ID": "-ID-"}
-"""On a real word, these tags would make a reader take it for an empty element."""
-_TAG_UNESCAPES = {spelling: tag for tag, spelling in _TAG_ESCAPES.items()}
-
-_ATOM, _GAP = f"[^(){SPACE}]", f"[{SPACE}]"
-# A whole leaf; or an opening bracket with its label; or a closing one; or a bare word.
-_LABELLED = re.compile(
-    rf"\({_GAP}*+{_ATOM}*+(?:{_GAP}++{_ATOM}++{_GAP}*+\))?|\)|{_ATOM}++"
-)
-_UNLABELLED = re.compile(rf"[()]|{_ATOM}++")
-_OPEN, _LEAF, _MAYBE_EMPTY, _BARE, _NOTHING = range(5)
-_UNFINISHED = Phrase("", 0, 0)
-_NEW_TREE = re.compile(r"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
-_MARKED_UP_TREE = re.compile(r"(\s*<[^<>]*>)+\s*(?=\()")
-_END_TAGS = re.compile(r"(\s*</[^<>]*>)+\s*")
-_WORD_AS_LABEL = re.compile(r"\(\s*+[a-z\x80-\U0010ffff]")
-_WRAPPER = re.compile(r"\A\s*+\((?=\s*+\(\s*+[^\s()]++\s*+(\(|$))")
-_LABEL_MISSING = re.compile(r"\(\s*+\(|\)\s*+[^\s()<]")
-_LINES_CHECKED = 100
-_LABEL = re.compile(r"(NT-\d+|-[^-]+-|.[^-=;]*|)(.*)", re.DOTALL)
-_CORPUS_SEARCH_EMPTY = re.compile(r"0|\*(-\d+)?|\*(?![LR]RB\*).*\*(-.*)?")
-_CORPUS_SEARCH_ID = re.compile(rf"\(ID{_GAP}+{_ATOM}+\){_GAP}*\)\s*$")
+_UNSAFE = re.compile(f"[(){SPACE}]")
 
 
-def read(lines: Lines, *, corpus_search: bool = False) -> Iterator[Sentence]:
-    """Yields the trees of a file, without empty elements and the phrases they empty.
-
-    CorpusSearch files mark empty elements by their spelling alone (`*pro*`, `0`). That
-    reading starts at the first tree that ends with an `ID` node, if not asked for.
-    """
-    for place, text in _balanced(lines):
-        if "(ID" in text and _CORPUS_SEARCH_ID.search(text):
-            corpus_search = True
-        yield from _trees(_LABELLED.findall(text), place, corpus_search)
-
-
-def read_unlabelled(lines: Lines) -> Iterator[Sentence]:
-    """Yields trees that are only brackets and words: `((barn owls) hunt)`."""
-    for place, text in _balanced(lines, unlabelled=True):
-        yield from _trees(_UNLABELLED.findall(text), place, corpus_search=False)
-
-
-def unless_unlabelled(lines: Lines) -> Iterator[tuple[str, str]]:
-    """Refuses to take `barn` and `hunt` for tags in `((barn owls) (hunt mice))`."""
-    lines = iter(lines)
-    for place, line in itertools.islice(lines, _LINES_CHECKED):
-        tree = _WRAPPER.sub("", line) if line.lstrip().startswith("(") else ""
-        if _WORD_AS_LABEL.search(tree) and _LABEL_MISSING.search(tree):
-            raise InputError(
-                f"{place}: this looks like brackets and words alone; give "
-                "--format=unlabelled, or --format=brackets if it has labels"
-            )
-        yield place, line
-    yield from lines
-
-
-def write(sentence: Sentence) -> str:
-    """One line with `(TAG word)` leaves; a sentence without a tree comes out flat.
+def write(sentences: Sentence | Sequence[Sentence]) -> str:
+    """A line for each sentence, with `(TAG word)` leaves; flat if it has no tree.
 
     >>> write(Sentence(("owl(s)",), ("NNS",)))
     '(ROOT (NNS owl-LRB-s-RRB-))\\n'
     """
-    n = len(sentence.words)
-    tree = sentence.tree or (Phrase("ROOT", 0, n),)
-    opening, closing = [""] * (n + 1), [0] * (n + 1)
-    for phrase in tree:
-        opening[phrase.start] += f"({escape(phrase.label + phrase.suffix)} "
-        closing[phrase.end] += 1
-    if n == 0:
-        return opening[0].rstrip() + ")" * closing[0] + "\n"
-    leaves = []
-    for i, (word, tag) in enumerate(zip(sentence.words, tags_of(sentence))):
-        # Other readers take a backslash before a bracket for an escape.
-        guard = " " if word.endswith("\\") else ""
-        leaf = f"({escape(_TAG_ESCAPES.get(tag, tag))} {escape(word)}{guard})"
-        leaves.append(opening[i] + leaf + ")" * closing[i + 1])
-    return " ".join(leaves) + "\n"
+    given = columns.of([sentences] if isinstance(sentences, Sentence) else sentences)
+    tree, lengths = given.phrases, given.lengths
+    owner, bare = columns.owners(tree.offsets), np.diff(tree.offsets) == 0
+    at = tree.offsets[:-1][bare]
+    owner = np.insert(owner, at, np.flatnonzero(bare))
+    start, end = np.insert(tree.start, at, 0), np.insert(tree.end, at, lengths[bare])
+    # A sentence without words gets one that is never shown, for its brackets to follow.
+    offsets = columns.offsets_of(np.maximum(lengths, 1))
+    start, end, order = _nested(given, offsets, owner, start, end)
+    opening = np.insert(_openings(tree), at, "(ROOT ")[order]
+
+    n = offsets[-1]
+    opened, closed = (np.bincount(at, minlength=n + 1) for at in (start, end))
+    slot = np.cumsum(opened[:n]) + 3 * np.arange(n)
+    pieces = np.empty(len(start) + 3 * n, object)
+    pieces[np.arange(len(start)) + 3 * start] = opening
+    real = slot[np.repeat(lengths > 0, np.diff(offsets))]
+    pieces[real] = given.tags.map(_leaf, object)
+    pieces[real + 1] = given.words.map(_word, object)
+    endings = 2 * closed[1:]
+    endings[offsets[1:] - 1] += 1
+    closing = np.empty(endings.max(initial=0) + 1, object)
+    for kind in np.flatnonzero(np.bincount(endings)):
+        closing[kind] = ")" * (kind // 2 + 1) + " \n"[kind % 2]
+    pieces[slot + 2] = closing[endings]
+    for at in slot[offsets[:-1][lengths == 0]]:
+        whole = pieces[at - 1][:-1] + ")"
+        pieces[at - 1 : at + 3] = (
+            whole if WORDLESS.fullmatch(whole) else "(ROOT)",
+            "",
+            "",
+            "\n",
+        )
+    return "".join(pieces.tolist())
 
 
 def tags_of(sentence: Sentence) -> Sequence[str]:
@@ -102,97 +70,79 @@ def tags_of(sentence: Sentence) -> Sequence[str]:
 
 def escape(token: str) -> str:
     """Spells out the characters that would end a token."""
-    return token.translate(_ESCAPE)
+    return _UNSAFE.sub(lambda match: _ESCAPES.get(match[0], "-SPC-"), token)
 
 
 def unescape(token: str) -> str:
-    """Undoes `escape`."""
+    """Undoes `escape`, and the backslash that other writers put before a bracket."""
+    if "\\" in token:
+        token = token.replace("\\(", "(").replace("\\)", ")")
     if "-" in token:
         for character, spelling in _ESCAPES.items():
             token = token.replace(spelling, character)
     return token
 
 
-def _balanced(lines: Lines, unlabelled: bool = False) -> Iterator[tuple[str, str]]:
-    """Joins lines until their brackets balance, and skips markup between trees."""
-    pending: list[str] = []
-    depth, first = 0, ""
-    for place, line in lines:
-        if not pending:
-            if tree := _MARKED_UP_TREE.match(line):
-                line = line[tree.end() :]
-            elif not line.strip() or line.lstrip().startswith(("<", "*x*")):
-                continue
-            first = place
-        elif not unlabelled and _NEW_TREE.match(line):
-            break
-        pending.append(line)
-        depth += line.count("(") - line.count(")")
-        if depth < 0:
-            raise InputError(f"{place}: a closing bracket too many")
-        if depth == 0:
-            pending[-1] = _without_end_tags(line)
-            yield first, "\n".join(pending)
-            pending.clear()
-    if pending:
-        raise InputError(f"{first}: the tree that begins here lacks a closing bracket")
+def by_depth(depth: np.ndarray) -> np.ndarray:
+    """Sorts brackets by depth, and otherwise leaves them in order."""
+    small = depth.astype(np.min_scalar_type(depth.max(initial=0)))  # Sorts by radix.
+    return np.argsort(small, kind="stable")
 
 
-def _without_end_tags(line: str) -> str:
-    tree, bracket, rest = line.rpartition(")")
-    return tree + bracket if _END_TAGS.fullmatch(rest) else line
+def _nested(
+    sentences: Columns,
+    offsets: np.ndarray,
+    owner: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Spans counted over all sentences and in bracket order, and that order.
 
-
-def _trees(tokens: list[str], place: str, corpus_search: bool) -> Iterator[Sentence]:
-    words: list[str] = []
-    tags: list[str] = []
-    phrases: list[Phrase] = []
-    unclosed: list[tuple[str, str, int, int]] = []
-    for token in tokens:
-        if token == ")" and unclosed:
-            label, suffix, start, slot = unclosed.pop()
-            if start < len(words) or not unclosed:
-                phrases[slot] = Phrase(label, start, len(words), suffix)
-            else:
-                del phrases[slot:]
-        else:
-            kind, label, rest = _classify(token)
-            if kind == _OPEN:
-                unclosed.append((label, rest, len(words), len(phrases)))
-                phrases.append(_UNFINISHED)
-            elif kind == _BARE and not unclosed:
-                raise InputError(
-                    f"{place}: {token!r} stands outside any tree; if the file is not "
-                    "bracketed, give its --format"
-                )
-            elif kind != _NOTHING and not (kind == _MAYBE_EMPTY and corpus_search):
-                tags.append(label)
-                words.append(rest)
-        if not unclosed and not token.isspace():
-            yield Sentence(
-                tuple(words),
-                None if NO_TAG in tags else tuple(tags),
-                tree=tuple(phrases) or (Phrase("", 0, len(words)),),
-                place=place,
-            )
-            words, tags, phrases = [], [], []
-
-
-@functools.lru_cache(maxsize=1 << 17)
-def _classify(token: str) -> tuple[int, str, str]:
-    """A token's kind, with its label and suffix or its tag and word.
-
-    The cache halves the time to read a treebank, and lets equal words share a string.
+    Refuses phrases that brackets would turn into another tree.
     """
-    if not token.startswith("("):
-        return _NOTHING if token.isspace() else _BARE, NO_TAG, unescape(token)
-    if not token.endswith(")"):
-        match = _LABEL.fullmatch(token[1:].strip())
-        assert match
-        return _OPEN, match[1], match[2]
-    tag, word = text_lines.split(token[1:-1])
-    if tag in ("-NONE-", "CODE"):
-        return _NOTHING, tag, word
-    marker = tag == "ID" or (tag != "NUM" and _CORPUS_SEARCH_EMPTY.fullmatch(word))
-    tag = sys.intern(_TAG_UNESCAPES.get(tag, tag))
-    return _MAYBE_EMPTY if marker else _LEAF, tag, unescape(word)
+
+    def refuse(wrong: np.ndarray, why: str) -> None:
+        if wrong.any():
+            i = wrong.argmax()
+            first, place = offsets[owner[i]], sentences.places[owner[i]]
+            span = f"{start[i] - first} to {end[i] - first}"
+            raise InputError(f"{place}: the phrase from {span} {why}")
+
+    size, first = sentences.lengths[owner], offsets[owner]
+    inside = (start >= 0) & (end <= size) & (start < end + (size == 0))
+    start, end = start + first, end + first
+    refuse(~inside, "is empty or past the words; spans are half-open, from 0")
+    end += size == 0
+    order = np.argsort(start * (offsets[-1] + 1) - end, kind="stable")
+    start, end = start[order], end[order]
+    opened, closed = (np.bincount(at, minlength=offsets[-1] + 1) for at in (start, end))
+    ends, index = np.repeat(np.arange(len(closed)), closed), np.arange(len(start))
+    depth = index + 1 - np.cumsum(closed)[start]
+    partner = np.empty_like(end)
+    partner[by_depth(depth)] = ends[by_depth(np.cumsum(opened)[ends - 1] - index)]
+    refuse(partner != end, "crosses another; brackets hold only nested phrases")
+    partial = (start > first) | (end < first + size)
+    refuse((depth == 1) & partial, "is outermost; add one over all the words")
+    refuse((depth > 1) & (size == 0), "is empty; leave it out")
+    return start, end, order
+
+
+def _openings(tree: Phrases) -> np.ndarray:
+    width = len(tree.suffix.table)
+    pairs = tree.label.ids.astype(np.intp) * width + tree.suffix.ids
+    ordered = np.sort(pairs)
+    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+    names = tree.label.table[distinct // width] + tree.suffix.table[distinct % width]
+    texts = columns.objects(f"({escape(labels.escape(name))} " for name in names)
+    return texts[np.searchsorted(distinct, pairs)]
+
+
+def _leaf(tag: str) -> str:
+    return f"({escape(labels.escape(tag)) or NO_TAG} "
+
+
+def _word(word: str) -> str:
+    if word.isalnum():
+        return word
+    # Other readers take a backslash before a bracket for an escape.
+    return escape(word) + " " * word.endswith("\\")

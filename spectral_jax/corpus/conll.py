@@ -1,115 +1,181 @@
-"""CoNLL-U and its forerunner CoNLL-X: ten columns, one word a line."""
+"""Reads CoNLL-U, CoNLL-U Plus and their forerunner CoNLL-X: one word a line."""
 
+import dataclasses
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from spectral_jax.corpus import lines as text_lines
-from spectral_jax.corpus.lines import Lines
-from spectral_jax.errors import InputError
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import blocks
+from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import Sentence
 
-_ID, _FORM, _LEMMA, _UPOS, _XPOS, _FEATS, _HEAD, _DEPREL, _DEPS, _MISC = range(10)
-_NOT_A_WORD = re.compile(r"#|\d+[-.]\d+\t")
-"""Comments, multiword tokens and empty nodes."""
-_NO_WORDS = "# text ="
+ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
+NO_WORDS = "# text ="
+"""A sentence without words, where no other sentence can hold its place."""
+
+_NAMES = b"ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".split()
+_NOT_A_WORD = re.compile(r"\d{1,9}([-.])(\d{1,9})")
+"""The ids of multiword tokens and empty nodes."""
+_WORDLESS = re.compile(r"^# wordless_(before|after) = (\d{1,6})\n", re.MULTILINE)
+_PLUS = re.compile(rb"# global\.columns *= *(.*)")
 
 
-def read(lines: Lines) -> Iterator[Sentence]:
-    """Yields sentences; heads are `None` unless every word has one."""
-    block: list[tuple[str, str]] = []
-    complete = False
-    for place, line in lines:
-        if line.strip():
-            block.append((place, line.strip(" \t")))
-            complete |= not line.startswith("#") or line.strip() == _NO_WORDS
-        elif complete:
-            yield _sentence(block)
-            block, complete = [], False
-    if complete:
-        yield _sentence(block)
-
-
-def write(sentence: Sentence) -> str:
-    """A CoNLL-U block that keeps whatever the sentence was read with.
-
-    New heads make the old relations meaningless: they become `root` and `dep`. A parse
-    without heads has none, and must not pass the file's own off as its result.
-    """
-    lines = list(sentence.conll or ())
-    places = [i for i, line in enumerate(lines) if not _NOT_A_WORD.match(line)]
-    if not lines or len(places) != len(sentence.words):
-        places = list(range(len(sentence.words)))
-        lines = ["\t".join([str(i + 1), *"_" * 9]) for i in places] or [_NO_WORDS]
-    for word, i in enumerate(places):
-        lines[i] = "\t".join(_updated(lines[i].split("\t"), sentence, word))
-    return "\n".join(lines) + "\n\n"
-
-
-def _updated(row: list[str], sentence: Sentence, word: int) -> list[str]:
-    row[_FORM] = text_lines.in_one_field(sentence.words[word])
-    for column, values, other in (
-        (_XPOS, sentence.tags, row[_UPOS]),
-        (_UPOS, sentence.universal, row[_XPOS]),
-    ):
-        # A tag that was only standing in for the other column stays where it was.
-        stand_in = other if row[column] == "_" else None
-        if values and values[word] != stand_in:
-            row[column] = values[word]
-    if sentence.features:
-        row[_FEATS] = sentence.features[word]
-    if sentence.heads is not None:
-        row[_HEAD] = str(sentence.heads[word] + 1)
-        relation = "dep" if sentence.heads[word] >= 0 else "root"
-        row[_DEPREL] = sentence.edges[word] if sentence.edges else relation
-    elif sentence.edges is None:
-        row[_HEAD] = row[_DEPREL] = "_"
-    if sentence.edges is None:
-        row[_DEPS] = "_"
-    return row
-
-
-def _sentence(block: list[tuple[str, str]]) -> Sentence:
-    places, rows = [], []
-    for place, line in block:
-        if not _NOT_A_WORD.match(line):
-            places.append(place)
-            rows.append(_row(place, line, len(places)))
-
-    def column(index: int, fallback: int | None = None) -> tuple[str, ...]:
-        return tuple(
-            sys.intern(row[fallback] if fallback and row[index] == "_" else row[index])
-            for row in rows
-        )
-
-    tags, heads = column(_XPOS, _UPOS), column(_HEAD)
-    for place, head in zip(places, heads):
-        if head != "_" and not (head.isdecimal() and int(head) <= len(rows)):
-            raise InputError(f"{place}: head {head!r} is not a word of this sentence")
-    has_universal = any(row[_UPOS] != "_" for row in rows)
-    return Sentence(
-        column(_FORM),
-        tags=tags if set(tags) != {"_"} else None,
-        universal=column(_UPOS, _XPOS) if has_universal else None,
-        features=column(_FEATS),
-        heads=None if "_" in heads else tuple(int(head) - 1 for head in heads),
-        edges=column(_DEPREL),
-        conll=tuple(line for _, line in block),
-        place=(places or [block[0][0]])[0],
+def read(block: Block) -> tuple[Columns, int]:
+    """The sentences of a block; their heads are `None` unless every word has one."""
+    whole = block.whole_lines()
+    text = _ten_columns(_unpadded(whole))
+    ends = text.newlines
+    starts = np.append(0, ends + 1)[:-1]
+    filled, comment = starts < ends, text.codes[starts] == ord("#")
+    content = filled & ~comment
+    for i in np.flatnonzero(comment & (ends - starts == len(NO_WORDS))):
+        content[i] = text.data.startswith(NO_WORDS.encode(), starts[i])
+    # A blank line ends a sentence, unless there have been only comments since the last.
+    breaks = np.flatnonzero(np.append(~filled, block.last))
+    breaks = breaks[np.diff(columns.offsets_of(content)[breaks], prepend=0) > 0]
+    if not len(breaks):
+        return columns.of([]), 0
+    bounds = np.append(0, breaks)
+    rows = np.flatnonzero((filled & ~comment)[: breaks[-1]])
+    rows, offsets, column = _fields(text, rows, bounds, starts)
+    heads = column(HEAD)
+    sizes = np.repeat(np.diff(offsets), np.diff(offsets))
+    number = heads.map(_number, np.int32)
+    missing = heads.map("_".__eq__, bool)
+    blocks.refuse(
+        ~missing & ((number < 0) | (number > sizes)),
+        rows,
+        lambda i: f"head {heads.table[heads.ids[i]]!r} is not a word of this sentence",
+    )
+    both = columns.join([column(UPOS), column(XPOS)])
+    upos, xpos = np.split(both.ids, 2)
+    has_upos, has_xpos = np.split(both.map("_".__ne__, bool), 2)
+    nonblank = np.flatnonzero(filled)
+    first = nonblank[np.searchsorted(nonblank, bounds[:-1])]
+    spans = map(slice, starts[first].tolist(), ends[breaks - 1].tolist())
+    kept = [text.data[span].decode() for span in spans]
+    first[np.diff(offsets) > 0] = rows[offsets[:-1][np.diff(offsets) > 0]]
+    sentences = columns.make(
+        offsets,
+        column(FORM),
+        block.places(first),
+        features=column(FEATS),
+        edges=column(DEPREL),
+        conll=columns.objects(map(_without_blank_lines, kept)),
+    )
+    n_upos, n_tags = (
+        columns.totals(m, offsets) for m in (has_upos, has_upos | has_xpos)
+    )
+    tags = Strings(np.where(has_xpos, xpos, upos), both.table).compact()
+    universal = Strings(np.where(has_upos, upos, xpos), both.table).compact()
+    sentences = (
+        sentences.with_some("tags", tags, (n_tags > 0) | (sentences.lengths == 0))
+        .with_some("universal", universal, n_upos > 0)
+        .with_some("heads", number - 1, columns.totals(missing, offsets) == 0)
+    )
+    used = whole.newlines[min(breaks[-1], len(ends) - 1)] + 1
+    return _with_wordless(sentences) if b"# wordless_" in text.data else sentences, int(
+        used
     )
 
 
-def _row(place: str, line: str, number: int) -> list[str]:
-    row = line.split("\t")
-    if len(row) != 10 or not all(row):
-        found = sum(map(bool, row))
-        raise InputError(
-            f"{place}: expected 10 columns separated by tabs, found {found}; "
-            "write _ in an empty one"
-        )
-    if row[_ID] != str(number):
-        raise InputError(
-            f"{place}: expected word {number}, found {row[_ID]!r}; "
+def _unpadded(block: Block) -> Block:
+    edges = np.concatenate([[0], block.newlines[:-1] + 1, block.newlines - 1])
+    outer = block.codes[edges] if block.data else block.codes
+    if not (blocks.is_space(outer) & (outer != blocks.NEWLINE)).any():
+        return block
+    return block.holding(b"\n".join(map(bytes.strip, block.data.split(b"\n"))))
+
+
+def _ten_columns(block: Block) -> Block:
+    """Lays a CoNLL-U Plus file out as CoNLL-U, without the columns that it adds."""
+    if block.line == 1 and (header := _PLUS.match(block.data)):
+        block.memory["columns"] = header[1].split()
+    names = block.memory.get("columns", _NAMES)
+    if names == _NAMES:
+        return block
+    if not {b"ID", b"FORM"} <= set(names):
+        raise blocks.Fault(0, "CoNLL-U Plus is read only with the columns ID and FORM")
+    rows = [b"" if _PLUS.match(row) else row for row in block.data.split(b"\n")]
+    for i, row in enumerate(rows):
+        if row and not row.startswith(b"#"):
+            if len(fields := row.split(b"\t")) != len(names):
+                raise blocks.Fault(i, _miscounted(len(names), row) + " (CoNLL-U Plus)")
+            given = dict(zip(names, fields))
+            rows[i] = b"\t".join(given.get(name, b"_") for name in _NAMES)
+    return block.holding(b"\n".join(rows))
+
+
+def _fields(
+    block: Block, rows: np.ndarray, bounds: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Callable[[int], Strings]]:
+    """Those of some lines that are words, their offsets, and a reader of columns."""
+    starts, ends = starts[rows], block.newlines[rows]
+    tabs = np.flatnonzero(block.codes == blocks.TAB)
+    first = np.searchsorted(tabs, starts)
+
+    def miscounted(i: int) -> str:
+        return _miscounted(10, block.data[starts[i] : ends[i]])
+
+    blocks.refuse(np.searchsorted(tabs, ends) - first != 9, rows, miscounted)
+    cuts = np.vstack([starts - 1, tabs[first + np.arange(9)[:, None]], ends])
+    blocks.refuse((np.diff(cuts, axis=0) == 1).any(axis=0), rows, miscounted)
+    ids = block.strings(cuts[ID] + 1, cuts[ID + 1])
+    is_word = ~ids.map(_NOT_A_WORD.fullmatch, bool)
+    offsets = np.searchsorted(rows[is_word], bounds)
+    expected = columns.positions(offsets) + 1
+    blocks.refuse(
+        ids.map(_number, int)[is_word] != expected,
+        rows[is_word],
+        lambda i: (
+            f"expected word {expected[i]}, found {ids.take(is_word).tolist()[i]!r}; "
             "sentences need a blank line between them"
+        ),
+    )
+    blocks.refuse(
+        ids.map(_last_word, int) > np.diff(offsets)[np.searchsorted(bounds[1:], rows)],
+        rows,
+        "this multiword token lacks lines for its words",
+    )
+    cuts = cuts[:, is_word]
+    return rows[is_word], offsets, lambda i: block.strings(cuts[i] + 1, cuts[i + 1])
+
+
+def _miscounted(expected: int, row: bytes) -> str:
+    found = sum(map(bool, row.split(b"\t")))
+    return (
+        f"expected {expected} columns separated by tabs, found {found}; write _ in an "
+        "empty one"
+    )
+
+
+def _number(field: str) -> int:
+    return int(field) if field.isdecimal() and len(field) < 10 else -1
+
+
+def _last_word(field: str) -> int:
+    match = _NOT_A_WORD.fullmatch(field)
+    return int(match[2]) if match and match[1] == "-" else 0
+
+
+def _without_blank_lines(text: str) -> str:
+    return re.sub("\n+", "\n", text) if "\n\n" in text else text
+
+
+def _with_wordless(sentences: Columns) -> Columns:
+    """Puts back the sentences without words, for which the writer leaves a comment."""
+    blank = Sentence((), (), features=(), heads=(), edges=())
+    order, places = [], []
+    for i, (text, place) in enumerate(zip(sentences.conll, sentences.places)):
+        counts = dict(_WORDLESS.findall(text))
+        before, after = (
+            [-1] * int(counts.get(side, 0)) for side in ("before", "after")
         )
-    return row
+        order += [*before, i, *after]
+        places += [place] * (len(order) - len(places))
+    kept = columns.objects(_WORDLESS.sub("", text) for text in sentences.conll)
+    every = (sentences.replace(conll=kept) + columns.of([blank])).take(order)
+    return dataclasses.replace(every, places=columns.objects(places))

@@ -2,25 +2,39 @@
 
 import functools
 import glob
+import itertools
 import os
 import pathlib
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from spectral_jax import atomic, columns, sentence
+from spectral_jax import atomic, batching, columns, limits, sentence
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import brackets, conll, lines, negra, plain, prose, tiger
-from spectral_jax.corpus.lines import Lines
+from spectral_jax.corpus import blocks as block_reader
+from spectral_jax.corpus import (
+    brackets,
+    conll,
+    conllu,
+    guards,
+    lines,
+    negra,
+    plain,
+    prose,
+    tiger,
+    trees,
+)
+from spectral_jax.corpus.lines import File, Path
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 
-Path = str | os.PathLike
 Paths = Path | Sequence[Path]
 
-READERS: dict[str, Callable[[Lines], Iterator[Sentence]]] = {
-    "brackets": brackets.read,
-    "corpussearch": functools.partial(brackets.read, corpus_search=True),
-    "unlabelled": brackets.read_unlabelled,
+READERS: dict[str, block_reader.Format] = {
+    "brackets": trees.read,
+    "corpussearch": functools.partial(trees.read, corpus_search=True),
+    "unlabelled": functools.partial(trees.read, labelled=False),
     "conllu": conll.read,
     "conll": conll.read,
     "export": negra.read,
@@ -29,9 +43,9 @@ READERS: dict[str, Callable[[Lines], Iterator[Sentence]]] = {
     "tagged": plain.read_tagged,
     "prose": prose.read,
 }
-WRITERS: dict[str, Callable[[Sentence], str]] = {
+WRITERS: dict[str, Callable[[Columns], str]] = {
     "brackets": brackets.write,
-    "conllu": conll.write,
+    "conllu": conllu.write,
     "text": plain.write_text,
     "tagged": plain.write_tagged,
 }
@@ -50,52 +64,105 @@ EXTENSIONS = {
     ".txt": "text",
 }
 
-_GUARDS = {"text": plain.unless_annotated, "brackets": brackets.unless_unlabelled}
-"""A name is only a hint, so these stop at content that would be silently misread."""
+_WRITTEN_AT_A_TIME = 2048
 _NOT_CORPUS = re.compile(
     r"(README|LICEN[SC]E).*|(?i:(readme|licen[sc]e)(\..*)?|.*(~|\.bak))"
 )
 
 
 def read(
-    paths: Paths, format: str | None = None, encoding: str = "utf-8"
+    paths: Paths | File, format: str | None = None, encoding: str = "utf-8"
 ) -> list[Sentence]:
-    """Reads files, folders or glob patterns; `-` is standard input.
+    """Reads files, folders, glob patterns or open files; `-` is standard input.
 
     A file's format follows from its name unless `format` is given.
+
+    >>> import io
+    >>> read(io.StringIO("(S (NNS owls) (VBP hunt))"), "brackets")[0].words
+    ('owls', 'hunt')
     """
     return list(stream(paths, format, encoding))
 
 
-def read_columns(
-    paths: Paths, format: str | None = None, encoding: str = "utf-8"
-) -> Columns:
-    """`read`, as columns."""
-    return columns.of(stream(paths, format, encoding))
-
-
 def stream(
-    paths: Paths, format: str | None = None, encoding: str = "utf-8"
+    paths: Paths | File, format: str | None = None, encoding: str = "utf-8"
 ) -> Iterator[Sentence]:
     """`read`, a sentence at a time."""
+    for block in blocks(paths, format, encoding):
+        yield from block
+
+
+def read_columns(
+    paths: Paths | File,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    *,
+    limited: bool = False,
+) -> Columns:
+    """`read`, as columns."""
+    return columns.concatenate(blocks(paths, format, encoding, limited=limited))
+
+
+def blocks(
+    paths: Paths | File,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    *,
+    limited: bool = False,
+) -> Iterator[Columns]:
+    """`read`, a block of columns at a time, up to the first sentence that is refused.
+
+    If `limited`, so is one that no model takes, and a huge one is never read whole.
+    """
     if format and format not in READERS:
         raise InputError(f"no format {format!r}; choose from {', '.join(READERS)}")
-    sources = [(name, format or format_of(name)) for name in expand(paths, format)]
-    for name, chosen in sources:
-        content: Lines = lines.read(name, encoding)
-        if not format and chosen in _GUARDS:
-            content = _GUARDS[chosen](content)
-        yield from READERS[chosen](content)
+    given = [paths] if isinstance(paths, Path) or hasattr(paths, "read") else paths
+    sources = [
+        (file, format or format_of(file))
+        for each in given
+        for file in ([each] if hasattr(each, "read") else expand(each, format))
+    ]
+    for file, chosen in sources:
+        name, chunks = lines.name_of(file), lines.chunks(file, encoding)
+        chunks = chunks if format else guards.checked(chunks, name, chosen)
+        limit = batching.MAX_TOKENS if limited else None
+        for block in block_reader.read(chunks, name, READERS[chosen], limit):
+            if limit and (overlong := block.lengths > limit).any():
+                yield block[: overlong.argmax()]
+                limits.checked(block)
+            yield block
 
 
-def write(sentences: Iterable[Sentence], path: Path, format: str | None = None) -> None:
-    """Writes sentences in the format that `path` names, or in `format`."""
-    format = format or written_format(path)
+def write(sentences: Iterable[Sentence], path: File, format: str | None = None) -> None:
+    """Writes sentences in the format that `path` names, or in `format`.
+
+    `path` may be an open file, or `-` for standard output. If a sentence cannot be
+    written, nothing is.
+    """
+    write_blocks(in_blocks(sentences), path, format)
+
+
+def write_blocks(
+    parts: Iterable[Columns], path: File, format: str | None = None
+) -> None:
+    """`write`, for sentences that come in blocks."""
+    texts = formatted(parts, format or written_format(path))
+    if isinstance(path, Path) and path != "-":
+        with lines.writing(path) as file:
+            file.writelines(map(str.encode, texts))
+        return
+    sink: Any = sys.stdout if path == "-" else path
+    for text in list(texts):
+        sink.write(text if hasattr(sink, "encoding") else text.encode())
+
+
+def formatted(parts: Iterable[Columns], format: str) -> Iterator[str]:
+    """The text of each block of one file."""
     if format not in WRITERS:
         raise InputError(f"cannot write {format}; choose from {', '.join(WRITERS)}")
-    with lines.writing(path) as sink:
-        for each in sentence.only(sentences):
-            sink.write(WRITERS[format](each).encode())
+    return (
+        conllu.write_all(parts) if format == "conllu" else map(WRITERS[format], parts)
+    )
 
 
 def check_output(out: Path, inputs: Iterable[str]) -> None:
@@ -115,23 +182,23 @@ def named_format(path: Path) -> str:
     return EXTENSIONS.get(extension(path), "")
 
 
-def format_of(path: Path) -> str:
-    """The format that a file's name announces; standard input is plain text."""
-    if format := "text" if path == "-" else named_format(path):
+def format_of(path: File) -> str:
+    """The format that a file's name announces; a stream without one is plain text."""
+    if format := _announced(path, "text"):
         return format
     raise InputError(
-        f"{path}: cannot tell the format from this name; give "
+        f"{lines.name_of(path)}: cannot tell the format from this name; give "
         f"--format={'|'.join(READERS)}"
     )
 
 
-def written_format(path: Path) -> str:
-    """The format in which a file of this name is written."""
-    if (format := named_format(path)) in WRITERS:
+def written_format(path: File) -> str:
+    """The format in which a file of this name is written; for a stream, brackets."""
+    if (format := _announced(path, "brackets")) in WRITERS:
         return format
     raise InputError(
-        f"{path}: cannot tell what to write from this name; end it in .ptb, .conllu or "
-        f".txt, or give --output_format={'|'.join(WRITERS)}"
+        f"{lines.name_of(path)}: cannot tell what to write from this name; end it in "
+        f".ptb, .conllu or .txt, or give --output_format={'|'.join(WRITERS)}"
     )
 
 
@@ -156,19 +223,49 @@ def expand(paths: Paths, format: str | None = None) -> list[str]:
         if not found:
             what = "no corpus files in it" if matches else "no such file"
             raise InputError(f"{name}: {what}")
-        # `**` matches both a folder and the files in it.
-        names += dict.fromkeys(found if literal else map(os.path.normpath, found))
+        # `**` matches both a folder and the files in it, and links give more names.
+        first: dict[str, str] = {}
+        for each in found if literal else map(os.path.normpath, found):
+            first.setdefault(os.path.realpath(each), each)
+        names += first.values()
     return names
+
+
+def _announced(file: File, nameless: str) -> str:
+    name = lines.name_of(file)
+    return nameless if re.fullmatch(r"<\w+>", name) else named_format(name)
+
+
+def in_blocks(sentences: Any) -> Iterator[Columns]:
+    """Any sentences in blocks of a size that is quick to write."""
+    if isinstance(sentences, Columns):
+        for start in range(0, len(sentences), _WRITTEN_AT_A_TIME):
+            yield sentences[start : start + _WRITTEN_AT_A_TIME]
+        return
+    each = sentence.only(sentences)
+    while block := list(itertools.islice(each, _WRITTEN_AT_A_TIME)):
+        yield columns.of(block)
+
+
+def _files_under(folder: pathlib.Path, seen: set[str]) -> Iterator[pathlib.Path]:
+    """In name order, following links, and entering no folder twice."""
+    if (real := os.path.realpath(folder)) in seen:
+        return
+    seen.add(real)
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from _files_under(path, seen)
+        elif path.is_file():
+            yield path
 
 
 def _corpus_files(folder: pathlib.Path, format: str | None) -> list[str]:
     files = [
         path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not _NOT_CORPUS.fullmatch(path.name)
-        and (format or named_format(path))
+        for path in _files_under(folder, set())
+        if not _NOT_CORPUS.fullmatch(path.name) and (format or named_format(path))
     ]
     kinds = sorted({extension(path) for path in files} & set(EXTENSIONS))
     if len(kinds) > 1:

@@ -1,5 +1,6 @@
-"""The one place where files are opened, and bytes become numbered lines of text."""
+"""The one place where files are opened, and their bytes are decoded."""
 
+import codecs
 import contextlib
 import gzip
 import io
@@ -7,14 +8,15 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
 from spectral_jax import atomic
 from spectral_jax.errors import InputError
 
-Lines = Iterable[tuple[str, str]]
-"""Pairs of a place, `file:line`, and that line without its ending."""
+Path = str | os.PathLike
+File = Any
+"""A `Path`, `-` for a standard stream, or a file that is open for text or bytes."""
 
 SPACE = " \t\n\r\f\v"
 """Only ASCII white space separates tokens: a no-break space is part of a word."""
@@ -22,7 +24,8 @@ SPACE = " \t\n\r\f\v"
 _TOKEN = re.compile(f"[^{SPACE}]+")
 _UNBROKEN = dict.fromkeys(map(ord, SPACE), "\u00a0")
 _IN_ONE_FIELD = str.maketrans("\t\n\r", "   ")
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_MARKS = re.compile("^\ufeff+", re.MULTILINE)
+_CHUNK = 1 << 18
 
 
 def split(line: str) -> list[str]:
@@ -32,16 +35,16 @@ def split(line: str) -> list[str]:
 
 def in_one_field(word: str) -> str:
     """A word with spaces for its tabs and line ends, which would split it in a file."""
-    return word.translate(_IN_ONE_FIELD)
+    return word if word.isprintable() else word.translate(_IN_ONE_FIELD)
 
 
 def unbroken(word: str) -> str:
     """A word as one token: any white space inside it becomes a no-break space."""
-    return word.translate(_UNBROKEN)
+    return word if word.isalnum() else word.translate(_UNBROKEN)
 
 
 @contextlib.contextmanager
-def open_binary(path: str | os.PathLike) -> Iterator[IO[bytes]]:
+def open_binary(path: Path) -> Iterator[IO[bytes]]:
     """Opens a plain or gzipped file, or standard input for `-`."""
     name = os.fspath(path)
     if name == "-":
@@ -58,7 +61,7 @@ def open_binary(path: str | os.PathLike) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def writing(path: str | os.PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def writing(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
     """`atomic.writing`; a name in `.gz` gets a gzip stream without name or time."""
     with atomic.writing(path) as file:
         if not os.fspath(path).lower().endswith(".gz"):
@@ -68,21 +71,53 @@ def writing(path: str | os.PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
             yield zipped
 
 
-def read(path: str | os.PathLike, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
-    """Yields the `Lines` of a file, with any endings, without byte-order marks."""
-    name = "<stdin>" if path == "-" else os.fspath(path)
-    remedy = f"not {encoding} text; give its --encoding, such as latin-1 or utf-16"
-    with open_binary(path) as file:
-        try:
-            text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
-        except LookupError as error:
-            raise InputError(f"unknown encoding {encoding!r}") from error
-        try:
-            for number, line in enumerate(text, 1):
-                if _UNDECODED.search(line):
-                    raise InputError(f"{name}:{number}: {remedy}")
-                yield f"{name}:{number}", line.rstrip("\n").lstrip("\ufeff")
-        except UnicodeError as error:
-            raise InputError(f"{name}: {remedy}") from error
-        finally:
-            text.detach()
+def name_of(file: File) -> str:
+    """What messages call a file."""
+    if isinstance(file, Path):
+        return "<stdin>" if file == "-" else os.fspath(file)
+    name = getattr(file, "name", None)
+    return name if isinstance(name, str) and name else "<stream>"
+
+
+def read(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
+    """Yields each line's place, `file:line`, and the line without its ending."""
+    name, text = name_of(path), io.BytesIO(b"".join(chunks(path, encoding)))
+    for number, line in enumerate(text, 1):
+        yield f"{name}:{number}", line.decode().rstrip("\n")
+
+
+def chunks(file: File, encoding: str = "utf-8") -> Iterator[bytes]:
+    """Yields a file's text as it arrives: UTF-8 with `\\n`, and no byte-order marks."""
+    name, line = name_of(file), 1
+    remedy = f"not {encoding} text; give its --encoding, such as cp1252 or utf-16"
+    try:
+        for text in _decoded(file, encoding):
+            text = _MARKS.sub("", text) if "\ufeff" in text else text
+            try:
+                data = text.encode()
+            except UnicodeEncodeError as error:  # At a byte that was not decoded.
+                data = text[: error.start].encode() + b"\0"
+            data, bad, _ = data.partition(b"\0")
+            line += data.count(b"\n")
+            yield data
+            if bad:
+                raise InputError(f"{name}:{line}: {remedy}")
+    except UnicodeError as error:
+        raise InputError(f"{name}: {remedy}") from error
+
+
+def _decoded(source: File, encoding: str) -> Iterator[str]:
+    try:
+        "".encode(encoding)
+    except LookupError as error:
+        raise InputError(f"unknown encoding {encoding!r}") from error
+    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    opener: Any = open_binary if isinstance(source, Path) else contextlib.nullcontext
+    with opener(source) as file:
+        # A pipe gives what it has, so that an answer need not wait for more input.
+        read = file.read if file.seekable() else getattr(file, "read1", file.readline)
+        while chunk := read(_CHUNK):
+            text = chunk if isinstance(chunk, str) else decoder.decode(chunk)
+            yield newlines.decode(text)
+    yield newlines.decode(decoder.decode(b"", final=True), final=True)

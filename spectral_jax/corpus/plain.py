@@ -1,87 +1,67 @@
 """One sentence a line, as bare tokens or as `word/TAG` or `word_TAG`."""
 
-import re
 import string
-import sys
-from collections.abc import Iterator
 
-from spectral_jax.corpus import lines as text_lines
-from spectral_jax.corpus.lines import Lines
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns
+from spectral_jax.corpus import blocks, lines
+from spectral_jax.corpus.blocks import Block
 from spectral_jax.errors import InputError
-from spectral_jax.sentence import Sentence
-
-_FIRST_LINES = {
-    "brackets": re.compile(
-        r"\(\s*+[A-Z-]*+\s*+\([A-Z_][^\s()]*+( .*\)| \(|\s*$)|\([A-Z]++\s*$"
-    ),
-    "conllu": re.compile(
-        r"1(-\d+)?(\t[^\t]+){9}$|# (sent_id|text|newdoc id|\w+\.\w+) = "
-    ),
-}
-_TAGGED = re.compile(r".+(/[^/]+|_[^_a-z]+)")
-_ENOUGH_TAGS = 3
 
 
-def read_text(lines: Lines) -> Iterator[Sentence]:
-    """Yields a sentence for every line, blank ones too, to keep output aligned."""
-    for place, line in lines:
-        yield Sentence(tuple(map(sys.intern, text_lines.split(line))), place=place)
+def read_text(block: Block) -> tuple[Columns, int]:
+    """A sentence for every line, blank ones too, to keep output aligned."""
+    block = block.whole_lines()
+    starts, ends = block.tokens()
+    offsets = np.append(0, np.searchsorted(starts, block.newlines))
+    places = block.places(np.arange(len(block.newlines)))
+    return columns.make(offsets, block.strings(starts, ends), places), len(block.data)
 
 
-def read_tagged(lines: Lines) -> Iterator[Sentence]:
+def read_tagged(block: Block) -> tuple[Columns, int]:
     """The tag follows a token's last separator, so `and/or/CC` is `and/or`."""
-    separator = None
-    for place, line in lines:
-        tokens = text_lines.split(line)
-        if tokens and not separator:
-            separator = _separator(tokens)
-        words, tags = [], []
-        for token in tokens:
-            word, _, tag = token.rpartition(separator or "/")
-            if not word or not tag:
-                raise InputError(f"{place}: {token!r} is not word{separator}TAG")
-            words.append(sys.intern(word))
-            tags.append(sys.intern(tag))
-        yield Sentence(tuple(words), tuple(tags), place=place)
+    text, used = read_text(block)
+    tokens = text.words
+    if "separator" not in block.memory and len(tokens.ids):
+        first = tokens.take(slice(text.offsets[text.offsets > 0][0]))
+        block.memory["separator"] = _separator(first.tolist())
+    separator = block.memory.get("separator", "/")
+    parts = [token.rpartition(separator) for token in tokens.table]
+    blocks.refuse(
+        np.array([not (word and tag) for word, _, tag in parts], bool)[tokens.ids],
+        lambda i: columns.owners(text.offsets)[i],
+        lambda i: f"{tokens.table[tokens.ids[i]]!r} is not word{separator}TAG",
+    )
+    words, tags = (
+        columns.intern([part[i] for part in parts]).take(tokens.ids) for i in (0, 2)
+    )
+    return text.replace(words=words, tags=tags), used
 
 
-def unless_annotated(lines: Lines) -> Iterator[tuple[str, str]]:
-    """Refuses to take trees or tags for words because of a name ending in `.txt`."""
-    lines, tagged = iter(lines), 0
-    for place, line in lines:
-        start = line.lstrip()[:2000]
-        formats = [name for name, first in _FIRST_LINES.items() if first.match(start)]
-        tokens = text_lines.split(line)[:100]
-        plain = not all(map(_TAGGED.fullmatch, tokens))
-        tagged += len(tokens)
-        if formats or (not plain and tagged >= _ENOUGH_TAGS):
-            raise InputError(
-                f"{place}: this looks annotated; give "
-                f"--format={[*formats, 'tagged'][0]}, or --format=text if these are "
-                "the words"
-            )
-        yield place, line
-        if plain:
-            break
-    yield from lines
-
-
-def write_text(sentence: Sentence) -> str:
+def write_text(sentences: Columns) -> str:
     """The words alone. A space inside a word becomes a no-break space."""
-    return " ".join(map(text_lines.unbroken, sentence.words)) + "\n"
+    return _lines(sentences.words.map(lines.unbroken, object), sentences.offsets)
 
 
-def write_tagged(sentence: Sentence) -> str:
+def write_tagged(sentences: Columns) -> str:
     """`word/TAG` tokens."""
-    if sentence.tags is None and sentence.words:
-        raise InputError(f"{sentence.place}: no tags to write; use the text format")
-    if slashed := [tag for tag in sentence.tags or () if "/" in tag]:
+    tags, offsets = sentences.tags, sentences.offsets
+    if (unfit := tags.map(lambda tag: not tag or "/" in tag, bool)).any():
+        place = sentences.places[columns.owners(offsets)[unfit.argmax()]]
+        if not (tag := tags.table[tags.ids[unfit.argmax()]]):
+            raise InputError(f"{place}: no tags to write; use the text format")
         raise InputError(
-            f"{sentence.place}: half of the tag {slashed[0]!r} would be read back as "
-            "part of its word; use the conllu format"
+            f"{place}: half of the tag {tag!r} would be read back as part of its "
+            "word; use the conllu format"
         )
-    tokens = map("/".join, zip(sentence.words, sentence.tags or ()))
-    return " ".join(map(text_lines.unbroken, tokens)) + "\n"
+    endings = tags.map(lambda tag: "/" + lines.unbroken(tag), object)
+    return _lines(sentences.words.map(lines.unbroken, object) + endings, offsets)
+
+
+def _lines(tokens: np.ndarray, offsets: np.ndarray) -> str:
+    return "\n".join([*map(" ".join, columns.split(tokens.tolist(), offsets)), ""])
 
 
 def _separator(tokens: list[str]) -> str:

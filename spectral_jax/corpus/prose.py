@@ -1,75 +1,147 @@
-"""Running text, split into sentences and tokens by NLTK's rules, with no download."""
+"""Running text, split into sentences and words by Unicode's rules, as ICU has them.
 
-import bisect
+The rules here add what the Penn Treebank does otherwise. Most work by showing ICU a
+copy of the text, of the same length, in which a letter hides a break.
+"""
+
+import functools
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from spectral_jax.corpus.lines import Lines
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns
+from spectral_jax.corpus.blocks import Block
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Sentence, Span
+from spectral_jax.sentence import Sentence
 
-# Punkt normally learns these from a large text; a short one has too few to learn from.
 _ABBREVIATIONS = """
-    a.m al approx apr aug bzw ca cf co corp dec dept dr e.g eq etc feb fig figs i.e inc
-    jan jr ltd mr mrs ms mt nov nr oct p.m pp prof sept sr st u.k u.s usw vgl vol vs z.b
+    al approx apr aug bzw ca cf co corp dec dept dr eq etc feb fig figs inc jan jr ltd
+    mr mrs ms mt nov nr oct ph.d pp prof sept sr st usw vgl vol vs
 """
-_CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
-_DASH_OR_ELLIPSIS = re.compile("([—…])")
-_LIKE_A_QUOTE = re.compile("[“”„«»]|(?<=[.?!])_")
-_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\u00a0\u202f](?=\d)")
-_STUCK = re.compile(r"[^\W\d]{2}[,;?!]( |$)|[^\W\dA-Z]{4}\.( |$)")
-_MOST_LINES = 1000
+_ABBREVIATION = re.compile(
+    rf"(?<![\w.'’])(?:[^\W\d_](?:\.[^\W\d_])+|[A-ZÀ-ÞΑ-ΩА-Я]"
+    rf"|(?i:{'|'.join(map(re.escape, _ABBREVIATIONS.split()))}))\.(?!\.)"
+)
+_ABBREVIATED = re.compile(rf"{_ABBREVIATION.pattern}\s*\Z")
+_PARAGRAPH_END = re.compile(r"\n\s*\n")
+_UNDERLINED_STOP = re.compile(r"_(?<=[.?!]_)")
+_OPENERS = "「『（《〈【“‘"
+_STOP = re.compile(r"(?<=[^\W\d_]{2}\.)\s+|(?<=\s\.)\s+")
+_LAST_STOP = re.compile(r"\.(?<!\.\.)(?=(?:[^\w.]|_)*+\Z)")
+_SPACE_IN_NUMBER = re.compile(r"[\u00a0\u202f](?<=\d.)(?=\d)")
+
+_UNBROKEN = re.compile(
+    rf"\w++://\S*[\w/]|{_ABBREVIATION.pattern}|(?<=[\w\u0300-\u0dff])[-‐/@+=~\0](?=\w)"
+    r"|(?<=\d):(?=\d)|(?<!\w)[-+.](?<![-.]{2})(?=\d)|(?<=\w)\.(?=[,;:]|\Z)|(?<=\w)\.(?=\w)"
+)
+_CLITIC = re.compile(
+    r"(?i)(.+?)(n't|'(?:s|m|d|ll|re|ve))|(can)(not)|(gon|wan)(na)|(got)(ta)"
+)
+_RUNS = ".-`'"
+
+_STUCK = re.compile(r"[^\W\d]{2}[,;?!]\Z|[^\W\dA-Z]{4}\.\Z")
 _SENTENCES_CHECKED = 1000
 
 
-def read(lines: Lines) -> Iterator[Sentence]:
-    """Yields sentences in the Penn Treebank's tokens; a blank line ends a paragraph."""
-    from nltk.tokenize import destructive, punkt
-
-    parameters = punkt.PunktParameters()
-    parameters.abbrev_types = set(_ABBREVIATIONS.split())
-    splitter = punkt.PunktSentenceTokenizer(parameters)
-    tokeniser = destructive.NLTKWordTokenizer()
-    for filled, group in itertools.groupby(lines, lambda line: bool(line[1].strip())):
-        rest: list[tuple[str, str]] = []
-        while filled and (block := rest + list(itertools.islice(group, _MOST_LINES))):
-            places, text = [place for place, _ in block], "\n".join(t for _, t in block)
-            # Punkt knows only straight quotes; this keeps every offset.
-            spans = _with_speakers(
-                splitter.span_tokenize(_LIKE_A_QUOTE.sub('"', text)), text
-            )
-            more, rest = len(block) >= _MOST_LINES, []
-            breaks = [match.start() for match in re.finditer("\n", text)]
-            for start, end in spans:
-                line = bisect.bisect(breaks, start)
-                if more and start > 0 and (start, end) == spans[-1]:
-                    rest = list(zip(places[line:], text[start:].split("\n")))
-                    break
-                words = _tokens(tokeniser.tokenize, text[start:end])
-                yield Sentence(words, place=places[line])
+def read(block: Block) -> tuple[Columns, int]:
+    """Sentences in the Penn Treebank's tokens; a blank line ends a paragraph."""
+    data = block.data
+    text = data[: max(data.rfind(b"\n"), data.rfind(b" ")) + 1].decode()
+    ends = [match.end() for match in _PARAGRAPH_END.finditer(text)]
+    whole = ends[-1] if ends else 0
+    spans = [
+        span
+        for start, end in itertools.pairwise([0, *ends, len(text)])
+        for span in _sentences(text, start, end)
+    ]
+    used = len(text)
+    if spans and spans[-1][0] >= whole and not block.last:
+        used = spans.pop()[0]  # It may go on in the next block.
+    rows = [_pieces(text[start:end]) for start, end in spans]
+    pieces = columns.intern(itertools.chain.from_iterable(rows))
+    parts = list(map(_tokens, pieces.table))
+    bounds, at = columns.gather(columns.offsets_of(list(map(len, parts))), pieces.ids)
+    starts = [0, *(start for start, _ in spans)]
+    lines = np.cumsum(list(map(text.count, itertools.repeat("\n"), starts, starts[1:])))
+    sentences = columns.make(
+        bounds[columns.offsets_of(list(map(len, rows)))],
+        columns.intern(itertools.chain.from_iterable(parts)).take(at),
+        block.places(lines),
+    )
+    return sentences, len(text[:used].encode())
 
 
 def note_if_unsplit(sentences: Sequence[Sentence], run: Run) -> None:
     """Speaks up if a fifth of the first sentences have an untagged `mice.` or such."""
-    first = sentences[:_SENTENCES_CHECKED]
-    texts = (" ".join(each.words) for each in first if not each.tags)
-    if 5 * sum(bool(_STUCK.search(text)) for text in texts) > len(first):
+    first = columns.of(sentences[:_SENTENCES_CHECKED])
+    untagged = first.take(~first.has["tags"])
+    stuck = untagged.words.map(_STUCK.search, bool)
+    if 5 * np.count_nonzero(columns.totals(stuck, untagged.offsets)) > len(first):
         run.note("Punctuation is stuck to words here; --format=prose splits it off")
 
 
-def _with_speakers(spans: Iterable[Span], text: str) -> list[Span]:
-    """Rejoins `"Why?" she asked.`, which Punkt cuts after the quotation."""
-    joined: list[Span] = []
-    for start, end in spans:
-        if joined and text[joined[-1][1] - 1] in "\"'”“’«»)" and text[start].islower():
-            start, _ = joined.pop()
-        joined.append((start, end))
-    return joined
+def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The spans of a paragraph's sentences."""
+    from icu4py import breakers
+
+    paragraph = text[start:end].lstrip()
+    shown = _UNDERLINED_STOP.sub('"', paragraph.replace("\n", " "))
+    start = at = end - len(paragraph)
+    for segment in breakers.SentenceBreaker(shown, "und"):
+        at += len(segment)
+        # `"Why?" she asked`, `Alas! it was gone` and `Dr. Lee` go on.
+        if at < end and (
+            text[at].islower() or _ABBREVIATED.search(text, max(start, at - 16), at)
+        ):
+            continue
+        cut = at - (at < end and text[at - 1] in _OPENERS and text[at - 2] in "。！？")
+        # Unicode takes a stop before a small letter for an abbreviation's, which says
+        # nothing in a text without capitals.
+        for stop in _STOP.finditer(text, start, cut) if text[start].islower() else ():
+            if not _ABBREVIATED.search(
+                text, max(start, stop.start() - 16), stop.start()
+            ):
+                yield start, stop.end()
+                start = stop.end()
+        if text[start:cut].strip():
+            yield start, cut
+        start = cut
 
 
-def _tokens(tokenise: Callable[[str], list[str]], text: str) -> tuple[str, ...]:
-    text = _CURLY_APOSTROPHE.sub("'", _DASH_OR_ELLIPSIS.sub(r" \1 ", text))
-    # NLTK splits at every kind of space; no line of input holds a NUL.
-    tokens = tokenise(_SPACE_IN_NUMBER.sub("\0", text))
-    return tuple(token.replace("\0", "\u00a0") for token in tokens)
+def _pieces(sentence: str) -> list[str]:
+    """What lies between spaces, once the final stop is set apart."""
+    if not sentence.isascii():
+        sentence = _SPACE_IN_NUMBER.sub("\0", sentence)  # No input holds a NUL.
+    return _LAST_STOP.sub(" .", sentence).split()
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _tokens(piece: str) -> tuple[str, ...]:
+    from icu4py import breakers
+
+    if piece.isascii() and piece.isalnum():
+        words = [piece]
+    else:
+        shown = _UNBROKEN.sub(lambda match: "x" * len(match[0]), piece)
+        ends = itertools.accumulate(map(len, breakers.WordBreaker(shown, "und")))
+        words = [piece[start:end] for start, end in itertools.pairwise([0, *ends])]
+    tokens: list[str] = []
+    for word in words:
+        word = word.replace("\0", "\u00a0").replace("’", "'") if len(word) > 1 else word
+        if word == '"':
+            tokens.append("''" if tokens and tokens[-1] not in "([{<—--`'" else "``")
+        elif (
+            tokens
+            and word in _RUNS
+            and not tokens[-1].strip(word)
+            and tokens[-1] != "''"
+        ):
+            tokens[-1] += word
+        elif clitic := _CLITIC.fullmatch(word):
+            tokens += filter(None, clitic.groups())
+        else:
+            tokens.append(word)
+    return tuple(tokens)

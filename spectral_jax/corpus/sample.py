@@ -8,7 +8,8 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spectral_jax.corpus import brackets
+from spectral_jax.corpus import trees
+from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import Sentence
 
 
@@ -70,9 +71,8 @@ def treebank(size: int, seed: int = 0) -> list[Sentence]:
     True
     """
     grammar = _Grammar(random.Random(seed))
-    return list(
-        brackets.read((f"sample:{i + 1}", grammar.sentence()) for i in range(size))
-    )
+    text = "".join(f"{grammar.sentence()}\n" for _ in range(size))
+    return list(trees.read(Block(text.encode(), "sample"))[0])
 
 
 class _Grammar(NamedTuple):

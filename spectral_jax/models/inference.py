@@ -98,7 +98,7 @@ def parses(
             )
             found.append(np.stack([*spans, *names]))
         if heads:
-            offsets, at = columns._rows(words.offsets, batch.indices)
+            offsets, at = columns.gather(words.offsets, batch.indices)
             owner, place = columns.owners(offsets), columns.positions(offsets)
             last = np.diff(offsets)[owner] - 1
             head = np.asarray(result.heads)[owner, last - place if mirrored else place]

@@ -99,7 +99,7 @@ class Texts(Sequence[Text]):
         """The texts at some indices, or under a mask."""
         chosen = np.asarray(indices)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
-        _, at = columns._rows(self.offsets, chosen)
+        _, at = columns.gather(self.offsets, chosen)
         return Texts(
             **{name: getattr(self, name).take(at) for name in _STRINGS},
             **{name: getattr(self, name).take(chosen) for name in _ROWS},

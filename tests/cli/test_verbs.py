@@ -153,9 +153,9 @@ def test_only_a_terminal_gets_control_characters_spelled_out(
 ):
     (tmp_path / "a.txt").write_text("\x1b[2J <b>\n")
     arguments = "convert", tmp_path / "a.txt", "--output_format=conllu"
-    assert cli(*arguments).out.startswith("1\t\x1b[2J\t")
+    assert cli(*arguments).out.count("1\t\x1b[2J\t") == 1
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    assert cli(*arguments).out.startswith("1\t\\x1b[2J\t")
+    assert cli(*arguments).out.count("1\t\\x1b[2J\t") == 1
 
 
 @pytest.mark.parametrize(("good", "written"), [(3, 0), (10, 10)])

@@ -83,7 +83,7 @@ def test_corpussearch_empty_elements_are_words_elsewhere(read):
 def test_a_tree_without_words_keeps_its_place(read):
     sentences = read("( (CODE <x>) )\n(ROOT)\n" + CLEAN)
     assert [len(sentence.words) for sentence in sentences] == [0, 0, 3, 2]
-    assert read("".join(map(brackets.write, sentences))) == sentences
+    assert read(brackets.write(sentences)) == sentences
 
 
 def test_leaves_without_tags_are_all_kept(read):
@@ -162,13 +162,14 @@ def test_awkward_words_survive_a_round_trip(read):
         "<s>",
     ]
     sentences = [random_sentence(random.Random(seed), words) for seed in range(300)]
-    assert read("".join(map(brackets.write, sentences))) == sentences
+    assert read(brackets.write(sentences)) == sentences
 
 
 def test_nltk_reads_what_we_write():
-    for seed in range(100):
-        sentence = random_sentence(random.Random(seed), ["a(b)", "\\", "Da Nang", "#"])
-        tree = nltk.Tree.fromstring(brackets.write(sentence))
+    words = ["a(b)", "\\", "Da Nang", "#"]
+    sentences = [random_sentence(random.Random(seed), words) for seed in range(100)]
+    for sentence, line in zip(sentences, brackets.write(sentences).splitlines()):
+        tree = nltk.Tree.fromstring(line)
         assert [(brackets.unescape(word), tag) for word, tag in tree.pos()] == list(
             zip(sentence.words, sentence.tags)
         )

@@ -1,12 +1,14 @@
 import dataclasses
+import io
 
 import conllu
 import pytest
 
 from spectral_jax import InputError, Sentence
-from spectral_jax.corpus import conll
+from spectral_jax.corpus import files
 
 TEXT = """\
+# sent_id = a
 # text = Da Nang's #1
 1\tDa Nang\tDa Nang\tPROPN\tNNP\tNumber=Sing\t3\tnsubj\t3:nsubj\tSpaceAfter=No
 2-3\t's#1\t_\t_\t_\t_\t_\t_\t_\t_
@@ -15,6 +17,12 @@ TEXT = """\
 3\t#1\t#1\t_\tCD\t_\t0\troot\t_\t_
 
 """
+
+
+def write(*sentences):
+    file = io.StringIO()
+    files.write(sentences, file, "conllu")
+    return file.getvalue()
 
 
 def test_words_exclude_multiword_tokens_and_tags_fall_back_on_each_other(read):
@@ -28,11 +36,12 @@ def test_words_exclude_multiword_tokens_and_tags_fall_back_on_each_other(read):
 
 def test_writing_keeps_everything_but_the_analysis(read):
     (sentence,) = read(TEXT, "a.conllu")
-    assert conll.write(sentence) == TEXT
+    assert write(sentence) == TEXT
     (before,) = conllu.parse(TEXT)
-    (after,) = conllu.parse(conll.write(sentence.with_parse(heads=(-1, 0, 0))))
-    assert [token["head"] for token in after] == [0, None, 1, None, 1]
-    assert [token["deprel"] for token in after] == ["root", "_", "dep", "_", "dep"]
+    (after,) = conllu.parse(write(sentence.with_parse(heads=(-1, 0, 0))))
+    assert [token["head"] for token in after] == [0, None, 1, 1]
+    assert [token["deprel"] for token in after] == ["root", "_", "dep", "dep"]
+    del before[3]  # The empty node belongs to the old enhanced graph.
     assert after.metadata == before.metadata
     for column in ("id", "form", "lemma", "upos", "xpos", "feats", "misc"):
         assert [token[column] for token in after] == [token[column] for token in before]
@@ -40,7 +49,7 @@ def test_writing_keeps_everything_but_the_analysis(read):
 
 def test_a_parse_without_heads_does_not_show_the_gold_ones(read):
     (sentence,) = read(TEXT, "a.conllu")
-    (after,) = conllu.parse(conll.write(sentence.with_parse()))
+    (after,) = conllu.parse(write(sentence.with_parse()))
     assert {(t["head"], t["deprel"], t["deps"]) for t in after} == {(None, "_", None)}
 
 
@@ -49,7 +58,7 @@ def test_changed_words_and_tags_are_written(read):
     changed = dataclasses.replace(
         sentence, words=("a\tb", "c", "d"), tags=("A", "B", "C")
     )
-    (again,) = read(conll.write(changed), "a.conllu")
+    (again,) = read(write(changed), "a.conllu")
     assert (again.words, again.tags) == (("a b", "c", "d"), changed.tags)
 
 
@@ -59,7 +68,7 @@ def test_sentences_from_other_formats_round_trip_even_without_words(read):
         Sentence(()),
         Sentence(("b",), ("N",)),
     ]
-    again = read("".join(map(conll.write, sentences)), "a.conllu")
+    again = read(write(*sentences), "a.conllu")
     assert [each.words for each in again] == [each.words for each in sentences]
     assert [again[0].heads, again[0].tags] == [(1, -1), None]
     assert [again[2].heads, again[2].tags] == [None, ("N",)]
@@ -68,9 +77,9 @@ def test_sentences_from_other_formats_round_trip_even_without_words(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TEXT.replace("\t", " "), ":2: expected 10 columns separated by tabs"),
-        (TEXT.rstrip() + "\n" + TEXT, ":8: expected word 4.*blank line"),
-        (TEXT.replace("\t3\tcop", "\t9\tcop"), ":4: head '9' is not a word"),
+        (TEXT.replace("\t", " "), ":3: expected 10 columns separated by tabs"),
+        (TEXT.rstrip() + "\n" + TEXT, ":10: expected word 4.*blank line"),
+        (TEXT.replace("\t3\tcop", "\t9\tcop"), ":5: head '9' is not a word"),
     ],
 )
 def test_broken_rows_name_their_line(read, text, message):

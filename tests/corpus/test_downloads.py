@@ -139,7 +139,7 @@ def test_a_users_own_file_is_never_replaced(cli, server, tiny, tmp_path):
 @pytest.mark.xdist_group("spectral")
 def test_demo_downloads_and_runs(cli, server, monkeypatch, tmp_path):
     trees = [each for each in sample.treebank(60) if len(each.words) <= 10]
-    content = "".join(map(brackets.write, trees)).encode()
+    content = brackets.write(trees).encode()
     server.files = dict.fromkeys(downloads.SPLITS, content)
     digest = hashlib.sha256(content).hexdigest()
     pinned = [downloads.Pinned(split, split, digest) for split in server.files]

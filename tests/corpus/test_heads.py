@@ -1,15 +1,16 @@
+import io
 import random
 
 import nltk
 import pytest
 
 import spectral_jax as sj
-from spectral_jax.corpus import brackets, head_rules, heads
+from spectral_jax.corpus import files, head_rules, heads
 from tests.oracles import attachment as oracle
 
 
 def trees(text):
-    return list(brackets.read([("gold.ptb:1", text)]))
+    return files.read(io.StringIO(text), "brackets")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_very_deep_tree_has_heads():
 
 
 def test_other_tag_sets_need_a_choice_of_rules():
-    with pytest.raises(sj.InputError, match=r"gold.ptb:1: .*--head_rules"):
+    with pytest.raises(sj.InputError, match=r"<stream>:1: .*--head_rules"):
         heads.add(trees("(IP-MAT (N-N ugla) (VBPI sefur))"))
 
 

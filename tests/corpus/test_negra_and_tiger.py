@@ -76,9 +76,10 @@ def test_random_graphs_resolve_as_by_naive_raising(tmp_path, format):
     else:
         text = "".join(oracle.export(*each, format == "export 4") for each in graphs)
         sentences = read(tmp_path, "a.export", text)
-    for (tokens, phrases), sentence in zip(graphs, sentences, strict=True):
+    lines = brackets.write(sentences).splitlines()
+    for (tokens, phrases), sentence, line in zip(graphs, sentences, lines, strict=True):
         words = [token.word for token in tokens]
-        assert nltk.Tree.fromstring(brackets.write(sentence)).leaves() == words
+        assert nltk.Tree.fromstring(line).leaves() == words
         found = {phrase[:3] for phrase in sentence.tree[1:]}
         assert found == oracle.raised_spans(tokens, phrases)
 

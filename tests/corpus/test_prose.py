@@ -1,6 +1,6 @@
 import pytest
 
-from spectral_jax.corpus import prose
+from spectral_jax.corpus import lines, prose
 from spectral_jax.progress import Run
 
 TEXT = """\
@@ -25,7 +25,7 @@ def test_prose_is_split_into_sentences_and_tokens(read):
 def test_an_endless_paragraph_is_read_in_parts_to_the_same_result(read, monkeypatch):
     text = "Owls hunt\nmice. Mice hide. Then\nthey sleep.\n" * 7
     whole = read(text, "a.txt", format="prose")
-    monkeypatch.setattr(prose, "_MOST_LINES", 4)
+    monkeypatch.setattr(lines, "_CHUNK", 25)
     assert read(text, "a.txt", format="prose") == whole
     assert len(whole) == 21
 

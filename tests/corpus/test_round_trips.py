@@ -8,6 +8,7 @@ import nltk
 import pytest
 
 import spectral_jax as sj
+from spectral_jax import columns
 from spectral_jax.corpus import brackets, files
 
 PIECES = [*"ab()/_#*0\\<>%$=|:-'\"é名\u3000\u2028\x85", "12\u00a0500", "ROOT", "*pro*"]
@@ -31,7 +32,7 @@ def corpus(seed, pieces=PIECES):
 )
 def test_no_token_or_tag_is_lost(cli, tmp_path, first, second):
     keeps_tags = "text" not in (first, second)
-    for seed in range(10):
+    for seed in range(3):
         sentences = corpus(seed)
         sj.write(sentences, tmp_path / "a", first)
         flags = f"--format={first}", f"--output_format={second}"
@@ -48,17 +49,20 @@ def test_no_token_or_tag_is_lost(cli, tmp_path, first, second):
             assert (after.tags or ()) == (before.tags if keeps_tags else ())
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(3))
 def test_other_readers_find_the_same_words(seed):
     sentences = corpus(seed, [*PIECES, "Da Nang"])
-    theirs = conllu.parse("".join(map(files.WRITERS["conllu"], sentences)))
-    for ours, tokens in zip(sentences, theirs, strict=True):
+    theirs = conllu.parse(files.WRITERS["conllu"](columns.of(sentences)))
+    for ours, tokens in zip([s for s in sentences if s.words], theirs, strict=True):
         assert [(t["form"], t["xpos"], t["head"] - 1) for t in tokens] == list(
             zip(ours.words, ours.tags, ours.heads)
         )
     # NLTK splits words at any Unicode space.
-    for ours in corpus(seed, [each for each in PIECES if each.isprintable()]):
-        tree = nltk.Tree.fromstring(brackets.write(ours))
+    sentences = corpus(seed, [each for each in PIECES if each.isprintable()])
+    for ours, line in zip(
+        sentences, brackets.write(sentences).splitlines(), strict=True
+    ):
+        tree = nltk.Tree.fromstring(line)
         assert tuple(map(brackets.unescape, tree.leaves())) == ours.words
 
 

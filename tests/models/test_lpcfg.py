@@ -1,12 +1,13 @@
 import collections
 import dataclasses
+import io
 
 import jax
 import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax.corpus import brackets
+from spectral_jax.corpus import brackets, files
 from spectral_jax.latent_pcfg import parser
 from spectral_jax.models import lpcfg
 
@@ -19,7 +20,7 @@ NOUNS = ["owls", "mice", "voles", "barns"]
 
 
 def read(lines):
-    return list(brackets.read(("test", line) for line in lines))
+    return files.read(io.StringIO("\n".join(lines)), "brackets")
 
 
 def clause(phrase, v="hunt", o="mice", n="owls"):

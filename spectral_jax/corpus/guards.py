@@ -1,0 +1,119 @@
+"""A name is only a hint: these checks stop at content that it would have us misread."""
+
+import collections
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+
+from spectral_jax.corpus import labels, lines
+from spectral_jax.errors import InputError
+
+_BYTES_CHECKED = 1 << 15
+_LINES_CHECKED = 200
+
+_SIGNS = {
+    "conllu": r"\d+(-\d+)?(\t[^\t]+){9}$|# global\.columns = ",
+    "brackets": r"\(\s*+[A-Z-]*+\s*+\([A-Z_][^\s()]*+( .*\)| \(|\s*$)|\([A-Z]++\s*$",
+    "export": r"#(BOS \S|BOT [A-Z]|FORMAT [34])",
+    "tiger": r"<corpus[ >]|<t .*\bword=",
+}
+_CONLL_COMMENT = re.compile(r"# (sent_id|text|newdoc id|\w+\.\w+) = |# new(doc|par)$")
+_TAGGED = re.compile(r".+(/[^/]+|_[^_a-z]+)")
+_TAG = re.compile(r"[!-`{-~]+")
+
+_WORD_AS_LABEL = re.compile(r"\(\s*+[a-z\x80-\U0010ffff]")
+_WRAPPER = re.compile(r"\A\s*+\((?=\s*+\(\s*+[^\s()]++\s*+(\(|$))")
+_LABEL_MISSING = re.compile(r"\(\s*+\(|\)\s*+[^\s()<]")
+_CHAIN = re.compile(
+    r"^(?:\(\s*+)?((?:\(\s*+[^\s()]++\s++)+)[^\s()]++\s*\)[\s)]*?$", re.M
+)
+_SIBLINGS = re.compile(r"\)(?:[ \t]*+|\s*\n[ \t]++)\(")
+
+
+def checked(chunks: Iterable[bytes], name: str, format: str) -> Iterator[bytes]:
+    """Passes a file on, unless its first lines do not look like `format`."""
+    check = {"text": _annotation, "brackets": _words_as_labels}.get(format)
+    chunks, head = iter(chunks), b""
+    for chunk in chunks:
+        head += chunk[:_BYTES_CHECKED]
+        first = head.decode(errors="ignore").split("\n")[:_LINES_CHECKED]
+        if check and (found := check(first)):
+            raise InputError(f"{name}:{found[0] + 1}: this looks like {found[1]}")
+        yield chunk
+        if len(head) >= _BYTES_CHECKED or len(first) == _LINES_CHECKED:
+            break
+    yield from chunks
+
+
+def _annotation(first: list[str]) -> tuple[int, str] | None:
+    """Where plain text seems to hold trees or tags, and what to do about it."""
+    otherwise = "or --format=text if these are the words"
+    rows = {i: tokens for i, line in enumerate(first) if (tokens := lines.split(line))}
+    signs = (
+        (i, format)
+        for i in rows
+        for format, sign in _SIGNS.items()
+        if re.match(sign, first[i].lstrip()[:2000])
+    )
+    comments = ((i, "conllu") for i in rows if _CONLL_COMMENT.match(first[i]))
+    for i, format in itertools.chain(signs, comments, _tagged_lines(rows)):
+        return i, f"annotated text; give --format={format}, {otherwise}"
+    if (start := _columns(rows, first)) is not None:
+        remedy = "save it as word/TAG for --format=tagged, or as CoNLL-U's ten columns"
+        return start, f"columns, a word on each line; {remedy}, {otherwise}"
+    return None
+
+
+def _tagged_lines(rows: dict[int, list[str]]) -> Iterator[tuple[int, str]]:
+    """Three tagged tokens tell at the very start; after a title it takes more."""
+    sizes = {
+        i: len(row) for i, row in rows.items() if all(map(_TAGGED.fullmatch, row[:100]))
+    }
+    leading = sum(map(sizes.__getitem__, itertools.takewhile(sizes.__contains__, rows)))
+    most = sum(sizes.values()) > max(3, sum(map(len, rows.values())) / 2)
+    if leading >= 3 or most or sum(size >= 3 for size in sizes.values()) >= 2:
+        yield min(sizes), "tagged"
+
+
+def _columns(rows: dict[int, list[str]], first: list[str]) -> int | None:
+    """The first of many lines with equally many fields, parted by tabs or with tags."""
+    width = collections.Counter(map(len, rows.values())).most_common(1)
+    table = {i: row for i, row in rows.items() if len(row) == width[0][0] > 1}
+    if len(table) < max(2, 0.7 * len(rows)):
+        return None
+    tabs = all(first[i].strip().count("\t") >= len(row) - 1 for i, row in table.items())
+    fields = ["".join(column) for column in zip(*table.values())]
+    tags = any(map(str.isupper, filter(_TAG.fullmatch, fields[1:])))
+    tags &= not all(map(_TAG.fullmatch, fields))
+    return min(table) if tabs + tags + (len(table) >= 4) >= 2 else None
+
+
+def _words_as_labels(first: list[str]) -> tuple[int, str] | None:
+    """Where `barn` and `hunt` would be taken for tags: `((barn owls) (hunt mice))`."""
+    advice = (
+        "brackets and words alone; give --format=unlabelled, or --format=brackets if "
+        "it has labels"
+    )
+    for i, line in enumerate(first):
+        tree = _WRAPPER.sub("", line) if line.lstrip().startswith("(") else ""
+        if _WORD_AS_LABEL.search(tree) and _LABEL_MISSING.search(tree):
+            return i, advice
+    # A right-branching tree, `(the (barn owl))`, has the shape of one tagged word.
+    text = "\n".join(first)
+    for chain in _CHAIN.finditer(text):
+        names = chain[1].replace("(", " ").split()
+        words = [
+            name
+            for name in names
+            if name.isalpha()
+            and not (name.isascii() and name.isupper())
+            and not _is_phrase(name)
+        ]
+        alone = not _is_phrase(names[0]) and not _SIBLINGS.search(text)
+        if len(words) >= (1 if alone else 4):
+            return text.count("\n", 0, chain.start()), advice
+    return None
+
+
+def _is_phrase(name: str) -> bool:
+    return bool(labels.roles(name.upper()) & labels.PHRASE)

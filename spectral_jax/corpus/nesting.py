@@ -1,0 +1,163 @@
+"""From bracketed text to nodes and atoms, whatever their labels mean.
+
+The text is cut into brackets and atoms. A running sum gives each bracket its depth, and
+among the brackets of one depth, each opening one is followed by its partner.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral_jax.corpus import blocks, brackets
+from spectral_jax.corpus.blocks import Block, Fault
+
+OPEN, CLOSE = b"()"
+ESCAPE_ADVICE = "write a bracket in a word as -LRB- or -RRB-"
+
+_IN_WORD = b"\xff"
+"""Stands for a bracket that is part of a word; UTF-8 has no such byte."""
+_BARE = re.compile(rb"B- (?:(?<=\(-LRB- )\(|(?<=\(-RRB- )\))(?=\))")
+_BETWEEN_TREES = re.compile(
+    rb"(?:\s|\xc2\xa0|/\*(?s:.*?)\*/|/~\*(?s:.*?)\*~/"
+    rb"|(?:<[^<>\n]*>[ \t]*)++(?=[(\n]))*+"
+)
+_COMMENT_LINE = re.compile(rb"(?:#|//|<|\*x\*).*")
+_INDENTED_TREE = re.compile(rb"^.*(?:\n[ \t].*)*", re.MULTILINE)
+_NEW_TREE = re.compile(rb"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
+
+
+class Tokens(NamedTuple):
+    """Byte ranges, each with its step in depth: 1 or -1 for a bracket, else 0."""
+
+    step: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    def take(self, index: np.ndarray | slice) -> "Tokens":
+        """Some of the tokens."""
+        return Tokens(*(field[index] for field in self))
+
+
+def whole_trees(block: Block, labelled: bool) -> tuple[Tokens, int]:
+    """The tokens of the trees that end in a block, and the bytes up to the next one."""
+    data = block.data
+    size = data.rfind(b"\n") + 1 or data.rfind(b")") + 1
+    tokens, used = _without_comments(block, _tokens(_masked(data[:size])), size)
+    tokens = _without_spaces(block, tokens, labelled)
+    depth = np.cumsum(tokens.step, dtype=np.int32)
+    outside = np.flatnonzero(depth <= 0)
+
+    def line(i: int) -> np.integer:
+        return block.line_of(tokens.start[outside[i]])
+
+    def stray(i: int) -> str:
+        start, end = tokens.start[outside[i]], tokens.end[outside[i]]
+        if data[start] == CLOSE:
+            escaped = b"\\)" in data[data.rfind(b"\n(", 0, start) + 1 : end]
+            why = ", or a backslash before one that may be an escape" * escaped
+            return f"a closing bracket too many{why}; {ESCAPE_ADVICE}"
+        return (
+            f"{data[start:end].decode()[:60]!r} stands outside any tree; if the file "
+            "is not bracketed, give its --format"
+        )
+
+    begun = np.append(0, outside + 1)
+    unclosed = begun[-1:] if block.last and begun[-1] < len(depth) else []
+    if labelled:
+        at = np.searchsorted(tokens.start, block.newlines[:-1] + 1)
+        at = at[at < len(depth)]
+        at = at[(depth[at] > 1) & (block.codes[tokens.start[at] - 1] == blocks.NEWLINE)]
+        at = [i for i in at.tolist() if _NEW_TREE.match(data, tokens.start[i])][:1]
+        unclosed = [*begun[np.searchsorted(outside, at)], *unclosed]
+    blocks.refuse((depth[outside] < 0) | (tokens.step[outside] == 0), line, stray)
+    if len(unclosed):
+        raise Fault(
+            block.line_of(tokens.start[unclosed[0]]),
+            f"the tree that begins here lacks a closing bracket; add it, or "
+            f"{ESCAPE_ADVICE}",
+        )
+    used = int(tokens.start[begun[-1]]) if begun[-1] < len(depth) else used
+    return tokens.take(slice(begun[-1])), used
+
+
+def partners(depth: np.ndarray) -> np.ndarray:
+    """The index of each opening bracket's partner, given the depth of every bracket."""
+    order = brackets.by_depth(depth)
+    closing = np.empty(len(depth), np.intp)
+    closing[order[::2]] = order[1::2]
+    return closing
+
+
+def _masked(data: bytes) -> bytes:
+    """Hides the brackets that can only be words: `(-LRB- ()` and `(SYM :\\()`."""
+    data = _BARE.sub(b"B- " + _IN_WORD, data)
+    if b"\\" not in data:
+        return data
+    data = re.sub(rb"\\\(|\\\)(?=[^\s()])", rb"\\" + _IN_WORD, data)
+
+    def closing(tree: re.Match[bytes]) -> bytes:
+        # `(SYM \))` may end a phrase with a backslash, so the balance decides.
+        text = tree[0].replace(b"\\))", b"\\%b)" % _IN_WORD)
+        return text if text.count(b"(") == text.count(b")") else tree[0]
+
+    return _INDENTED_TREE.sub(closing, data) if b"\\))" in data else data
+
+
+def _tokens(data: bytes) -> Tokens:
+    codes = np.frombuffer(b" %b " % data, np.uint8)
+    bracket = codes | 1 == CLOSE
+    atom = ~(bracket | blocks.is_space(codes))
+    start = np.flatnonzero(bracket[1:] | (atom[1:] > atom[:-1]))
+    end = np.flatnonzero(bracket[:-1] | (atom[:-1] > atom[1:]))
+    first = codes[1:][start]
+    step = (first == OPEN).view(np.int8) - (first == CLOSE).view(np.int8)
+    return Tokens(step, start, end)
+
+
+def _without_comments(block: Block, tokens: Tokens, size: int) -> tuple[Tokens, int]:
+    """Drops comments and markup between trees; also says where an open one begins."""
+    data, (step, start, _) = block.data, tokens
+    after = np.flatnonzero((step == 0) & np.append(True, step[:-1] < 0)[: len(step)])
+    after = after[np.isin(block.codes[start[after]], list(b"#/<*\xc2"))]
+    if not len(after):
+        return tokens, size
+    depth, kept = np.append(0, np.cumsum(step)), np.ones(len(step), bool)
+    level = resumed = 0
+    for i in after.tolist():
+        if i < resumed or depth[i] != level:
+            continue
+        end = _comments_end(data, int(start[i]), size)
+        resumed = int(np.searchsorted(start, end))
+        kept[i:resumed], level = False, depth[resumed]
+        if data.startswith((b"/*", b"/~*"), end):
+            if block.last:
+                raise Fault(
+                    block.line_of(end), "the comment that begins here never ends"
+                )
+            kept[i:], size = False, end
+            break
+    return tokens.take(kept), size
+
+
+def _comments_end(data: bytes, at: int, size: int) -> int:
+    while True:
+        space = _BETWEEN_TREES.match(data, at, size)
+        assert space
+        at = space.end()
+        line = _COMMENT_LINE.match(data, at, size)
+        if not line or data[data.rfind(b"\n", 0, at) + 1 : at].strip():
+            return at
+        at = line.end()
+
+
+def _without_spaces(block: Block, tokens: Tokens, labelled: bool) -> Tokens:
+    """Drops no-break and other spaces, unless one is the word of a leaf."""
+    step = np.concatenate([[-1, -1], tokens.step, [1]], dtype=np.int8)
+    loose = tokens.step == 0
+    if labelled:
+        in_leaf = (step[:-3] > 0) & (step[1:-2] == 0) & (step[3:] < 0)
+        loose &= (step[1:-2] <= 0) & ~in_leaf
+    at = np.flatnonzero(loose)
+    at = at[block.strings(tokens.start[at], tokens.end[at]).map(str.isspace, bool)]
+    return Tokens(*(np.delete(field, at) for field in tokens)) if len(at) else tokens
