@@ -22,7 +22,7 @@ BATCHES_PER_UPDATE = 3
 _START_COUNT = 4000.0
 """The random start weighs as much as this many words."""
 _SMOOTHING = 1.0
-_NARROWEST = 30
+_NARROWEST = 20
 """A chart's padding costs little up to this many words."""
 _TAG_PSEUDOCOUNT = 10
 """A word seen this often gets half of its distribution from its tag."""
