@@ -6,21 +6,20 @@ Scores are sentence F1 (`kim`) up to 40 words on dev.
 """
 
 import dataclasses
-import pathlib
 from typing import Any
 
-from absl import app, flags
+from absl import flags
 
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax import batching
-from spectral_jax.corpus import splits
 from spectral_jax.distillation import teachers
 from spectral_jax.models import inference, preparation
 from spectral_jax.models.teachers import BUILT_IN
 from spectral_jax.progress import Run
+from spectral_jax.tables import Table
 from spectral_jax.text import direction
 
-_CORPORA = flags.DEFINE_string("corpora", None, "Folder of corpora.", required=True)
 _NAMES = flags.DEFINE_list("names", "gum", "The corpus folders to use.")
 _ROWS = flags.DEFINE_enum(
     "rows", "ablations", ["ablations", "models", "rule"], "What to fit."
@@ -60,20 +59,20 @@ def _rule_alone(train: list[sj.Sentence], dev: list[sj.Sentence], tags: str) -> 
     return sj.evaluate(dev, parsed, "kim", 40).score()
 
 
-def main(_: list[str]) -> None:
+def main() -> None:
     configs = {"ablations": _ablations, "models": _models, "rule": dict}[_ROWS.value]()
     for name in _NAMES.value:
-        folder = pathlib.Path(_CORPORA.value, name)
-        train, dev = (sj.read(splits.find(folder, split)) for split in ("train", "dev"))
+        train, dev = harness.read(name, "train"), harness.read(name, "dev")
+        scores = {}
         if _ROWS.value != "ablations":
-            rule = _rule_alone(train, dev, _TAGS.value)
-            print(f"{name:12} {'punctuation rule':28} {rule:.1f}", flush=True)
+            scores["punctuation rule"] = _rule_alone(train, dev, _TAGS.value)
         for row, config in configs.items():
             model = sj.fit(dataclasses.replace(config, seed=_SEED.value), train)
             short = model.preparation.tag_set.within(dev, 40)
-            score = sj.evaluate(short, sj.parse(model, short), "kim", 40).score()
-            print(f"{name:12} {row:28} {score:.1f}", flush=True)
+            scores[row] = sj.evaluate(short, sj.parse(model, short), "kim", 40).score()
+        rows = [[row, f"{score:.1f}"] for row, score in scores.items()]
+        harness.show(Table(name, ["", "sentence F1"], rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(main)

@@ -23,7 +23,7 @@ _START_COUNT = 4000.0
 """The random start weighs as much as this many words."""
 _SMOOTHING = 1.0
 _NARROWEST = 20
-"""A chart's padding costs little up to this many words."""
+"""A batch is cropped to its bucket, but below this padding costs too little."""
 _TAG_PSEUDOCOUNT = 10
 """A word seen this often gets half of its distribution from its tag."""
 
@@ -106,6 +106,9 @@ def epoch(
         crop = lambda x: x[:, *[slice(width)] * (x.ndim - 1)]  # noqa: E731
         return e_step(grammar, jax.tree.map(crop, batch), beta)
 
+    def toward(old: Array, fresh: Array) -> Array:
+        return (old + step_size * (fresh.sum(0) - old)).astype(old.dtype)
+
     def update(counts: Grammar, group: Batch) -> tuple[Grammar, Array]:
         grammar = m_step(counts, terminals)
 
@@ -115,9 +118,7 @@ def epoch(
             return lax.switch(branch, branches, grammar, batch)
 
         objectives, fresh = lax.map(expect, group)
-        return jax.tree.map(
-            lambda old, new: old + step_size * (new.sum(0) - old), counts, fresh
-        ), objectives.sum()
+        return jax.tree.map(toward, counts, fresh), objectives.sum()
 
     counts, objectives = lax.scan(update, counts, jax.tree.map(in_groups, steps))
     return objectives.sum(), counts
