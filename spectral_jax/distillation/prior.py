@@ -81,5 +81,5 @@ def for_student(
     return prior.strength * (
         from_punctuation(cues, prior.clitic_penalty)
         + _BOUNDARY_WEIGHT * boundary_scores(jnp.asarray(prior.boundaries)[terminals])
-        - 2.0 * (unopened & prior.head_final)
+        - 2.0 * jnp.logical_and(unopened, prior.head_final)
     )

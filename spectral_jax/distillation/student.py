@@ -95,11 +95,12 @@ def epoch(
     Batches from `stack` compile once for all epochs; a list, for each run of shapes.
     """
     steps = batches if isinstance(batches, Batch) else stack(batches, xp=jnp)
-    spare, n = -len(steps.lengths) % BATCHES_PER_UPDATE, steps.terminals.shape[-1]
+    count, _, n = jnp.shape(steps.terminals)
     widths = [*(each for each in batching.BUCKETS if _NARROWEST <= each < n), n]
 
     def in_groups(array: Array) -> Array:
-        array = jnp.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
+        spare = [(0, -count % BATCHES_PER_UPDATE)] + [(0, 0)] * (array.ndim - 1)
+        array = jnp.pad(array, spare)
         return array.reshape(-1, BATCHES_PER_UPDATE, *array.shape[1:])
 
     def cropped(width: int, grammar: Grammar, batch: Batch) -> tuple[Array, Grammar]:

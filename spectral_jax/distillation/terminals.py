@@ -47,7 +47,7 @@ def collect(texts: Texts, most_words: int) -> tuple[Vocabularies, Terminals]:
     ranked = np.argsort(-counts, kind="stable")
     (tag, word), counts = np.divmod(pairs[ranked], v), counts[ranked]
     spelled = words.table[alphabetical[word]]
-    common = min(most_words, np.count_nonzero(counts >= _MIN_COUNT))
+    common = min(most_words, int(np.sum(counts >= _MIN_COUNT)))
     rare = (common + np.flatnonzero(tag[common:] == i)[:_EXAMPLES] for i in range(t))
     examples = np.sort(np.concatenate(list(rare)))
     by_tag = 1 + np.bincount(tag[common:], counts[common:], t)

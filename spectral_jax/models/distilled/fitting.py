@@ -65,7 +65,10 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         boundaries = np.zeros_like(boundaries)
     penalty = np.float32(prior.CLITIC_PENALTY)
     span_prior = prior.Prior(
-        boundaries[table.tags], np.bool_(head_final), penalty, np.float32(config.prior)
+        boundaries[np.asarray(table.tags)],
+        np.bool_(head_final),
+        penalty,
+        np.float32(config.prior),
     )
 
     def batches(texts: Texts, vote: Callable | None = None) -> list[student.Batch]:

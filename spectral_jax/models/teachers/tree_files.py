@@ -56,8 +56,8 @@ def read(path: str, sentences: Columns, texts: Texts, run: Run) -> Phrases:
             "sentence; parse the training text, with the same tokens"
         )
     run.note(f"Sentences without a tree in {path}", int(missing.sum()))
-    spans = np.concatenate(found, axis=1)
-    owner, start, end = spans[:, np.argsort(spans[0], kind="stable")]
+    table = np.concatenate(found, axis=1)
+    owner, start, end = table[:, np.argsort(table[0], kind="stable")]
     offsets = columns.offsets_of(np.bincount(owner, minlength=len(texts)))
     nameless = columns.constant("", len(owner))
     return Phrases(offsets, nameless, start, end, nameless)

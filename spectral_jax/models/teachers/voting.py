@@ -82,11 +82,13 @@ def vote(
     """
     given, forward = columns.of(sentences), texts.mirrored() if mirrored else texts
     trees = {n: tree_files.read(n, given, forward, run) for n in filter(is_file, names)}
-    filed = sum((np.diff(t.offsets) > 0 for t in trees.values()), np.zeros(len(texts)))
-    order = np.argsort(-filed, kind="stable")
+    absent = np.zeros(len(texts))
+    for phrases in trees.values():
+        absent += np.diff(phrases.offsets) == 0
+    order = np.argsort(absent, kind="stable")
     chosen = np.sort(order[texts.lengths[order] <= longest][:most])
     inputs = TeacherInputs(given, preparation, texts, texts.take(chosen), mirrored)
-    quiet = Run(lambda event: isinstance(event, Step) and run.step(*event))
+    quiet = Run(lambda event: run.step(*event) if isinstance(event, Step) else None)
     found: list[Charts] = []
     for name in names:
         run.step("Teachers", len(found), len(names))
