@@ -165,3 +165,22 @@ def test_the_array_script_numbers_shards_from_zero_and_refuses_gaps(task, expect
         text=True,
     )
     assert (done.stdout, done.returncode) == (expected, 0 if expected else 2)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tasks", "expected"),
+    [
+        (1, 1, "fit ccm"),
+        (2, 2, "0,1,2 --kill-on-bad-exit spectral-jax fit ccm --coordinator=auto"),
+        (2, 6, "--kill-on-bad-exit spectral-jax fit ccm --coordinator=auto"),
+    ],
+)
+def test_a_slurm_task_with_several_gpus_keeps_them_all(nodes, tasks, expected):
+    for command in map(pathlib.Path, ("spectral-jax", "srun")):
+        command.write_text('#!/bin/sh\necho $JAX_LOCAL_DEVICE_IDS "$@"\n')
+        command.chmod(0o755)
+    slurm = {"JOB_ID": 1, "JOB_NUM_NODES": nodes, "NTASKS": tasks, "GPUS_ON_NODE": 3}
+    variables = {f"SLURM_{name}": str(value) for name, value in slurm.items()}
+    variables["PATH"] = os.pathsep.join([os.getcwd(), os.environ["PATH"]])
+    found = subprocess.check_output([LAUNCH / "multi_host.sh", "ccm"], env=variables)
+    assert found.decode().strip() == expected

@@ -37,7 +37,7 @@ class Options:
     protocol: str | None = setting(
         None,
         "What to count; by default attachment if --dev is a CoNLL file, else evalb for "
-        "lpcfg and klein for the other models.",
+        "a supervised model and klein for the others.",
         choices=tuple(PROTOCOLS),
     )
     lengths: tuple[int, ...] = setting(
