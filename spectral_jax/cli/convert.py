@@ -6,7 +6,9 @@ that format holds. From brackets to CoNLL-U, the treebank's head rules supply th
 
 import dataclasses
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from spectral_jax import columns, settings
 from spectral_jax.cli import console, flags, inputs
@@ -14,6 +16,8 @@ from spectral_jax.columns import Columns
 from spectral_jax.corpus import files, head_rules, heads, tagsets
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
+
+_HEADED_AT_A_TIME = 5000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,28 +46,41 @@ def run(arguments: Sequence[str]) -> None:
         format = options.output_format or files.written_format(options.out)
         files.check_output(options.out, files.expand(paths, reading.format))
     with console.progress(bars=not sys.stdout.isatty()) as on_step:
-        blocks: Iterable[Columns] = reading.blocks(paths, on_step)
+        blocks: Iterator[Columns] = reading.blocks(paths, on_step)
         if format == "conllu":
-            every = columns.concatenate(blocks)
-            blocks = files.in_blocks(
-                _with_heads(every, options.head_rules, Run(on_step))
-            )
+            blocks = _with_heads(blocks, options.head_rules, Run(on_step))
         if options.out:
             files.write_blocks(blocks, options.out, format)
         else:
             console.write(files.formatted(blocks, format))
 
 
-def _with_heads(sentences: Columns, rules: str | None, run: Run) -> Columns:
-    trees = sentences.take(
-        sentences.has["tree"] & sentences.has["tags"] & (sentences.lengths > 0)
-    )
-    if trees and not rules and not _rules_fit(trees):
-        run.note("No head rules fit these trees, so heads are blank; see --head_rules")
-        return sentences
-    return heads.add(sentences, rules)
+def _with_heads(
+    blocks: Iterator[Columns], rules: str | None, run: Run
+) -> Iterator[Columns]:
+    """Passes blocks on until one has trees; rules are then chosen for all the rest."""
+    for block in blocks:
+        if not _tagged_trees(block).any():
+            yield block
+            continue
+        rest = columns.concatenate([block, *blocks])
+        if not (rules := rules or _rules(rest.take(_tagged_trees(rest)))):
+            run.note(
+                "No head rules fit these trees, so heads are blank; see --head_rules"
+            )
+        for part in np.array_split(
+            np.arange(len(rest)), 1 + len(rest) // _HEADED_AT_A_TIME
+        ):
+            yield from files.in_blocks(
+                heads.add(rest.take(part), rules) if rules else rest.take(part)
+            )
 
 
-def _rules_fit(trees: Columns) -> bool:
-    known = tagsets.recognise(trees).name in head_rules.BY_TAG_SET
-    return known and heads.are_labelled(trees)
+def _tagged_trees(sentences: Columns) -> np.ndarray:
+    return sentences.has["tree"] & sentences.has["tags"] & (sentences.lengths > 0)
+
+
+def _rules(trees: Columns) -> str | None:
+    tag_set = tagsets.recognise(trees)
+    fit = tag_set.name in head_rules.BY_TAG_SET and heads.are_labelled(trees)
+    return heads.rules_for(trees, tag_set) if fit else None

@@ -1,24 +1,14 @@
 """Writes CoNLL-U that UD's validator accepts, if the tags and relations are UD's."""
 
+import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Columns, Strings
-from spectral_jax.corpus import conll, lines, tokens
-from spectral_jax.corpus.conll import (
-    DEPREL,
-    DEPS,
-    FEATS,
-    FORM,
-    HEAD,
-    ID,
-    MISC,
-    UPOS,
-    XPOS,
-)
+from spectral_jax.corpus import blocks, conll, lines, tokens
 from spectral_jax.errors import InputError
 
 _UNIVERSAL = re.compile(
@@ -31,6 +21,10 @@ _MULTIWORD = re.compile(r"^(\d+)-(\d+)\t([^\t]+).*\t(.*)", re.MULTILINE)
 _ID, _TEXT = (
     re.compile(rf"^#\s*{key}\s*=", re.MULTILINE) for key in ("sent_id", "text")
 )
+_FEW = 2048
+
+_Others = dict[int, dict[int, str]]
+"""By sentence and word, the multiword tokens and empty nodes that stand before it."""
 
 
 def write(given: Columns, first: int = 1) -> str:
@@ -42,33 +36,34 @@ def write(given: Columns, first: int = 1) -> str:
     numbers = np.flatnonzero(given.lengths)
     if not len(numbers):
         return f"{conll.NO_WORDS}\n\n" * len(given)
-    sentences = given.take(numbers)
-    table, comments, others = _as_read(sentences)
-    _update(table, sentences)
+    sentences = given if len(numbers) == len(given) else given.take(numbers)
+    column, comments, others = _as_read(sentences)
+    fields = _updated(column, sentences)
     offsets = sentences.offsets.tolist()
-    forms, notes = table[FORM].tolist(), table[MISC].tolist()
+    forms, notes = fields[0].tolist(), fields[-1].tolist()
     after = (np.diff(numbers, append=len(given)) - 1).tolist()
     for i, number in enumerate(numbers.tolist()):
         header, start, end = comments[i], offsets[i], offsets[i + 1]
-        if not _ID.search(header):
+        if not _ID.search(comments[i]):
             header += f"# sent_id = {first + number}\n"
-        if not _TEXT.search(header):
+        if not _TEXT.search(comments[i]):
             text = _text(forms[start:end], notes[start:end], others.get(i, {}))
             header += f"# text = {text}\n"
         if number and not i:
             header += f"# wordless_before = {number}\n"
         comments[i] = header + (f"# wordless_after = {after[i]}\n" if after[i] else "")
-    endings = np.full(len(sentences), "\n", object)
+    ids = _numerals(columns.positions(sentences.offsets) + 1).map("{}\t".format, object)
+    pieces = np.stack([ids, columns.objects(forms), *_fused(fields[1:])], axis=1)
     for i, before in others.items():
         for word, text in before.items():
             text = text if sentences.has["edges"][i] else _EMPTY_NODE.sub("", text)
-            if offsets[i] + word < offsets[i + 1]:
-                table[ID, offsets[i] + word] = text + table[ID, offsets[i] + word]
+            if (at := offsets[i] + word) < offsets[i + 1]:
+                pieces[at, 0] = text + pieces[at, 0]
             else:
-                endings[i] += text
-    table[ID, offsets[:-1]] = columns.objects(comments) + table[ID, offsets[:-1]]
-    table[MISC, sentences.offsets[1:] - 1] += endings
-    return "\n".join([*map("\t".join, zip(*table.tolist())), ""])
+                pieces[at - 1, -1] += text
+    pieces[offsets[:-1], 0] = columns.objects(comments) + pieces[offsets[:-1], 0]
+    pieces[sentences.offsets[1:] - 1, -1] += "\n"
+    return "".join(pieces.ravel().tolist())
 
 
 def write_all(parts: Iterable[Columns]) -> Iterator[str]:
@@ -84,10 +79,8 @@ def write_all(parts: Iterable[Columns]) -> Iterator[str]:
         yield from map(write, waiting)
 
 
-def _as_read(
-    sentences: Columns,
-) -> tuple[np.ndarray, list[str], dict[int, dict[int, str]]]:
-    """The words' ten columns, each sentence's comments, and its other lines by word."""
+def _as_read(sentences: Columns) -> tuple[Callable[[int], Strings], list[str], _Others]:
+    """A reader of the words' old columns, each sentence's comments, and other lines."""
     comments, others, rows = [""] * len(sentences), {}, []
     kept, lengths = np.zeros(len(sentences), bool), sentences.lengths.tolist()
     for i, text in enumerate(sentences.conll):
@@ -100,13 +93,17 @@ def _as_read(
             rows.append(words)
             if found:
                 others[i] = _other_lines(body)
-    table = np.full((10, sentences.offsets[-1]), "_", object)
-    fields = "".join(rows).replace("\n", "\t").split("\t")[1:]
-    table[:, np.repeat(kept, lengths)] = columns.objects(fields).reshape(-1, 10).T
-    # CoNLL-X ends with a projective head and relation, which CoNLL-U has no place for.
-    table[DEPS:, np.fromiter(map(str.isdecimal, table[DEPS]), bool)] = "_"
-    table[ID] = _numerals(columns.positions(sentences.offsets) + 1)
-    return table, comments, others
+    block = blocks.Block(("".join(rows) + "\n").encode(), "")
+    cuts = np.flatnonzero((block.codes == blocks.TAB) | (block.codes == blocks.NEWLINE))
+    at = np.flatnonzero(np.repeat(kept, lengths))
+    index = np.full(sentences.offsets[-1], len(at))
+    index[at] = np.arange(len(at))
+
+    def column(i: int) -> Strings:
+        found = block.strings(cuts[i:-1:10] + 1, cuts[i + 1 :: 10])
+        return found if kept.all() else columns.join([found, _blank(1)]).take(index)
+
+    return column, comments, others
 
 
 def _other_lines(body: str) -> dict[int, str]:
@@ -117,43 +114,80 @@ def _other_lines(body: str) -> dict[int, str]:
     return before
 
 
-def _update(table: np.ndarray, sentences: Columns) -> None:
-    """Puts the sentences' own words, tags and analysis in the table."""
-    has = {name: np.repeat(m, sentences.lengths) for name, m in sentences.has.items()}
-    table[FORM] = _fields(sentences.words)
-    for column, name, other in (XPOS, "tags", UPOS), (UPOS, "universal", XPOS):
-        values = _fields(getattr(sentences, name))
-        # A tag that was only standing in for the other column stays where it was.
-        stand_in = (table[column] == "_") & (table[other] == values)
-        np.copyto(table[column], values, where=has[name] & ~stand_in)
-    foreign = columns.totals(
-        ~sentences.tags.map(_UNIVERSAL.fullmatch, bool), sentences.offsets
-    )
-    universal = np.repeat(foreign == 0, sentences.lengths) & (table[UPOS] == "_")
-    np.copyto(table[UPOS], table[XPOS], where=universal)
-    np.copyto(table[FEATS], _fields(sentences.features), where=has["features"])
+def _updated(column: Callable[[int], Strings], sentences: Columns) -> list[Strings]:
+    """The columns from `FORM` on, with the sentences' own words, tags and analysis."""
+    lengths, blank = sentences.lengths, _blank(sentences.offsets[-1])
+    has = {name: np.repeat(mask, lengths) for name, mask in sentences.has.items()}
 
-    heads = np.where(has["heads"], sentences.heads, -1)
+    def own(name: str, i: int) -> Strings:
+        new = _fields(getattr(sentences, name))
+        return new if has[name].all() else _choose(has[name], new, column(i))
+
+    def tag(name: str, old: Strings, other: Strings) -> Strings:
+        # A tag that was only standing in for the other column stays where it was.
+        new = _fields(getattr(sentences, name))
+        same = np.equal(*np.split(columns.join([new, other]).ids, 2))
+        return _choose(has[name] & ~(same & old.map("_".__eq__, bool)), new, old)
+
+    upos = column(conll.UPOS)
+    xpos = tag("tags", column(conll.XPOS), upos)
+    upos = tag("universal", upos, xpos)
+    foreign = columns.totals(~xpos.map(_UNIVERSAL.fullmatch, bool), sentences.offsets)
+    upos = _choose(
+        upos.map("_".__eq__, bool) & np.repeat(foreign == 0, lengths), xpos, upos
+    )
+    head = relation = blank
+    if has["heads"].any():
+        head, relation = _analysis(sentences, upos, has["heads"])
+        relation = _choose(has["edges"], _fields(sentences.edges), relation)
+    if (as_read := has["edges"] & ~has["heads"]).any():
+        head = _choose(as_read, column(conll.HEAD), head)
+        relation = _choose(as_read, column(conll.DEPREL), relation)
+    # CoNLL-X ends with a projective head and relation, which CoNLL-U has no place for.
+    graph = column(conll.DEPS)
+    projective = graph.map(str.isdecimal, bool)
+    return [
+        _fields(sentences.words),
+        column(conll.LEMMA),
+        upos,
+        xpos,
+        own("features", conll.FEATS),
+        head,
+        relation,
+        _choose(has["edges"] & ~projective, graph, blank),
+        _choose(projective, blank, column(conll.MISC)),
+    ]
+
+
+def _analysis(
+    sentences: Columns, upos: Strings, has: np.ndarray
+) -> tuple[Strings, Strings]:
+    """Heads, and the relations that any parse has: `root`, `punct` and `dep`."""
+    heads = np.where(has, sentences.heads, -1)
     wrong = (heads < -1) | (heads >= np.repeat(sentences.lengths, sentences.lengths))
     if wrong.any():
         place = sentences.places[columns.owners(sentences.offsets)[wrong.argmax()]]
         raise InputError(f"{place}: the head {heads[wrong][0]} is not one of the words")
-    new = np.flatnonzero(~has["edges"])
-    upos = table[UPOS, new]
-    mark = upos == "PUNCT"
-    if (untagged := new[upos == "_"]).size:
-        mark[upos == "_"] = sentences.words.take(untagged).map(
-            tokens.is_punctuation, bool
-        )
-    relation = np.where(heads[new] < 0, 2, mark) + 1
-    table[HEAD, new] = table[DEPS, new] = "_"
-    table[DEPREL, new] = columns.objects(["_", "dep", "punct", "root"])[
-        relation * has["heads"][new]
-    ]
-    np.copyto(table[HEAD], _numerals(heads + 1), where=has["heads"])
-    np.copyto(
-        table[DEPREL], _fields(sentences.edges), where=has["heads"] & has["edges"]
+    mark, untagged = upos.map("PUNCT".__eq__, bool), upos.map("_".__eq__, bool)
+    mark[untagged] = sentences.words.take(untagged).map(tokens.is_punctuation, bool)
+    relations = columns.intern(["_", "dep", "punct", "root"])
+    return (
+        _choose(has, _numerals(heads + 1), _blank(len(has))),
+        relations.take(np.where(heads < 0, 3, 1 + mark) * has),
     )
+
+
+def _fused(fields: list[Strings]) -> Iterator[np.ndarray]:
+    """The rest of each line, in few pieces: columns of few values are joined first."""
+    ids, table = np.zeros_like(fields[0].ids), columns.objects(["\t"])
+    for field, ending in zip(fields, "\t" * (len(fields) - 1) + "\n"):
+        if len(table) > 1 < len(field.table) and len(table) * len(field.table) > _FEW:
+            yield table[ids]
+            ids, table = field.ids, field.table + ending
+        else:
+            ids = ids * len(field.table) + field.ids
+            table = np.add.outer(table, field.table + ending).ravel()
+    yield table[ids]
 
 
 def _text(forms: list[str], notes: list[str], others: dict[int, str]) -> str:
@@ -168,9 +202,24 @@ def _text(forms: list[str], notes: list[str], others: dict[int, str]) -> str:
     return "".join(map(str.__add__, forms, gaps)).rstrip(" ")
 
 
-def _fields(strings: Strings) -> np.ndarray:
-    return strings.map(lambda each: lines.in_one_field(each) or "_", object)
+def _choose(mask: np.ndarray, chosen: Strings, otherwise: Strings) -> Strings:
+    if mask.all() or not mask.any():
+        return chosen if mask[0] else otherwise
+    both = columns.join([chosen, otherwise])
+    return Strings(np.where(mask, *np.split(both.ids, 2)), both.table)
 
 
-def _numerals(numbers: np.ndarray) -> np.ndarray:
-    return columns.objects(map(str, range(numbers.max() + 1)))[numbers]
+def _fields(strings: Strings) -> Strings:
+    strings = strings.compact()
+    return (
+        strings
+        if "".join(strings.table).isprintable()
+        else strings.rewrite(lines.in_one_field)
+    )
+
+
+def _numerals(numbers: np.ndarray) -> Strings:
+    return columns.intern(map(str, range(numbers.max() + 1))).take(numbers)
+
+
+_blank = functools.partial(columns.constant, "_")

@@ -35,7 +35,7 @@ def split(line: str) -> list[str]:
 
 def in_one_field(word: str) -> str:
     """A word with spaces for its tabs and line ends, which would split it in a file."""
-    return word if word.isprintable() else word.translate(_IN_ONE_FIELD)
+    return word.translate(_IN_ONE_FIELD)
 
 
 def unbroken(word: str) -> str:

@@ -22,20 +22,22 @@ _ABBREVIATIONS = """
     mr mrs ms mt nov nr oct ph.d pp prof sept sr st usw vgl vol vs
 """
 _ABBREVIATION = re.compile(
-    rf"(?<![\w.'’])(?:[^\W\d_](?:\.[^\W\d_])+|[A-ZÀ-ÞΑ-ΩА-Я]"
+    rf"(?<![\w.'’°])(?:[^\W\d_](?:\.[^\W\d_])+|[A-HJ-ZÀ-ÞΑ-ΩА-Я]"
     rf"|(?i:{'|'.join(map(re.escape, _ABBREVIATIONS.split()))}))\.(?!\.)"
 )
 _ABBREVIATED = re.compile(rf"{_ABBREVIATION.pattern}\s*\Z")
 _PARAGRAPH_END = re.compile(r"\n\s*\n")
 _UNDERLINED_STOP = re.compile(r"_(?<=[.?!]_)")
 _OPENERS = "「『（《〈【“‘"
-_STOP = re.compile(r"(?<=[^\W\d_]{2}\.)\s+|(?<=\s\.)\s+")
+_STOP = re.compile(r"\.(?<=[^\W\d_]{2}\.|.\s\.)\s+(?=\S)")
+_STOP_AFTER_WORD = re.compile(r"\.(?<=[^\W\dA-Z]{5}\.)\s+(?=\S)")
 _LAST_STOP = re.compile(r"\.(?<!\.\.)(?=(?:[^\w.]|_)*+\Z)")
 _SPACE_IN_NUMBER = re.compile(r"[\u00a0\u202f](?<=\d.)(?=\d)")
 
 _UNBROKEN = re.compile(
     rf"\w++://\S*[\w/]|{_ABBREVIATION.pattern}|(?<=[\w\u0300-\u0dff])[-‐/@+=~\0](?=\w)"
     r"|(?<=\d):(?=\d)|(?<!\w)[-+.](?<![-.]{2})(?=\d)|(?<=\w)\.(?=[,;:]|\Z)|(?<=\w)\.(?=\w)"
+    r"|(?<!\w)['’](?=s\b)"
 )
 _CLITIC = re.compile(
     r"(?i)(.+?)(n't|'(?:s|m|d|ll|re|ve))|(can)(not)|(gon|wan)(na)|(got)(ta)"
@@ -93,22 +95,23 @@ def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     for segment in breakers.SentenceBreaker(shown, "und"):
         at += len(segment)
         # `"Why?" she asked`, `Alas! it was gone` and `Dr. Lee` go on.
-        if at < end and (
-            text[at].islower() or _ABBREVIATED.search(text, max(start, at - 16), at)
-        ):
+        if at < end and (text[at].islower() or _is_abbreviated(text, at)):
             continue
         cut = at - (at < end and text[at - 1] in _OPENERS and text[at - 2] in "。！？")
-        # Unicode takes a stop before a small letter for an abbreviation's, which says
-        # nothing in a text without capitals.
-        for stop in _STOP.finditer(text, start, cut) if text[start].islower() else ():
-            if not _ABBREVIATED.search(
-                text, max(start, stop.start() - 16), stop.start()
-            ):
+        # Unicode takes any stop before a small letter for an abbreviation's. That is
+        # unlikely after a long word, and in a sentence that began with a small letter.
+        stops = _STOP if text[start].islower() else _STOP_AFTER_WORD
+        for stop in stops.finditer(text, start, cut):
+            if not _is_abbreviated(text, stop.end()):
                 yield start, stop.end()
                 start = stop.end()
         if text[start:cut].strip():
             yield start, cut
         start = cut
+
+
+def _is_abbreviated(text: str, end: int) -> bool:
+    return bool(_ABBREVIATED.search(text, max(0, end - 16), end))
 
 
 def _pieces(sentence: str) -> list[str]:

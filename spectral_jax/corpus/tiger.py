@@ -101,6 +101,7 @@ def _elements(block: Block) -> _Elements:
         at = min(parser.ErrorByteIndex + shift, len(block.data) - 1)
         reason = expat.ErrorString(error.code)
         raise Fault(block.line_of(at), f"not whole, valid XML: {reason}") from error
+    parser.StartElementHandler = parser.StartDoctypeDeclHandler = None  # Ends a cycle.
     closed = np.array([*found[3::4], len(ended)])
     return _Elements(
         columns.intern(found[::4]),
