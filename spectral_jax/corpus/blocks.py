@@ -92,8 +92,7 @@ class Block:
         padded = self.data + bytes(width)
         windows = np.ndarray(len(self.data) + 1, f"V{width}", padded, strides=(1,))
         rows = windows[starts].view(np.uint64).reshape(n, width // 8)
-        masks = (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint64)
-        rows &= masks.take(lengths, axis=0, mode="clip")
+        rows &= _masks(width).take(lengths, axis=0, mode="clip")
         bits = n.bit_length() + 1
         slots = (rows @ _MULTIPLIERS[: width // 8] >> np.uint64(64 - bits)).view(
             np.int64
@@ -128,6 +127,8 @@ def read(
 
     With `max_tokens`, a sentence far past that limit is refused before it has ended.
     """
+    # Once it has freed this, malloc keeps each block's scratch memory for the next.
+    np.empty(16 * _LARGE, np.uint8)
     block, tried = Block(b"", name), 0
     pending = bytearray()
     for chunk in itertools.chain(chunks, [None]):
@@ -140,7 +141,8 @@ def read(
             continue
         block = dataclasses.replace(block, data=bytes(pending), last=last)
         used = yield from _until_fault(parse, block)
-        block = dataclasses.replace(block, line=block.line + int(block.line_of(used)))
+        done = np.count_nonzero(block.codes[:used] == NEWLINE)
+        block = dataclasses.replace(block, line=block.line + int(done))
         del pending[:used]
         tried = len(pending)
         if max_tokens and tried > max(_LARGE, max_tokens * _BYTES_PER_TOKEN):
@@ -156,12 +158,23 @@ def is_space(codes: np.ndarray) -> np.ndarray:
     return (codes == 32) | (codes - np.uint8(9) < 5)
 
 
+def is_any(codes: np.ndarray, values: bytes) -> np.ndarray:
+    """Which bytes are among a few values."""
+    return functools.reduce(np.logical_or, (codes == value for value in values))
+
+
 def refuse(wrong: np.ndarray, lines: Any, message: str | Callable[[int], str]) -> None:
     """Raises a `Fault` for the first item that is `wrong`, at its entry of `lines`."""
     if wrong.any():
         first = int(wrong.argmax())
         text = message if isinstance(message, str) else message(first)
         raise Fault(lines(first) if callable(lines) else lines[first], text)
+
+
+@functools.cache
+def _masks(width: int) -> np.ndarray:
+    """Row `n` keeps the first `n` of `width` bytes."""
+    return (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint64)
 
 
 def _until_fault(parse: Format, block: Block) -> Generator[Columns, None, int]:

@@ -1,5 +1,6 @@
 """Writes bracketed trees, and escapes what they cannot hold. `trees` reads them."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Columns, Phrases
-from spectral_jax.corpus import labels
+from spectral_jax.corpus import labels, lines
 from spectral_jax.corpus.lines import SPACE
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
@@ -44,8 +45,8 @@ def write(sentences: Sentence | Sequence[Sentence]) -> str:
     pieces = np.empty(len(start) + 3 * n, object)
     pieces[np.arange(len(start)) + 3 * start] = opening
     real = slot[np.repeat(lengths > 0, np.diff(offsets))]
-    pieces[real] = given.tags.map(_leaf, object)
-    pieces[real + 1] = given.words.map(_word, object)
+    pieces[real] = given.tags.map(lambda tag: _opening(tag or NO_TAG), object)
+    pieces[real + 1] = lines.escaped(given.words, _word, SPACE + "()\\")
     endings = 2 * closed[1:]
     endings[offsets[1:] - 1] += 1
     closing = np.empty(endings.max(initial=0) + 1, object)
@@ -133,16 +134,15 @@ def _openings(tree: Phrases) -> np.ndarray:
     ordered = np.sort(pairs)
     distinct = ordered[np.diff(ordered, prepend=-1) > 0]
     names = tree.label.table[distinct // width] + tree.suffix.table[distinct % width]
-    texts = columns.objects(f"({escape(labels.escape(name))} " for name in names)
+    texts = columns.objects(map(_opening, names))
     return texts[np.searchsorted(distinct, pairs)]
 
 
-def _leaf(tag: str) -> str:
-    return f"({escape(labels.escape(tag)) or NO_TAG} "
+@functools.lru_cache(maxsize=1 << 14)
+def _opening(label: str) -> str:
+    return f"({escape(labels.escape(label))} "
 
 
 def _word(word: str) -> str:
-    if word.isalnum():
-        return word
     # Other readers take a backslash before a bracket for an escape.
     return escape(word) + " " * word.endswith("\\")

@@ -46,7 +46,7 @@ _EMPTY_LEAVES = (
     (r".*", rf"{_STARRED}|\*-\d+|{_COMMENT}"),
     (rf"(?!{_SIGNS}).+", r"0|\*"),
 )
-EMPTY_INITIALS = list(b"*0{")
+EMPTY_INITIALS = b"*0{"
 """The bytes with which those words begin."""
 IN_ANY_TREE = 0b11111
 """The kinds of empty leaf that are recognised outside CorpusSearch trees too."""
@@ -66,6 +66,7 @@ def empty_by_label(label: str) -> int:
     return _matching(tuple(pattern for pattern, _ in _EMPTY_LEAVES), label)
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def empty_by_word(word: str) -> int:
     """The kinds of empty leaf that are spelled so. Label and word must both fit.
 

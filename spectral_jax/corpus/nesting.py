@@ -119,7 +119,7 @@ def _without_comments(block: Block, tokens: Tokens, size: int) -> tuple[Tokens, 
     """Drops comments and markup between trees; also says where an open one begins."""
     data, (step, start, _) = block.data, tokens
     after = np.flatnonzero((step == 0) & np.append(True, step[:-1] < 0)[: len(step)])
-    after = after[np.isin(block.codes[start[after]], list(b"#/<*\xc2"))]
+    after = after[blocks.is_any(block.codes[start[after]], b"#/<*\xc2")]
     if not len(after):
         return tokens, size
     depth, kept = np.append(0, np.cumsum(step)), np.ones(len(step), bool)
@@ -158,6 +158,7 @@ def _without_spaces(block: Block, tokens: Tokens, labelled: bool) -> Tokens:
     if labelled:
         in_leaf = (step[:-3] > 0) & (step[1:-2] == 0) & (step[3:] < 0)
         loose &= (step[1:-2] <= 0) & ~in_leaf
-    at = np.flatnonzero(loose)
+    if not len(at := np.flatnonzero(loose)):
+        return tokens
     at = at[block.strings(tokens.start[at], tokens.end[at]).map(str.isspace, bool)]
     return Tokens(*(np.delete(field, at) for field in tokens)) if len(at) else tokens

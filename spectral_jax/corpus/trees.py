@@ -202,7 +202,7 @@ def _is_empty(
 ) -> np.ndarray:
     empty = words.inside & nodes.having(labels.EMPTY)[words.node]
     initial = text.block.codes[text.tokens.start[words.at]]
-    odd = np.flatnonzero(np.isin(initial, labels.EMPTY_INITIALS, kind="table") & ~empty)
+    odd = np.flatnonzero(blocks.is_any(initial, labels.EMPTY_INITIALS) & ~empty)
     label = nodes.label.take(words.node[odd]).where(words.tagged[odd])
     kinds = words.text.take(odd).map(labels.empty_by_word, np.uint8)
     kinds &= label.map(labels.empty_by_label, np.uint8)
@@ -263,7 +263,7 @@ def _with_long_leaves(
 
 def _sentences(text: _Text, nodes: _Nodes, words: _Words) -> Columns:
     offsets = columns.offsets_of(nodes.per_tree(words.node))
-    tags = nodes.label.rewrite(labels.unescape).take(words.node)
+    tags = nodes.label.take(words.node).compact().rewrite(labels.unescape)
     untagged = ~words.tagged | tags.map(brackets.NO_TAG.__eq__, bool)
     roots = text.tokens.start[nodes.open[nodes.is_root]]
     sentences = columns.make(
