@@ -83,6 +83,8 @@ def _define(fields: Iterable[dataclasses.Field]) -> flags.FlagValues:
         str: flags.DEFINE_string,
     }
     for field in fields:
+        if field.name in values:
+            raise InputError(f"the setting {field.name} clashes with a flag; rename it")
         define = (
             flags.DEFINE_list
             if settings.is_list(field)

@@ -10,11 +10,12 @@ import os
 import sys
 from collections.abc import Sequence
 
-from spectral_jax import api, batching, columns, settings, storage
+from spectral_jax import api, batching, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
+from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 
 
@@ -60,12 +61,12 @@ def run(arguments: Sequence[str]) -> None:
             format = options.output_format or "conllu"
 
     def parsed(chunk: Columns) -> Columns:
-        found = api.parse(
-            models, chunk, on_step=on_step, overlong=options.overlong, **changed
+        found = api.parse_columns(
+            models, chunk, Run(on_step), options.overlong, **changed
         )
-        if format == "conllu" and found[0].heads is None:
+        if format == "conllu" and not found.has["heads"].all():
             raise InputError("CoNLL-U needs heads; use --output_format=brackets")
-        return columns.of(found)
+        return found
 
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
         limited = options.overlong == "refuse"

@@ -8,7 +8,7 @@ scored, and rare words are pooled. A sentence without words scores 0.
 import math
 from collections.abc import Sequence
 
-from spectral_jax import storage
+from spectral_jax import api, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 
 
