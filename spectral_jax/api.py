@@ -13,12 +13,15 @@ import numpy as np
 
 from spectral_jax import batching, checksums, columns, models, settings
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import prose, tagsets
+from spectral_jax.corpus import exchange, prose, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.limits import checked
 from spectral_jax.models import Model
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
+
+Sentences = Iterable[Any]
+"""`Sentence`s, or one or more of spaCy's `Doc`s."""
 
 OVERLONG = ("refuse", "flat")
 
@@ -28,7 +31,7 @@ _MOST_CELLS = 5_000_000
 
 def fit(
     config: Any,
-    sentences: Iterable[Sentence],
+    sentences: Sentences,
     *,
     on_step: OnStep | None = None,
     checkpoint: str | os.PathLike | None = None,
@@ -59,10 +62,11 @@ def fit(
 
 def parse(
     model: Model | Sequence[Model],
-    sentences: Iterable[Sentence],
+    sentences: Sentences,
     *,
     on_step: OnStep | None = None,
     overlong: str = "refuse",
+    known: Iterable[Any] | None = None,
     **decoding: Any,
 ) -> list[Sentence]:
     """Returns the sentences, in order, with the model's trees in place of their own.
@@ -70,15 +74,21 @@ def parse(
     Several models give their consensus. Further keywords change the decoding settings
     of the models that have them, such as `decoder="cubic"`. A sentence past the limit
     of 600 tokens is an error, unless `overlong="flat"` gives it a flat tree.
+
+    `known` holds brackets that each sentence's tree must have: (start, end) pairs over
+    its tokens, `Phrase`s, or a `Sentence` with those phrases.
     """
-    return list(parse_columns(model, sentences, Run(on_step), overlong, **decoding))
+    return list(
+        parse_columns(model, sentences, Run(on_step), overlong, known, **decoding)
+    )
 
 
 def parse_columns(
     model: Model | Sequence[Model],
-    sentences: Iterable[Sentence],
+    sentences: Sentences,
     run: Run,
     overlong: str = "refuse",
+    known: Iterable[Any] | None = None,
     /,
     **decoding: Any,
 ) -> Columns:
@@ -86,7 +96,22 @@ def parse_columns(
     if overlong not in OVERLONG:
         raise InputError(f"overlong must be {' or '.join(OVERLONG)}, got {overlong!r}")
     voters = _with_decoding(model if isinstance(model, Iterable) else [model], decoding)
-    given = checked(sentences, overlong)
+    given = _accepted(sentences, overlong)
+    if known is not None:
+        from spectral_jax import constraints
+
+        brackets = constraints.checked(known, given)
+        parsed = parse_columns(voters, given, run, overlong)
+        first, name = voters[0], voters[0].name
+        soft = (
+            functools.partial(marginals, first)
+            if models.has(name, "marginals")
+            else None
+        )
+        binary = (given.lengths <= batching.MAX_TOKENS) & (
+            not models.has(name, "SUPERVISED")
+        )
+        return constraints.impose(parsed, brackets, _tag_set(voters), soft, binary)
     long = given.lengths > batching.MAX_TOKENS
     prose.note_if_unsplit(given, run)
     message = f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree"
@@ -103,14 +128,14 @@ def parse_columns(
 
 
 def marginals(
-    model: Model, sentences: Iterable[Sentence], *, on_step: OnStep | None = None
+    model: Model, sentences: Sentences, *, on_step: OnStep | None = None
 ) -> list[np.ndarray]:
     """Each sentence's span probabilities, as `[start, width - 1]` over its tokens."""
     return _applied("marginals", "give span marginals", model, sentences, on_step)
 
 
 def score(
-    model: Model, sentences: Iterable[Sentence], *, on_step: OnStep | None = None
+    model: Model, sentences: Sentences, *, on_step: OnStep | None = None
 ) -> list[tuple[float, int]]:
     """Each sentence's natural log-probability, and the number of words it covers."""
     return _applied("log_probabilities", "score sentences", model, sentences, on_step)
@@ -124,9 +149,9 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     )
 
 
-def training_data(name: str, sentences: Iterable[Sentence]) -> Columns:
+def training_data(name: str, sentences: Sentences) -> Columns:
     """What the named model may see: without gold analyses, unless it is supervised."""
-    given = checked(sentences)
+    given = _accepted(sentences)
     if not given.lengths.any():
         raise InputError("nothing to learn from: the input has no words")
     if models.has(name, "SUPERVISED"):
@@ -152,15 +177,30 @@ def identity(config: Any, data: Columns) -> str:
     return digest.hexdigest()
 
 
+def _accepted(sentences: Any, overlong: str = "refuse") -> Columns:
+    first = sentences[0] if isinstance(sentences, list | tuple) and sentences else None
+    if isinstance(sentences, Iterator):
+        first = next(sentences, None)
+        sentences = itertools.chain([] if first is None else [first], sentences)
+    if exchange.is_spacy(sentences) or exchange.is_spacy(first):
+        sentences = exchange.from_spacy(sentences)
+    return checked(sentences, overlong)
+
+
+def _tag_set(voters: Sequence[Model]) -> tagsets.TagSet:
+    known = (each.preparation.tag_set for each in voters if each.preparation)
+    return next(known, tagsets.TagSet("", {}))
+
+
 def _applied(
     ability: str,
     purpose: str,
     model: Model,
-    sentences: Iterable[Sentence],
+    sentences: Sentences,
     on_step: OnStep | None,
 ) -> list:
     (model,), run = _with_decoding([model], {}), Run(on_step)
-    function, given = models.require(model.name, ability, purpose), checked(sentences)
+    function, given = models.require(model.name, ability, purpose), _accepted(sentences)
     prose.note_if_unsplit(given, run)
     return [each for part in _portions(given) for each in function(model, part, run)]
 
@@ -209,8 +249,7 @@ def _vote(voters: Sequence[Model], portion: Columns, run: Run) -> Columns:
         return parses[0]
     from spectral_jax import consensus
 
-    known = (each.preparation.tag_set for each in voters if each.preparation)
-    return columns.of(consensus.of(parses, next(known, tagsets.TagSet("", {}))))
+    return consensus.of(parses, _tag_set(voters))
 
 
 def _flat(given: Sentence, with_heads: bool) -> Sentence:

@@ -79,6 +79,13 @@ class Sentence:
         """The same tokens with this analysis in place of all they had before."""
         return dataclasses.replace(self, tree=tree, heads=heads, edges=None)
 
+    def _repr_svg_(self) -> str | None:
+        """The picture that a notebook shows, if there is an analysis."""
+        import spectral_jax
+
+        has_one = self.words and (self.tree or self.heads)
+        return spectral_jax.draw(self)._repr_svg_() if has_one else None
+
 
 def only(items: Any) -> Iterator[Sentence]:
     """Passes a caller's sentences on, or says what was given in their place."""

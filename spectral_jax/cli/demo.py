@@ -14,7 +14,7 @@ from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import downloads, files, sample, splits
 from spectral_jax.evaluation import protocols
 from spectral_jax.models import Model
-from spectral_jax.plots import terminal
+from spectral_jax.plots import picture, terminal
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -69,18 +69,18 @@ def run(arguments: Sequence[str]) -> None:
     print(f"The model, its trees and the pictures are in {out}/demo.*")
 
 
-def _synthetic() -> tuple[list[Sentence], list[Sentence]]:
+def _synthetic() -> tuple[Sequence[Sentence], Sequence[Sentence]]:
     train, dev = _SYNTHETIC_SIZES
     return sample.treebank(train, seed=0), sample.treebank(dev, seed=1)
 
 
 def _real(
     corpus: str, base_url: str, reading: inputs.Options, on_step: OnStep
-) -> tuple[list[Sentence], list[Sentence]]:
+) -> tuple[Sequence[Sentence], Sequence[Sentence]]:
     if corpus in downloads.CORPORA and not pathlib.Path(corpus).is_dir():
         corpus = str(downloads.fetch(corpus, base_url=base_url, run=Run(on_step)))
     paths = [splits.find(corpus, name) for name in ("train", "dev")]
-    train, dev = (list(console.counting(reading.stream([p]), on_step)) for p in paths)
+    train, dev = (reading.read([p], on_step, limited=True) for p in paths)
     return train, dev
 
 
@@ -95,16 +95,8 @@ def _protocol(model: str, dev: Sequence[Sentence]) -> str:
 
 
 def _draw(model: Model, guess: Sentence, gold: Sentence, out: pathlib.Path) -> None:
-    from spectral_jax.plots import figures, trees
+    from spectral_jax.plots import figures
 
-    distances = None
-    if models.has(model.name, "word_distances"):
-        distances = models.module(model.name).word_distances(model, guess)
+    drawn = picture.draw(guess, gold=gold if gold.tree else None, model=model)
     with console.progress(bars=False) as on_step:
-        figures.as_svg_and_png(
-            lambda path: trees.save(
-                path, guess, gold if gold.tree else None, distances
-            ),
-            out / "demo",
-            Run(on_step),
-        )
+        figures.as_svg_and_png(drawn.save, out / "demo", Run(on_step))

@@ -1,23 +1,21 @@
 """spectral-jax draw FILE [--sentence=N] [--gold=FILE] [--out=PICTURE]
 
-Shows one tree of a file, in the terminal or as an SVG, PNG or PDF picture. With
---model it shows that model's parse; a spectral model adds its distances.
+Shows one tree of a file, in the terminal, as an SVG, PNG or PDF picture, or as LaTeX
+(.tex). A sentence with heads and no tree gets its arcs. With --model it shows that
+model's parse, and any distances between words.
 """
 
 import dataclasses
 import itertools
 from collections.abc import Sequence
 
-from spectral_jax import api, models, settings, storage
+from spectral_jax import settings, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import alignment
-from spectral_jax.plots import terminal
-from spectral_jax.progress import Run
+from spectral_jax.plots import picture
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
-from spectral_jax.tables import Table
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,6 +30,8 @@ class Options:
     gold_encoding: str | None = setting(None, "Its encoding, if not --encoding.")
     model: str | None = setting(None, "A model file, to parse the sentence with.")
     out: str | None = setting(None, "The picture to write, in place of printing.")
+    arcs: bool = setting(False, "Show dependencies, even if there is a tree.")
+    marginals: bool = setting(False, "Add a heat map of the model's span marginals.")
 
     def __post_init__(self) -> None:
         settings.check(self)
@@ -42,7 +42,7 @@ def run(arguments: Sequence[str]) -> None:
     paths, (options, reading) = flags.parse(arguments, __doc__, Options, inputs.Options)
     if len(paths) != 1:
         raise flags.usage_error(__doc__)
-    sentence, gold, distances = _pick(reading, paths[0], options.sentence), None, None
+    sentence, gold = _pick(reading, paths[0], options.sentence), None
     if options.gold:
         named = files.named_format(options.gold)
         of_gold = inputs.Options(
@@ -50,26 +50,22 @@ def run(arguments: Sequence[str]) -> None:
             encoding=options.gold_encoding or reading.encoding,
         )
         gold = _pick(of_gold, options.gold, options.sentence)
-        with console.progress(bars=False) as on_step:
-            (sentence,) = alignment.align([gold], [sentence], Run(on_step))
-    if options.model:
-        model = storage.load(options.model)
-        with console.progress(bars=False) as on_step:
-            (sentence,) = api.parse(model, [sentence], on_step=on_step)
-        if models.has(model.name, "word_distances"):
-            words, matrix = models.module(model.name).word_distances(model, sentence)
-            distances = (words, matrix) if len(words) > 1 else None
     if options.out:
-        from spectral_jax.plots import trees
-
-        trees.save(options.out, sentence, gold, distances)
-        return
-    print(terminal.tree(sentence), end="\n\n")
-    if gold:
-        print("Gold", terminal.tree(gold), sep="\n", end="\n\n")
-    if distances:
-        rows = [[word, *(f"{d:.1f}" for d in row)] for word, row in zip(*distances)]
-        console.show([Table("Distances", ["", *distances[0]], rows)])
+        files.check_output(
+            options.out, filter(None, [*paths, options.gold, options.model])
+        )
+    with console.progress(bars=False) as on_step:
+        drawn = picture.draw(
+            sentence,
+            options.out,
+            gold=gold,
+            model=storage.load(options.model) if options.model else None,
+            marginals=options.marginals,
+            arcs=options.arcs,
+            on_step=on_step,
+        )
+    if not options.out:
+        print(drawn, end="\n\n")
 
 
 def _pick(reading: inputs.Options, path: str, number: int) -> Sentence:

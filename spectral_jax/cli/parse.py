@@ -6,9 +6,11 @@ model's decoding flags.
 """
 
 import dataclasses
+import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from spectral_jax import api, batching, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
@@ -37,6 +39,9 @@ class Options:
         "give it a flat tree and go on.",
         choices=api.OVERLONG,
     )
+    known: str | None = setting(
+        None, "A file of the same sentences, with brackets that their trees must have."
+    )
 
     def __post_init__(self) -> None:
         settings.check(self)
@@ -56,13 +61,19 @@ def run(arguments: Sequence[str]) -> None:
     format = options.output_format or "brackets"
     if options.out:
         read = [*model_files, *files.expand(positional[1:], reading.format)]
+        read += files.expand(options.known or [])
         files.check_output(options.out, read)
         if files.named_format(options.out).startswith("conll"):
             format = options.output_format or "conllu"
 
+    known = options.known and files.stream(options.known, encoding=reading.encoding)
+    if known and format == "conllu":
+        raise InputError("--known constrains phrases, not heads; write brackets")
+
     def parsed(chunk: Columns) -> Columns:
+        own = itertools.islice(known, len(chunk)) if known else None
         found = api.parse_columns(
-            models, chunk, Run(on_step), options.overlong, **changed
+            models, chunk, Run(on_step), options.overlong, own, **changed
         )
         if format == "conllu" and not found.has["heads"].all():
             raise InputError("CoNLL-U needs heads; use --output_format=brackets")
@@ -71,12 +82,20 @@ def run(arguments: Sequence[str]) -> None:
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
         limited = options.overlong == "refuse"
         blocks = reading.blocks(positional[1:], on_step, "Parsing", limited=limited)
-        results = map(parsed, streaming.chunks(blocks))
+        results = itertools.chain(
+            map(parsed, streaming.chunks(blocks)), _no_more(known)
+        )
         if options.out:
             files.write_blocks(results, options.out, format)
         else:
             for text in files.formatted(results, format):
                 console.write([text])
+
+
+def _no_more(known: Any) -> Iterator[Columns]:
+    for extra in known or ():
+        raise InputError(f"{extra.place}: known brackets past the end of the input")
+    yield from ()
 
 
 def _model_files(argument: str | None) -> list[str]:

@@ -32,13 +32,17 @@ class MissingGlyphs(InputError):
 
 @contextlib.contextmanager
 def saved(
-    path: str | os.PathLike, width: int | float, height: int | float
+    path: str | os.PathLike | io.BytesIO, width: int | float, height: int | float
 ) -> Iterator[Figure]:
-    """Yields a figure, sized in inches, and saves it in the format `path` names."""
-    format = pathlib.Path(path).suffix.lower().removeprefix(".")
+    """Yields a figure, sized in inches, and saves it in the format `path` names.
+
+    A buffer gets SVG.
+    """
+    name = ".svg" if isinstance(path, io.BytesIO) else pathlib.Path(path).suffix
+    format = name.lower().removeprefix(".")
     if format not in FORMATS:
         raise InputError(f"{path}: a picture's name must end in .{', .'.join(FORMATS)}")
-    content = io.BytesIO()
+    content = path if isinstance(path, io.BytesIO) else io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:  # type: ignore[arg-type]
         warnings.simplefilter("always")
         figure = Figure((float(width), float(height)), layout="constrained")
@@ -56,7 +60,8 @@ def saved(
             f"{path}: Matplotlib's font lacks some of these characters; write an .svg, "
             "or set font.family in your matplotlibrc"
         )
-    atomic.write(path, content.getvalue())
+    if not isinstance(path, io.BytesIO):
+        atomic.write(path, content.getvalue())
 
 
 def as_svg_and_png(

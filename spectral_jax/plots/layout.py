@@ -18,13 +18,13 @@ class Node(NamedTuple):
     children: Sequence["Node"] = ()
 
 
-def nodes(sentence: Sentence) -> list[Node]:
+def nodes(sentence: Sentence, least_room: int = 0) -> list[Node]:
     """Words, tags and phrases, each after its children. Columns count characters."""
     if not sentence.words:
         raise InputError(f"{sentence.place}: no words to draw; change --sentence")
     if sentence.tree is None:
         raise InputError(
-            f"{sentence.place}: no bracketed tree to draw here; --model parses it first"
+            f"{sentence.place}: no tree to draw here; --model parses it first"
         )
     tree = sentence.tree
     if len(tree) > 1 and tree[0].label in WRAPPERS:
@@ -33,6 +33,7 @@ def nodes(sentence: Sentence) -> list[Node]:
     for stack, tag in zip(labels, sentence.tags or ()):
         stack.append(tag)
     room = [max(tables.width(tables.printable(x)) for x in stack) for stack in labels]
+    room = [max(each, least_room) for each in room]
     for phrase in tree:
         room[phrase.start] = max(room[phrase.start], tables.width(phrase.label))
 

@@ -1,14 +1,17 @@
-"""A picture of a parse, optionally beside the gold tree and the word distances."""
+"""A picture of a parse, optionally beside the gold one and a heat map."""
 
+import io
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from spectral_jax import tables
 from spectral_jax.corpus import tagsets
-from spectral_jax.plots import figures, layout
+from spectral_jax.plots import arcs, figures, layout
 from spectral_jax.sentence import Sentence, Span
 
 _INCHES_PER_COLUMN, _INCHES_PER_LEVEL, _INCHES_PER_CELL = 0.09, 0.36, 0.2
@@ -16,18 +19,20 @@ _PLAIN, _AGREES, _CROSSES = "#444444", "#0072b2", "#d55e00"
 
 
 def save(
-    path: str | os.PathLike,
+    path: str | os.PathLike | io.BytesIO,
     sentence: Sentence,
     gold: Sentence | None = None,
-    distances: tuple[Sequence[str], np.ndarray] | None = None,
+    heat_map: Any = None,
+    as_arcs: bool = False,
 ) -> None:
-    """Writes an SVG, PNG or PDF file; `distances` holds words and their matrix."""
-    trees = [layout.nodes(each) for each in (sentence, gold) if each]
+    """Writes an SVG, PNG or PDF file of what a `Picture` holds."""
+    shown = list(filter(None, [sentence, gold]))
+    trees = list(map(_with_arcs if as_arcs else layout.nodes, shown))
     columns = max(n.column + tables.width(n.label) for nodes in trees for n in nodes)
     heights = [_INCHES_PER_LEVEL * (nodes[-1].level + 2) for nodes in trees]
-    widths = [max(4.5, _INCHES_PER_COLUMN * (columns + 4))]
-    if distances:
-        widths.append(2.4 + _INCHES_PER_CELL * min(len(distances[0]), 80))
+    widths = [max(4.5 if gold else 1, _INCHES_PER_COLUMN * (columns + 4))]
+    if heat_map:
+        widths.append(2.4 + _INCHES_PER_CELL * min(max(len(heat_map.words), 8), 80))
     with figures.saved(
         path, sum(widths), max(sum(heights), *widths[1:], 1.0)
     ) as figure:
@@ -35,14 +40,52 @@ def save(
             len(trees), len(widths), width_ratios=widths, height_ratios=heights
         )
         panels = [figure.add_subplot(grid[row, 0]) for row in range(len(trees))]
-        _draw(panels[0], trees[0], columns, _verdicts(trees[0], gold) if gold else {})
+        for axes, nodes, each, other in zip(panels, trees, shown, [gold, None]):
+            colours = _verdicts(nodes, other) if other and not as_arcs else {}
+            _draw(axes, nodes, columns, colours)
+            if as_arcs:
+                _draw_arcs(axes, nodes, each, other)
         if gold:
-            _draw(panels[1], trees[1], columns, {})
-            title = "Predicted (blue: a gold phrase; orange: crosses one)"
-            panels[0].set_title(title, loc="left", fontsize=10)
+            key = "a gold phrase; orange: crosses one"
+            key = "the gold head; orange: another" if as_arcs else key
+            panels[0].set_title(f"Predicted (blue: {key})", loc="left", fontsize=10)
             panels[1].set_title("Gold", loc="left", fontsize=10)
-        if distances:
-            _heat_map(figure.add_subplot(grid[:, 1]), *distances)
+        if heat_map:
+            _heat_map(figure.add_subplot(grid[:, 1]), *heat_map)
+
+
+def _with_arcs(sentence: Sentence) -> list[layout.Node]:
+    """Each token's word and tag, and last a blank node as high as the arcs reach."""
+    placed = arcs.of(sentence)
+    nodes = layout.nodes(sentence.with_parse(()), max(len(a.label) for a in placed) - 3)
+    top = layout.Node("", (0, 0), 0, nodes[-1].level + placed[-1].level)
+    return [*(node._replace(children=()) for node in nodes), top]
+
+
+def _draw_arcs(
+    axes: Axes, nodes: Sequence[layout.Node], sentence: Sentence, gold: Sentence | None
+) -> None:
+    columns, base = [n.column for n in nodes if n.level == 0], nodes[-2].level
+    for head, word, label, level in arcs.of(sentence):
+        colour = _PLAIN
+        if gold and gold.heads:
+            colour = _AGREES if gold.heads[word] == head else _CROSSES
+        end, foot, top = columns[word], base + 0.3, base + level
+        start = end if head < 0 else columns[head] + (0.6 if word > head else -0.6)
+        x, y = (
+            [start, start, end, end],
+            [top if head < 0 else foot, top, top, foot + 0.1],
+        )
+        axes.plot(x, y, color=colour, linewidth=1, marker="v", markevery=[3], ms=4)
+        axes.text(
+            (start + end) / 2,
+            top + 0.03,
+            tables.printable(label),
+            ha="center",
+            va="bottom",
+            color=colour,
+            fontsize=7,
+        )
 
 
 def _verdicts(nodes: Sequence[layout.Node], gold: Sentence) -> dict[Span, str]:
@@ -66,6 +109,7 @@ def _verdicts(nodes: Sequence[layout.Node], gold: Sentence) -> dict[Span, str]:
 def _draw(
     axes: Axes, nodes: Sequence[layout.Node], columns: int, colours: dict[Span, str]
 ) -> None:
+    lines, line_colours = [], []
     for node in nodes:
         colour = colours.get(node.span, _PLAIN)
         axes.text(
@@ -76,6 +120,7 @@ def _draw(
             va="center",
             color=colour if node.level else "black",
             fontsize=8 if node.level else 10,
+            in_layout=False,
         )
         for child in node.children:
             x = node.column, node.column, child.column, child.column
@@ -85,17 +130,24 @@ def _draw(
                 node.level - 0.5,
                 child.level + 0.25,
             )
-            axes.plot(x, y, color=colour, linewidth=1)
+            lines.append(list(zip(x, y)))
+            line_colours.append(colour)
+    axes.add_collection(LineCollection(lines, colors=line_colours, linewidths=1))
     axes.set(xlim=(-2, columns + 2), ylim=(-0.5, nodes[-1].level + 0.5))
     axes.set_axis_off()
 
 
-def _heat_map(axes: Axes, words: Sequence[str], distances: np.ndarray) -> None:
-    image = axes.imshow(
-        np.ma.array(distances, mask=np.eye(len(words), dtype=bool)), cmap="viridis_r"
-    )
+def _heat_map(
+    axes: Axes,
+    title: str,
+    words: Sequence[str],
+    values: np.ndarray,
+    are_probabilities: bool,
+) -> None:
+    scale: Any = {"cmap": "Blues", "vmin": 0, "vmax": 1}
+    image = axes.imshow(values, **scale if are_probabilities else {"cmap": "viridis_r"})
     labels, size = list(map(tables.printable, words)), min(8, 800 / len(words))
     axes.set_xticks(range(len(words)), labels, rotation=90, fontsize=size)
     axes.set_yticks(range(len(words)), labels, fontsize=size)
-    axes.set_title("Spectral distances", loc="left", fontsize=10)
+    axes.set_title(title, loc="left", fontsize=10)
     axes.figure.colorbar(image, ax=axes, shrink=0.6)

@@ -19,7 +19,7 @@ jax.monitoring.register_event_listener(lambda name, **_: events.append(name))
 rows = int(sys.argv[1])
 counts = ccm.Params(np.ones((rows, 2), "f4"), np.ones((1, 1, 2), "f4"))
 share = np.exp(np.asarray(ccm.m_step(counts).yields)[0, 0])
-assert abs(share - 1 / rows) < 1e-6 and jax.jit(lambda x: x + 1)(1) == 2
+assert abs(share - 1 / rows) < 1e-6 and int(jax.jit(lambda x: x + 1)(1)) == 2
 print(*(sum(kind in each for each in events) for kind in ("_misses", "_hits")))
 """
 

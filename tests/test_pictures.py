@@ -1,0 +1,65 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import spectral_jax as sj
+from spectral_jax import Phrase, Sentence, tables
+from tests.models import quick
+
+WORDS = ("<b>", "R&D", "$5_%", "[a,b=c]", "\\input{x}", "猫")
+TREE = Sentence(WORDS, tree=(Phrase("S", 0, 6), Phrase("N&P", 0, 2)))
+ARCS = Sentence(WORDS, heads=(1, -1, 4, 1, 1, 3), edges=("a<b", *["x&y"] * 5))
+
+
+@pytest.mark.parametrize("sentence", [TREE, ARCS])
+def test_words_stay_text_in_a_notebook(sentence):
+    texts = ElementTree.fromstring(sentence._repr_svg_()).findall(".//{*}text")
+    assert {*WORDS, "N&P" if sentence.tree else "a<b"} <= {each.text for each in texts}
+    assert Sentence(WORDS)._repr_svg_() is None
+
+
+def test_latex_has_every_phrase_and_arc_and_no_users_command(tmp_path):
+    sj.draw(TREE, tmp_path / "a.tex")
+    forest, arcs = (tmp_path / "a.tex").read_text(), sj.draw(ARCS).to_latex()
+    assert r"[{S} [{N\&P} [{\textless{}b\textgreater{}}, tier=word] [{R\&D}," in forest
+    assert (arcs.count(r"\depedge"), arcs.count(r"\deproot")) == (5, 1)
+    assert r"]{5}{3}{" in arcs and arcs.count(r"\&") == 5
+    assert r"\input" not in forest + arcs
+
+
+def test_a_long_tree_fits_the_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    words = tuple(f"word{i}" for i in range(30))
+    tree = tuple(Phrase("X", i, 30) for i in range(29))
+    lines = str(sj.draw(Sentence(words, ("NN",) * 30, tree=tree))).splitlines()
+    assert max(map(tables.width, lines)) <= 80
+    assert tuple(line.split()[-1] for line in lines if "NN" in line) == words
+
+
+def test_conllu_is_drawn_as_arcs(cli, tmp_path):
+    sj.write([ARCS], tmp_path / "a.conllu")
+    lines = cli("draw", tmp_path / "a.conllu").out.strip("\n").splitlines()
+    assert [line.split(">", 1)[1].split()[0] for line in lines] == list(WORDS)
+    assert lines[1].startswith("──")
+
+
+@pytest.mark.xdist_group("ccm")
+def test_the_heat_map_has_each_span_at_its_first_and_last_word():
+    model, sentence = quick.fitted("ccm"), quick.DEV[0]
+    (chart,) = sj.marginals(model, [sentence])
+    values = sj.draw(sentence, model=model, marginals=True).heat_map.values
+    assert values[1, 3] == chart[1, 2] and np.isnan(values[3, 1])
+    with pytest.raises(sj.InputError, match="--model"):
+        sj.draw(sentence, marginals=True)
+
+
+@pytest.mark.xdist_group("ccm")
+def test_inspect_shows_induced_classes_by_their_words(cli, tmp_path):
+    text = [Sentence(each.words) for each in quick.TRAIN]
+    sj.save(sj.fit(sj.ccm.Config(iterations=1), text), tmp_path / "m")
+    out = cli("inspect", tmp_path / "m").out
+    (name,) = (
+        line.split()[0] for line in out.splitlines() if line.split()[1:2] == ["the"]
+    )
+    assert f"{name}:the" in out
