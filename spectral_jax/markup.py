@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from spectral_jax import tables
 from spectral_jax.tables import Table
@@ -101,3 +102,18 @@ def to_latex(table: Table, rules: Sequence[str] = (r"\hline",) * 3) -> str:
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def as_text(result: Any) -> str:
+    """A result's `tables()` as plain text."""
+    return "\n\n".join(map(str, result.tables()))
+
+
+def as_html(result: Any) -> str:
+    """A result's `tables()` for a notebook."""
+    return "\n".join(table._repr_html_() for table in result.tables())
+
+
+def as_booktabs(result: Any) -> str:
+    """A result's `tables()` as LaTeX, for the `booktabs` package."""
+    return to_booktabs(result.tables())

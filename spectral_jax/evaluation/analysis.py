@@ -112,15 +112,7 @@ class Analysis:
         """`sentences` as tab-separated values, under a header."""
         return markup.to_csv(self.sentences(), delimiter="\t")
 
-    def to_latex(self) -> str:
-        """The tables, for the `booktabs` package."""
-        return markup.to_booktabs(self.tables())
-
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.tables()))
-
-    def _repr_html_(self) -> str:
-        return "\n".join(table._repr_html_() for table in self.tables())
+    __str__, _repr_html_, to_latex = markup.as_text, markup.as_html, markup.as_booktabs
 
 
 def analyse(

@@ -81,15 +81,7 @@ class Comparison:
             table(limit) for limit in limits for table in (self._scores, self._pairs)
         ]
 
-    def to_latex(self) -> str:
-        """The tables, for the `booktabs` package."""
-        return markup.to_booktabs(self.tables())
-
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.tables()))
-
-    def _repr_html_(self) -> str:
-        return "\n".join(table._repr_html_() for table in self.tables())
+    __str__, _repr_html_, to_latex = markup.as_text, markup.as_html, markup.as_booktabs
 
     def _scores(self, limit: int | None) -> Table:
         rows = [s for s in (*self.systems, *self.baselines) if s.max_length == limit]
