@@ -13,9 +13,11 @@ import numpy as np
 from absl import flags
 
 from experiments import harness, papers
+from spectral_jax.models.spectral import fitting
 from spectral_jax.plots import figures
+from spectral_jax.progress import Run
 from spectral_jax.tables import Table
-from spectral_jax.tree_metric import distances, minimal_tree, moments, spectra
+from spectral_jax.tree_metric import distances, minimal_tree, moments
 
 _TRIALS = flags.DEFINE_integer("trials", 50, "Planted trees.", lower_bound=1)
 _SIZES = flags.DEFINE_list("sizes", "10,30,100,300,1000,3000,10000", "Sentences.")
@@ -65,9 +67,8 @@ def recovered(vectors: np.ndarray, spans: list, m: int) -> list[bool]:
     size, n, p = vectors.shape
     tags = np.tile(np.arange(n), size)
     tokens = moments.Tokens(np.arange(size * n), tags, n - 1 - tags)
-    (found,) = spectra.estimate(
-        tokens, vectors.reshape(-1, p), [_ONE_GAP], max_gap=n - 1
-    )
+    flat = vectors.reshape(-1, p).astype(np.float32)
+    (found,) = fitting.estimate(tokens, flat, [_ONE_GAP], n - 1, 0.0, Run())
     matrices = np.concatenate(
         [
             distances.between_words(distances.table(found, m, back_off), tags[None, :n])

@@ -166,3 +166,13 @@ def batches(
 def fitting(cells: int, power: int, at_most: int = 256) -> Callable[[int], int]:
     """A `size` rule: the largest power of two with `size * n**power <= cells`."""
     return lambda n: min(at_most, 1 << max(0, (cells // n**power).bit_length() - 1))
+
+
+def rounded_up(size: int) -> int:
+    """A size up to an eighth larger, so that similar corpora share their programs.
+
+    >>> rounded_up(3), rounded_up(13_045)
+    (256, 13312)
+    """
+    step = max(256, 1 << max(0, size.bit_length() - 4))
+    return size + -size % step

@@ -9,10 +9,11 @@ ends in .bin, and otherwise text.
 import dataclasses
 from collections.abc import Sequence
 
-from spectral_jax import batching, settings
+from spectral_jax import settings
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import files
 from spectral_jax.embeddings import sources
+from spectral_jax.embeddings.contexts import Corpus
 from spectral_jax.errors import InputError
 from spectral_jax.models import preparation
 from spectral_jax.progress import Run
@@ -48,13 +49,14 @@ def run(arguments: Sequence[str]) -> None:
     with console.progress() as on_step:
         sentences = console.counting(reading.stream(paths), on_step)
         rows = sources.rows_of(sentences, options.tag_map)
+        run = Run(on_step, encoding=reading.encoding)
         if clusters is None:
-            _write_vectors(rows, options, Run(on_step))
+            _write_vectors(rows, options, run)
         else:
-            _write_clusters(rows, clusters, options, Run(on_step))
+            _write_clusters(rows, clusters, options, run)
 
 
-def _write_vectors(rows: sources.Rows, options: Options, run: Run) -> None:
+def _write_vectors(rows: Corpus, options: Options, run: Run) -> None:
     from spectral_jax.embeddings import vector_files
 
     words, vectors = sources.embed(
@@ -63,19 +65,17 @@ def _write_vectors(rows: sources.Rows, options: Options, run: Run) -> None:
     found = dict(zip(words, vectors))
     if options.embeddings in sources.CCA:
         # The format has no entry for "any other word", so each rare word gets its own.
-        found = {w: found.get(w, vectors[-1]) for w in batching.vocabulary(rows)}
-    vector_files.write(found, str(options.out))
+        found = {w: found.get(w, vectors[-1]) for w in rows.vocabulary()}
+    vector_files.write(found, str(options.out), run.encoding)
     run.note(f"Wrote {len(found):,} vectors of {vectors.shape[1]} numbers")
 
 
-def _write_clusters(
-    rows: sources.Rows, clusters: int, options: Options, run: Run
-) -> None:
+def _write_clusters(rows: Corpus, clusters: int, options: Options, run: Run) -> None:
     from spectral_jax.embeddings import brown
 
-    rows = sources.with_extra(rows, options.extra_text)
+    rows = sources.with_extra(rows, options.extra_text, run)
     found = brown.cluster(rows, clusters, run=run)
-    brown.write_paths(found, str(options.out))
+    brown.write_paths(found, str(options.out), run.encoding)
     run.note(
         f"Wrote {len(found.words):,} words in {len(set(found.paths))} clusters; mutual "
         f"information {brown.mutual_information(found, rows):.3f} bits"

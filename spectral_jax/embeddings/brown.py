@@ -3,23 +3,21 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 import scipy.special
 
-from spectral_jax import batching
 from spectral_jax.corpus import lines
-from spectral_jax.embeddings import merging
+from spectral_jax.embeddings import contexts, merging, vectors
+from spectral_jax.embeddings.contexts import Rows
 from spectral_jax.embeddings.vectors import Embeddings
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 
 MAX_CLUSTERS = 2000
-
-Rows = Sequence[Sequence[str]]
 
 _PATHS_LINE = re.compile(r"([01]*)(?:\t(.+?)| +([^ ]+))(?:[\t ]+(\d+))?[\t ]*")
 
@@ -51,11 +49,12 @@ def cluster(
     """
     if not 2 <= clusters <= MAX_CLUSTERS:
         raise InputError(f"Brown clusters must number 2 to {MAX_CLUSTERS}: {clusters}")
-    words = batching.vocabulary(rows, min_count)
+    corpus = contexts.of(rows)
+    words = corpus.vocabulary(min_count)
     v, run = len(words), run or Run()
     if not v:
         raise InputError(f"nothing to cluster: no word has a count of {min_count}")
-    after = _bigrams(batching.encode(words, rows), v + 1)
+    after = _bigrams(corpus, corpus.encode(words), v + 1)
     before, sizes = after.T.tocsr(), after.sum(1)
     boundary, absent = min(clusters, v) + 1, min(clusters, v) + 2
     table = merging.Table(absent, int(sizes.sum()))
@@ -90,9 +89,9 @@ def mutual_information(clustering: Clustering, rows: Rows) -> float:
     """Bits between adjacent classes; boundaries are one, and unknown words another."""
     classes = clustering.classes()
     unknown = int(classes.max()) + 1
-    class_of = [*classes.tolist(), unknown]
-    encoded = batching.encode(clustering.words, rows)
-    counts = _bigrams([[class_of[i] for i in row] for row in encoded], unknown + 1)
+    corpus = contexts.of(rows)
+    numbers = np.append(classes, unknown)[corpus.encode(clustering.words)]
+    counts = _bigrams(corpus, numbers, unknown + 1)
     joint = counts.toarray() / counts.sum()
     independent = np.outer(joint.sum(1), joint.sum(0))
     return float(scipy.special.rel_entr(joint, independent).sum() / math.log(2))
@@ -109,6 +108,12 @@ def restricted(clustering: Clustering, words: Iterable[str]) -> Clustering:
         tuple(path for _, path, _ in kept.values()),
         tuple(count for _, _, count in kept.values()),
     )
+
+
+def check_features(clusters: int) -> None:
+    """Refuses more clusters than the spectral parser can take as features."""
+    size = (clusters - 1).bit_length() + clusters
+    vectors.check_size(size, f"use at most 512 clusters, not {clusters:,}")
 
 
 def features(clustering: Clustering) -> Embeddings:
@@ -145,16 +150,20 @@ def read_paths(path: str | os.PathLike, encoding: str = "utf-8") -> Clustering:
     return Clustering(words, paths, counts)
 
 
-def write_paths(clustering: Clustering, path: str | os.PathLike) -> None:
+def write_paths(
+    clustering: Clustering, path: str | os.PathLike, encoding: str = "utf-8"
+) -> None:
     """Writes the `paths` format, class by class and the commonest word first."""
     entries = sorted(zip(*clustering), key=lambda each: (each[1], -each[2]))
     with lines.writing(path) as sink:
-        sink.write("".join(f"{b}\t{w}\t{n}\n" for w, b, n in entries).encode())
+        sink.write("".join(f"{b}\t{w}\t{n}\n" for w, b, n in entries).encode(encoding))
 
 
-def _bigrams(rows: Sequence[Sequence[int]], boundary: int) -> scipy.sparse.csr_array:
+def _bigrams(
+    corpus: contexts.Corpus, numbers: np.ndarray, boundary: int
+) -> scipy.sparse.csr_array:
     """Counts `[item, next item]`, with `boundary` between and around the sentences."""
-    tokens = batching.flatten([[boundary], *([*row, boundary] for row in rows if row)])
+    tokens = corpus.separated(numbers, boundary, 1)
     ones = np.ones(len(tokens) - 1, np.intp)
     return scipy.sparse.csr_array(
         (ones, (tokens[:-1], tokens[1:])), (boundary + 1, boundary + 1)

@@ -1,91 +1,139 @@
-"""Word vectors by canonical correlation with their contexts (Dhillon et al. 2012)."""
+"""Word vectors by canonical correlation with their contexts (Dhillon et al. 2012).
 
-from collections.abc import Sequence
+Words and contexts are counted on the host; all that follows is a jitted function.
+"""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
 import numpy as np
-import scipy.linalg
-import scipy.sparse
-import scipy.sparse.linalg
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
-from spectral_jax import batching
-from spectral_jax.embeddings import vectors
+from spectral_jax import batching, parallel
+from spectral_jax.embeddings import contexts, sparse, vectors
+from spectral_jax.errors import InputError
 
-_REACH = 2
+_OFFSETS = -2, -1, 1, 2
 _PSEUDOCOUNT = 5
+_MOST_NUMBERS = 1 << 26
+"""In all the vectors together. Finding them takes ten times the room."""
+
+
+class Counts(NamedTuple):
+    """A table of counts and its transpose."""
+
+    by_row: sparse.Matrix
+    by_column: sparse.Matrix
 
 
 def one_step(
-    rows: Sequence[Sequence[str]], dimension: int = 50, min_count: int = 2
+    rows: contexts.Rows, dimension: int = 50, min_count: int = 2
 ) -> vectors.Embeddings:
     """OSCCA: the top singular vectors of the whitened word-by-context counts.
 
     A context is a neighbour at a given offset. Rare words share one vector.
     """
-    words = batching.vocabulary(rows, min_count)
-    own, *contexts = _indicators(batching.encode(words, rows), len(words) + 1)
-    correlations = _whitened(own.T @ scipy.sparse.hstack(contexts))
-    directions = left_singular_vectors(correlations, dimension)
-    return vectors.Embeddings(words, vectors.unit_rows(directions))
+    words, v, own, around = _tokens(rows, dimension, min_count)
+    found = directions(_count(own, around), _start(v), 4 * v, min(dimension, v))
+    return _embeddings(words, found)
 
 
 def two_step(
-    rows: Sequence[Sequence[str]], dimension: int = 50, min_count: int = 2
+    rows: contexts.Rows, dimension: int = 50, min_count: int = 2
 ) -> vectors.Embeddings:
     """TSCCA: correlates left with right contexts, then words with what those share."""
-    words = batching.vocabulary(rows, min_count)
-    own, left, right = _indicators(batching.encode(words, rows), len(words) + 1)
-    across = _whitened(left.T @ right)
-    from_left = left_singular_vectors(across, dimension)
-    from_right = vectors.unit_rows(from_left.T @ across).T
-    correlations = _whitened(own.T @ scipy.sparse.hstack([left, right]))
-    states = correlations @ scipy.linalg.block_diag(from_left, from_right)
-    directions = np.linalg.svd(states, full_matrices=False)[0][:, :dimension]
-    return vectors.Embeddings(words, vectors.unit_rows(directions))
+    words, v, own, around = _tokens(rows, dimension, min_count)
+    across = _count(around[:2, None], around[2:] - 2 * v)
+    k = min(dimension, 2 * len(words) + 4)
+    found = two_step_directions(_count(own, around), across, _start(2 * v), k)
+    return _embeddings(words, found)
 
 
-def _indicators(rows: Sequence[Sequence[int]], v: int) -> list[scipy.sparse.csr_array]:
-    """A row for each token that marks its word, its left and its right neighbours.
+@jax.jit(static_argnames=("columns", "dimension"))
+def directions(
+    counts: Counts,
+    start: Float[Array | np.ndarray, "v block"],
+    columns: int,
+    dimension: int,
+) -> Float[Array, "v p"]:
+    """The top left singular vectors of the whitened counts, from a random `start`."""
+    forward, backward = _whitened(counts, len(start), columns)
+    return sparse.top_eigenvectors(
+        lambda x: forward(backward(x)), jnp.asarray(start), dimension
+    )
 
-    Each offset has `v + 1` columns, of which the last is the sentence's edge.
+
+@jax.jit(static_argnames="dimension")
+def two_step_directions(
+    counts: Counts,
+    across: Counts,
+    start: Float[Array | np.ndarray, "side block"],
+    dimension: int,
+) -> Float[Array, "v p"]:
+    """The same for counts projected on the singular vectors of left against right."""
+    side = len(start)
+    from_left = directions(across, start, side, dimension)
+    from_right = _whitened(across, side, side)[1](from_left)
+    from_right /= jnp.maximum(jnp.linalg.norm(from_right, axis=0), 1e-12)
+    zeros = jnp.zeros_like(from_left)
+    both = jnp.block([[from_left, zeros], [zeros, from_right]])
+    states = _whitened(counts, side // 2, 2 * side)[0](both)
+    return jnp.linalg.svd(states, full_matrices=False)[0][:, :dimension]
+
+
+def _whitened(counts: Counts, rows: int, columns: int) -> tuple[Callable, Callable]:
+    """Products with the whitened table, and with its transpose.
+
+    Square roots even out the counts' variance; their margins then whiten them.
     """
-    margin = [v] * _REACH
-    tokens = batching.flatten([margin, *([*row, *margin] for row in rows)])
-    at = np.flatnonzero(tokens < v)
-
-    def marks(offsets: range, size: int) -> scipy.sparse.csr_array:
-        k = len(offsets)
-        columns = tokens[at[:, None] + offsets] + size * np.arange(k)
-        ones, starts = np.ones(columns.size, np.float32), k * np.arange(len(at) + 1)
-        return scipy.sparse.csr_array(
-            (ones, columns.ravel(), starts), (len(at), k * size)
-        )
-
-    sides = range(-_REACH, 0), range(1, _REACH + 1)
-    return [marks(range(1), v), *(marks(side, v + 1) for side in sides)]
-
-
-def _whitened(counts: scipy.sparse.sparray) -> scipy.sparse.csr_array:
-    """Square roots even out the counts' variance; their margins then whiten them."""
-    roots = counts.tocsr().sqrt()
+    roots = [half._replace(values=jnp.sqrt(half.values)) for half in counts]
     by_row, by_column = (
-        scipy.sparse.diags_array((roots.sum(axis) + _PSEUDOCOUNT) ** -0.5)
-        for axis in (1, 0)
+        jax.lax.rsqrt(
+            jax.ops.segment_sum(half.values.sum(0), half.rows, size) + _PSEUDOCOUNT
+        )[:, None]
+        for half, size in zip(roots, (rows, columns))
     )
-    return (by_row @ roots @ by_column).tocsr()
+    return (
+        lambda x: by_row * sparse.times(roots[0], by_column * x, rows),
+        lambda x: by_column * sparse.times(roots[1], by_row * x, columns),
+    )
 
 
-def left_singular_vectors(
-    matrix: scipy.sparse.sparray, dimension: int
-) -> Float[np.ndarray, "v p"]:
-    """The top `dimension` of them, as columns, or as many as the matrix has."""
-    v = matrix.shape[0]
-    if v <= 10 * dimension:
-        gram = (matrix @ matrix.T).toarray().astype(float)
-        return np.linalg.eigh(gram)[1][:, ::-1][:, :dimension]
-    transposed = matrix.T.tocsr()
-    gram = scipy.sparse.linalg.LinearOperator(
-        (v, v), lambda x: matrix @ (transposed @ x), dtype=matrix.dtype
-    )
-    start = np.random.default_rng(0).standard_normal(v).astype(matrix.dtype)
-    return scipy.sparse.linalg.eigsh(gram, dimension, v0=start, tol=1e-4)[1][:, ::-1]
+def _tokens(
+    rows: contexts.Rows, dimension: int, min_count: int
+) -> tuple[tuple[str, ...], int, np.ndarray, np.ndarray]:
+    """The vocabulary, its padded size `v`, each token's word, and its four contexts.
+
+    Each offset has `v` contexts: the words, any rare one, the boundary, and padding.
+    """
+    corpus = contexts.of(rows)
+    words = corpus.vocabulary(min_count)
+    size = min(dimension, len(words) + 1)
+    vectors.check_size(size, f"lower --dimension={dimension}")
+    if size * len(words) > _MOST_NUMBERS:
+        raise InputError(
+            f"CCA vectors for {len(words):,} words can have at most "
+            f"{_MOST_NUMBERS // len(words)} numbers each; lower --dimension={dimension}"
+        )
+    edge, v = len(words) + 1, batching.rounded_up(len(words) + 2)
+    own = corpus.encode(words)
+    tokens = corpus.separated(own, edge, 2)
+    at = np.flatnonzero(tokens != edge)
+    around = [tokens[at + offset] + i * v for i, offset in enumerate(_OFFSETS)]
+    return words, v, own, np.stack(around)
+
+
+def _count(rows: np.ndarray, columns: np.ndarray) -> Counts:
+    both = (rows, columns), (columns, rows)
+    return Counts(*parallel.imap(lambda each: sparse.count(*each), both))
+
+
+def _start(v: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((v, sparse.BLOCK), np.float32)
+
+
+def _embeddings(words: tuple[str, ...], found: Array) -> vectors.Embeddings:
+    real = np.asarray(found)[: len(words) + 1, : len(words) + 1]
+    return vectors.Embeddings(words, vectors.unit_rows(real))

@@ -32,7 +32,8 @@ def read(model: str, words: Iterable[str]) -> dict[str, np.ndarray]:
         rows = dict(zip(needed, _rows(model, needed)))
     except ModuleNotFoundError as error:
         raise InputError(
-            f"{model}: Hugging Face models need `pip install 'spectral-jax[hub]'`"
+            f"{model}: Hugging Face models need `pip install huggingface-hub "
+            "'tokenizers<0.23'`"
         ) from error
     return {word: np.mean([rows[i] for i in own], 0) for word, own in pieces.items()}
 

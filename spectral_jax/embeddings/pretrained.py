@@ -1,17 +1,15 @@
 """Vectors and clusters made elsewhere, and how much of a corpus they cover."""
 
-import collections
-import itertools
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import batching
 from spectral_jax.corpus import lines
-from spectral_jax.embeddings import brown, hub, vector_files, vectors
+from spectral_jax.embeddings import brown, contexts, hub, vector_files, vectors
+from spectral_jax.embeddings.contexts import Rows
 from spectral_jax.embeddings.vectors import Embeddings
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
@@ -20,7 +18,7 @@ MIN_COVERAGE = 0.05
 """Vectors for a smaller share of the tokens were made for some other text."""
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.txt|\.vec|\.bin|\.zip)(?<!\.gz)")
-_PATHS = re.compile(rb"(\xef\xbb\xbf)?\s*[01]+(\t[^\t\n]+\t| +\S+ +)\d+[ \t]*(\r|\n|$)")
+_PATHS = re.compile(r"\ufeff?\s*[01]+(\t[^\t\n]+\t| +[^ \t\n]+ +)\d+[ \t]*(\r|\n|$)")
 
 
 class Coverage(NamedTuple):
@@ -30,15 +28,15 @@ class Coverage(NamedTuple):
     types: float
 
 
-def coverage(known: Container[str], rows: Sequence[Sequence[str]]) -> Coverage:
+def coverage(known: Container[str], rows: Rows) -> Coverage:
     """How much of `rows` the `known` words cover.
 
     >>> coverage({"the"}, [["the", "owl"], ["the", "the"]])
     Coverage(tokens=0.75, types=0.5)
     """
-    counts = collections.Counter(itertools.chain.from_iterable(rows))
-    covered = [count for word, count in counts.items() if word in known]
-    return Coverage(sum(covered) / counts.total(), len(covered) / len(counts))
+    words = contexts.of(rows).words.compact()
+    covered = np.fromiter(map(known.__contains__, words.table), bool)
+    return Coverage(float(covered[words.ids].mean()), float(covered.mean()))
 
 
 def exists(source: str) -> bool:
@@ -50,18 +48,17 @@ def exists(source: str) -> bool:
     )
 
 
-def load(
-    source: str, dimension: int, rows: Sequence[Sequence[str]], run: Run
-) -> Embeddings:
+def load(source: str, dimension: int, rows: Rows, run: Run) -> Embeddings:
     """The vectors of a file or a model for the words of `rows`.
 
     A `paths` file gives Brown features. Other vectors are cut down to `dimension` and
     scaled to length one, and words without one share the mean of the rest.
     """
-    words = batching.vocabulary(rows)
-    if os.path.isfile(source) and _is_paths(source):
-        clustering = brown.restricted(brown.read_paths(source), words)
+    words = contexts.of(rows).vocabulary()
+    if os.path.isfile(source) and _is_paths(source, run.encoding):
+        clustering = brown.restricted(brown.read_paths(source, run.encoding), words)
         _report(source, coverage(set(clustering.words), rows), run)
+        brown.check_features(len(set(clustering.paths)))
         return brown.features(clustering)
     if os.path.isfile(source):
         found = vector_files.read(source, words, run)
@@ -74,9 +71,9 @@ def load(
     return Embeddings(known, vectors.unit_rows(vectors.reduced(matrix, dimension)))
 
 
-def _is_paths(path: str) -> bool:
+def _is_paths(path: str, encoding: str) -> bool:
     with lines.open_binary(path) as file:
-        return bool(_PATHS.match(file.read(4096)))
+        return bool(_PATHS.match(file.read(4096).decode(encoding, "replace")))
 
 
 def _report(source: str, covered: Coverage, run: Run) -> None:

@@ -6,18 +6,17 @@ The modules that do the work load on first use, so that `--help` need not wait f
 import os
 import pathlib
 import re
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from spectral_jax import batching
-from spectral_jax.corpus import files, tagsets
+from spectral_jax import columns
+from spectral_jax.corpus import files, tagsets, tokens
+from spectral_jax.embeddings import contexts
+from spectral_jax.embeddings.contexts import Corpus, Rows
 from spectral_jax.embeddings.vectors import Embeddings
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
-
-Rows = Sequence[Sequence[str]]
 
 CCA = ("cca", "oscca", "tscca")
 _BROWN = re.compile(r"brown(?::(\d+))?")
@@ -63,19 +62,28 @@ def embed(
     source: str, dimension: int, rows: Rows, run: Run, extra_text: str | None = None
 ) -> Embeddings:
     """Vectors for the words of `rows`, which are in lower case."""
-    from spectral_jax.embeddings import brown, cca, pretrained
-
-    if not any(rows):
+    corpus = contexts.of(rows)
+    if not corpus.offsets[-1]:
         raise InputError("nothing to embed: there are no words, punctuation aside")
-    if (clusters := brown_clusters(source)) is not None:
-        found = brown.cluster(with_extra(rows, extra_text), clusters, run=run)
-        return brown.features(brown.restricted(found, batching.vocabulary(rows)))
     if source in CCA:
+        from spectral_jax.embeddings import cca
+
         run.step("Embedding words", 0, 1)
         method = cca.two_step if source == "tscca" else cca.one_step
-        embeddings = method(with_extra(rows, extra_text), dimension)
+        embeddings = method(with_extra(corpus, extra_text, run), dimension)
         run.step("Embedding words", 1, 1)
-        return embeddings.restricted(batching.vocabulary(rows))
+        return (
+            embeddings.restricted(corpus.words.compact().table)
+            if extra_text
+            else embeddings
+        )
+    from spectral_jax.embeddings import brown, pretrained
+
+    if (clusters := brown_clusters(source)) is not None:
+        words = corpus.vocabulary()
+        brown.check_features(min(clusters, len(words)))
+        found = brown.cluster(with_extra(corpus, extra_text, run), clusters, run=run)
+        return brown.features(brown.restricted(found, words))
     if not pretrained.exists(source):
         raise InputError(
             f"no embeddings {source!r}; choose cca, tscca, brown or brown:C, a file, "
@@ -83,19 +91,21 @@ def embed(
         )
     if extra_text:
         raise InputError(f"{source} is already trained; leave out --extra_text")
-    return pretrained.load(source, dimension, rows, run)
+    return pretrained.load(source, dimension, corpus, run)
 
 
-def rows_of(sentences: Iterable[Sentence], tag_map: str | None = None) -> Rows:
+def rows_of(sentences: Iterable[Sentence], tag_map: str | None = None) -> Corpus:
     """Sentences as the models see them: in lower case, without punctuation."""
-    sentences = list(sentences)
-    tag_set = tagsets.recognise(sentences, tag_map)
-    return [
-        [sys.intern(each.words[i].lower()) for i in tag_set.word_positions(each)]
-        for each in sentences
-    ]
+    given = columns.of(sentences)
+    is_word = tagsets.recognise(given, tag_map).word_mask(given)
+    words = given.words.take(is_word).compact().rewrite(tokens.folded)
+    return Corpus(words, columns.offsets_of(is_word)[given.offsets])
 
 
-def with_extra(rows: Rows, extra_text: str | None) -> Rows:
-    """`rows`, followed by those of the files that `extra_text` names."""
-    return [*rows, *rows_of(files.stream(extra_text))] if extra_text else rows
+def with_extra(corpus: Corpus, extra_text: str | None, run: Run) -> Corpus:
+    """`corpus`, followed by the sentences of the files that `extra_text` names."""
+    if not extra_text:
+        return corpus
+    return corpus.followed_by(
+        rows_of(files.read_columns(extra_text, None, run.encoding))
+    )

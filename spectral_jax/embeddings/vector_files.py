@@ -12,16 +12,16 @@ from typing import IO
 
 import numpy as np
 
-from spectral_jax.corpus import lines
+from spectral_jax.corpus import files, lines
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 
 _CHUNK = 1 << 20
 """Bytes read at a time, and the most that one entry may take."""
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)[ \t\r]*\n")
-_BINARY = re.compile(rb"\A\S+ [^\n]*[\x80-\xff]|[\0-\x08\x0e-\x1f]")
 _NUMBER = re.compile(rb"-?\d*\.?\d+(e[-+]?\d+)?")
 
+_RENAME = "a binary word2vec file needs a name that ends in .bin, and no other file may"
 _File = io.BufferedIOBase | IO[bytes]
 _Entry = tuple[bytes, Callable[[], np.ndarray | None]]
 """A word, and a function that parses its vector, for most are never needed."""
@@ -33,14 +33,18 @@ def read(
     """The vectors of those of `words` that the file has.
 
     A word in lower case that the file lacks takes the first entry that differs from it
-    only by case. The file's content tells its format; it may be gzipped.
+    only by case. The file is binary if its name ends in `.bin`, and otherwise text in
+    `run.encoding`; it may be gzipped.
     """
     wanted, run = {lines.unbroken(word): word for word in words}, run or Run()
     exact: dict[str, np.ndarray] = {}
     folded: dict[str, np.ndarray] = {}
     done = undecoded = 0
-    with lines.open_binary(path) as file:
-        total, entries = _entries(file, os.fspath(path))
+    with (
+        lines.open_binary(path) as file,
+        io.TextIOWrapper(file, run.encoding, "replace", "\n") as text,
+    ):
+        total, entries = _entries(file, text, os.fspath(path))
         for done, (spelling, parse) in enumerate(entries, 1):
             entry = spelling.decode(errors="replace")
             undecoded += "\ufffd" in entry
@@ -54,41 +58,47 @@ def read(
     if total not in (None, done):
         raise InputError(
             f"{path}: its first line announces {total:,} vectors, but it has {done:,}; "
-            "fetch the file again, or correct that line"
+            f"fetch the file again, or correct that line ({_RENAME})"
         )
     run.step("Reading vectors", done, done)
-    run.note(f"Entries of {path} whose word is not UTF-8", undecoded)
+    run.note(f"Entries of {path} whose word is not {run.encoding}", undecoded)
     return {wanted[key]: vector for key, vector in (folded | exact).items()}
 
 
-def write(vectors: Mapping[str, np.ndarray], path: str | os.PathLike) -> None:
+def write(
+    vectors: Mapping[str, np.ndarray], path: str | os.PathLike, encoding: str = "utf-8"
+) -> None:
     """Writes a word2vec file: binary if its name ends in `.bin`, and otherwise text."""
-    binary = os.fspath(path).lower().removesuffix(".gz").endswith(".bin")
+    binary = _is_binary(path)
+    encode = codecs.getincrementalencoder("utf-8" if binary else encoding)().encode
     with lines.writing(path) as sink:
-        sink.write(f"{len(vectors)} {len(next(iter(vectors.values())))}\n".encode())
+        sink.write(encode(f"{len(vectors)} {len(next(iter(vectors.values())))}\n"))
         for word, vector in vectors.items():
+            sink.write(encode(f"{lines.unbroken(word)} "))
             if binary:
-                numbers = vector.astype("<f4").tobytes()
+                sink.write(vector.astype("<f4").tobytes() + b"\n")
             else:
-                numbers = " ".join(f"{x:.9g}" for x in vector.tolist()).encode()
-            sink.write(lines.unbroken(word).encode() + b" " + numbers + b"\n")
+                sink.write(encode(" ".join(f"{x:.9g}" for x in vector.tolist()) + "\n"))
 
 
-def _entries(file: _File, name: str) -> tuple[int | None, Iterator[_Entry]]:
+def _is_binary(path: str | os.PathLike) -> bool:
+    return files.extension(path) == ".bin"
+
+
+def _entries(
+    file: _File, text: io.TextIOWrapper, name: str
+) -> tuple[int | None, Iterator[_Entry]]:
     """How many entries the header announces, if there is one, and the entries."""
-    start = file.read(_CHUNK).removeprefix(codecs.BOM_UTF8)
-    header = _HEADER.match(start)
-    if header and _BINARY.search(start[header.end() :][:4096]):
-        return int(header[1]), _binary(
-            start[header.end() :], file, name, int(header[2])
-        )
-    rest = iter(lambda: file.readline(_CHUNK), b"")
-    numbered = enumerate(itertools.chain(io.BytesIO(start + next(rest, b"")), rest), 1)
-    filled = ((number, line) for number, line in numbered if not line.isspace())
-    if header:
-        next(filled)
+    if _is_binary(name):
+        if header := _HEADER.match(file.readline(_CHUNK)):
+            return int(header[1]), _binary(file, name, int(header[2]))
+        raise InputError(f"{name}: no word2vec header on its first line; {_RENAME}")
+    rest = iter(lambda: text.readline(_CHUNK).removeprefix("\ufeff").encode(), b"")
+    filled = ((i, line) for i, line in enumerate(rest, 1) if not line.isspace())
+    first = list(itertools.islice(filled, 1))
+    if first and (header := _HEADER.match(first[0][1])):
         return int(header[1]), _text(filled, name, int(header[2]))
-    return None, _text(filled, name, None)
+    return None, _text(itertools.chain(first, filled), name, None)
 
 
 def _text(
@@ -113,12 +123,13 @@ def _numbers(line: bytes, size: int, name: str, number: int) -> np.ndarray | Non
             return np.array(fields, np.float32)
     raise InputError(
         f"{name}:{number}: expected a word and then as many numbers as the other lines "
-        "have, with spaces between, as in an unzipped GloVe or word2vec file in UTF-8"
+        f"have, with spaces between, as in an unzipped GloVe or word2vec file; "
+        f"{_RENAME}"
     )
 
 
-def _binary(buffer: bytes, file: _File, name: str, size: int) -> Iterator[_Entry]:
-    start = 0
+def _binary(file: _File, name: str, size: int) -> Iterator[_Entry]:
+    buffer, start = b"", 0
     while True:
         space = buffer.find(b" ", start)
         end = space + 1 + 4 * size
@@ -129,6 +140,8 @@ def _binary(buffer: bytes, file: _File, name: str, size: int) -> Iterator[_Entry
         elif len(buffer) - start < _CHUNK and (more := file.read(_CHUNK)):
             buffer, start = buffer[start:] + more, 0
         elif buffer[start:].strip():
-            raise InputError(f"{name}: not a whole word2vec file; fetch it again")
+            raise InputError(
+                f"{name}: not a whole word2vec file; fetch it again ({_RENAME})"
+            )
         else:
             return

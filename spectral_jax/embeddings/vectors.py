@@ -4,7 +4,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+
+from spectral_jax.errors import InputError
+from spectral_jax.shapes import Float
+
+MAX_SIZE = 521
+"""The numbers in a vector: enough for 512 Brown clusters. Time grows with its cube."""
 
 
 class Embeddings(NamedTuple):
@@ -18,6 +23,14 @@ class Embeddings(NamedTuple):
         wanted = set(words)
         kept = [i for i, word in enumerate(self.words) if word in wanted]
         return Embeddings(tuple(self.words[i] for i in kept), self.vectors[[*kept, -1]])
+
+
+def check_size(size: int, remedy: str) -> None:
+    """Refuses vectors that would take gigabytes or hours, before they are made."""
+    if size > MAX_SIZE:
+        raise InputError(
+            f"vectors of {size:,} numbers are past the limit of {MAX_SIZE}; {remedy}"
+        )
 
 
 def unit_rows(matrix: Float[np.ndarray, "v p"]) -> Float[np.ndarray, "v p"]:

@@ -4,8 +4,8 @@ import collections
 
 import numpy as np
 
-from spectral_jax.batching import Rows
 from spectral_jax.columns import Strings
+from spectral_jax.embeddings.contexts import Corpus
 from spectral_jax.progress import Run
 from spectral_jax.text.classes import ANY, groups
 
@@ -32,6 +32,6 @@ def induce(words: Strings, offsets: np.ndarray, run: Run) -> dict[str, str]:
         return next((group for group in rare[word] if sizes[group] >= _MIN_GROUP), ANY)
 
     keys = words.rewrite(key)
-    found = brown.cluster(list(Rows(keys.table[keys.ids], offsets)), CLASSES, run=run)
+    found = brown.cluster(Corpus(keys, offsets), CLASSES, run=run)
     classes = {word: f"C{number}" for word, number in zip(found.words, found.classes())}
     return {ANY: classes[found.words[-1]]} | classes

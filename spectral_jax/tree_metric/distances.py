@@ -2,19 +2,23 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from spectral_jax import parallel
 from spectral_jax.tree_metric.spectra import Spectra
 
 POOLED_PAIRS = 100
 """The estimate from all tags together weighs as much as this many word pairs."""
+_FEWEST_PAIRS = 10
+"""A tag pair seen less often would get little but the pooled distance anyway."""
 _RIDGE = 15_000
 """Divided by the number of tokens, this is added to each squared ratio."""
 _NEGLIGIBLE = 1e-5
 """Below this share of the largest, a singular value is rounding error."""
 
 
-@jax.jit
+@parallel.jit
 def table(
     spectra: Spectra, m: Int[ArrayLike, ""], back_off: Float[ArrayLike, ""] = 1.0
 ) -> Float[Array, "gaps t_and_unknown t_and_unknown"]:
@@ -31,14 +35,17 @@ def table(
 
     A pair never seen at a gap, or of rank below k, gets that mean alone.
     """
-    t, (left, right) = jnp.shape(spectra.own)[0], jnp.transpose(spectra.pairs)
-    own, counts = jnp.asarray(spectra.own), jnp.asarray(spectra.counts)[..., None]
+    (left, right), values, counts, seen = spectra.pairs.T, *spectra[1:]
+    t, (_, _, p), tokens = len(seen), values.shape, counts[:, 0].sum()
+    back_off = jnp.asarray(back_off, values.dtype)
+    own = jnp.zeros((t, p), values.dtype).at[left].add(values[:, 0])
+    counts = (counts[:, 1:] * frequent(seen, back_off)[left, right, None])[..., None]
     noise = _noise(own[left], own[right])[:, None] / jnp.maximum(counts, 1)
-    signal = jnp.maximum(jnp.asarray(spectra.cross) ** 2 - back_off * noise, 0)
-    in_rank = (jnp.arange(own.shape[1]) < m) & (own > _NEGLIGIBLE * own[:, :1])
+    signal = jnp.maximum(values[:, 1:] ** 2 - back_off * noise, 0)
+    in_rank = (jnp.arange(p) < m) & (own > _NEGLIGIBLE * own[:, :1])
     usable = (in_rank[left] & in_rank[right])[:, None] & (counts > 0)
     scale = jnp.where(usable, (own[left] * own[right])[:, None], 1)
-    ridge = back_off * _RIDGE / spectra.tokens + _NEGLIGIBLE**2
+    ridge = back_off * _RIDGE / tokens + _NEGLIGIBLE**2
     terms = -jnp.log(signal / scale + ridge) / 2
 
     weights = usable * counts
@@ -49,14 +56,26 @@ def table(
     return everywhere.at[:, left, right].set(by_pair.T)
 
 
+def frequent(
+    seen: Int[Array | np.ndarray, "t t"], back_off: Float[ArrayLike, ""]
+) -> Bool[Array | np.ndarray, "t t"]:
+    """The tag pairs that are seen often enough to get distances of their own."""
+    fewest = 1 + (_FEWEST_PAIRS - 1) * (back_off != 0)
+    return (seen >= fewest) | (seen == seen.max())
+
+
 def between_words(
     table: Float[ArrayLike, "gaps t t"], tags: Int[ArrayLike, "b n"]
 ) -> Float[Array, "b n n"]:
-    """Each sentence's distance matrix; gaps past the table get its last row."""
+    """Each sentence's distance matrix; gaps past the table get its last row.
+
+    A tag that is out of range gets NaN.
+    """
     table, tags = jnp.asarray(table), jnp.asarray(tags)
     j, k = jnp.ogrid[: tags.shape[1], : tags.shape[1]]
     row = jnp.clip(k - j - 1, 0, len(table) - 1)
-    upper = jnp.where(j < k, table[row, tags[:, :, None], tags[:, None, :]], 0)
+    cells = table.at[row, tags[:, :, None], tags[:, None, :]]
+    upper = jnp.where(j < k, cells.get(mode="fill", wrap_negative_indices=False), 0)
     return upper + upper.mT
 
 
@@ -68,11 +87,12 @@ def _noise(
     A random matrix with row variances λ and column variances μ has a norm of about
     √(λ₁ Σμ) + √(μ₁ Σλ). The first direction is mostly the words' mean, and is exempt.
     """
-    spread_left, spread_right = (
-        own[:, 1:].sum(1, keepdims=True) for own in (left, right)
+    a, b = (
+        x * y[:, 1:].sum(1, keepdims=True) for x, y in [(left, right), (right, left)]
     )
-    noise = (jnp.sqrt(left * spread_right) + jnp.sqrt(right * spread_left)) ** 2
-    return noise.at[:, 0].set(0)
+    both = (a > 0) & (b > 0)  # The square root has no derivative at zero.
+    root = jnp.sqrt(jnp.where(both, a, 1)) * jnp.sqrt(jnp.where(both, b, 1))
+    return (a + b + 2 * both * root).at[:, 0].set(0)
 
 
 def _pooled(

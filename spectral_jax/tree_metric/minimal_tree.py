@@ -1,250 +1,316 @@
 """The shortest projective tree under a given top bracket, found exactly, in two ways.
 
 Both decoders take a batch of symmetric distance matrices and return boolean charts
-indexed `[sentence, start, width - 1]`. `penalties`, indexed alike, are added to the
-length of any tree that has the span. Of equally short trees, the one whose splits come
-first is returned.
+indexed `[sentence, start, width - 1]`. `top` is the first split, and 0 stands for 1.
+`penalties`, indexed like the charts, are added to the length of any tree that has the
+span. Of equally short trees, the one whose splits come first is returned. A sentence
+gets no span at all if its length or `top` is out of range, or if its shortest tree's
+length is not finite, as when a distance is NaN.
+
+Δ(X, Y) is the mean distance between two sets of words, and comes from prefix sums.
+Inside, the batch is the last axis, so that every look-up moves a whole row.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax.tree_metric import blocks
-from spectral_jax.tree_metric.blocks import Blocks, Gap
+from spectral_jax.charts import schedules
+from spectral_jax.charts.schedules import Schedule
 
-_CHUNK = 64
-"""Chart cells that the quartic decoder fills in one step."""
+Chart = tuple[Array, Array]
+"""The least cost of each cell, and the width of the left child that gives it."""
 
 
-@jax.jit
+@jax.jit(static_argnames="schedule")
 def quartic(
-    distances: Float[Array, "b n n"],
-    lengths: Int[Array, " b"],
-    top: Int[Array, " b"],
-    penalties: Float[Array, "b n n"],
+    distances: Float[ArrayLike, "b n n"],
+    lengths: Int[ArrayLike, " b"],
+    top: Int[ArrayLike, " b"],
+    penalties: Float[ArrayLike, "b n n"],
+    *,
+    schedule: Schedule = "auto",
 ) -> Bool[Array, "b n n"]:
     """Minimises equation 6 of Parikh et al., with equations 3 and 4 averaged: O(n⁴).
 
-    An edge's length depends on the node's two children, its sibling and the rest of the
-    sentence. So `chart[width, start, far]` is the least length of a subtree and the
-    edge above it, when its sibling reaches to the gap `far`.
+    An edge's length depends on the node's children A and B, its sibling G and the rest
+    of the sentence, H. So `chart[width, start, far]` is the least length of a subtree
+    and the edge above it, when its sibling reaches to the gap `far`.
     """
-    b, n, _ = distances.shape
-    sums, longest = blocks.of(distances, lengths), lengths.max()
-    by_width = jnp.transpose(penalties, (2, 1, 0))
-    # Every (start, far) with `far` counted as if the span were one word wide, ordered
-    # so that the cells that fit into a sentence come first, whatever the span's width.
-    cells = sorted(((i, j) for i in range(n) for j in range(n) if i != j), key=max)
-    table = jnp.asarray(np.array([*cells, *[(n, n)] * _CHUNK], np.int32))
+    d, lengths, top, penalty, valid = _inputs(distances, lengths, top, penalties)
+    (b, n, _), prefix = d.shape, _prefix_sums(d)
+    far, per = np.arange(n + 1)[:, None], _reciprocals(d)
+    diagonal = prefix[far[:, 0], far[:, 0]]
 
-    def widen(width: Array, chart: Array) -> Array:
-        def fill(chunk: Array, chart: Array) -> Array:
-            start, far = jax.lax.dynamic_slice_in_dim(table, chunk * _CHUNK, _CHUNK).T
-            end, far = start + width, jnp.where(far < start, far, far + width)
-            cost = _subtree_cost(sums, chart, start, end, far)
-            least = _least(lambda left: cost(start + left), width, (_CHUNK, b))
-            leaf = _toward(sums, start, end, far)
-            least = jnp.where(width == 1, (leaf(end) - leaf(start)) / 2, least)
-            least += blocks.look_up(by_width, width - 1, start) - _across(
-                sums, start, end, far
-            )
-            return chart.at[width, start, far].set(least, mode="drop")
+    def cell(least: Callable, costs: Array, width: Array, start: Array) -> Chart:
+        end, before = start + width, far < start
+        sibling = jnp.maximum(jnp.maximum(start - far, far - end), 1).astype(d.dtype)
+        per_rest = 1 / jnp.maximum(lengths - width - sibling, 1)
+        sign = jnp.where(before, -1, 1)
+        toward = sign * (1 / sibling - per_rest)
 
-        spare = longest - width
-        return jax.lax.fori_loop(0, -(-spare * (spare + 1) // _CHUNK), fill, chart)
+        def near(value: Callable) -> Array:
+            """`value` at the gap between the span and its sibling."""
+            return jnp.where(before, value(start), value(end))
 
-    chart = jax.lax.fori_loop(1, longest - 1, widen, jnp.zeros((n, n, n + 1, b)))
+        def up_to(first: Array, last: Array, *gap: ArrayLike) -> Array:
+            """The total distance from a run to the words before a gap, or each gap."""
+            return _at(prefix, last, *gap) - _at(prefix, first, *gap)
 
-    def trace(sums: Blocks, chart: Array, top: Array) -> Array:
-        length, (left, right) = sums.lengths[0], _splits_of_root(sums, chart, top)
+        def outward(mean: Callable) -> Array:
+            """Δ(X, G) + Δ(X, H), given X's mean of `up_to`."""
+            outside = mean(n) - mean(end) + mean(start)
+            return (mean() - near(mean)) * toward + outside * per_rest
 
-        def choose(start: Array, end: Array, far: Array) -> Array:
-            best = _best_split(
-                _subtree_cost(sums, chart, start, end, far), start, end, n
-            )
-            is_top = jnp.maximum(end, far) - jnp.minimum(start, far) == length
-            return jnp.where(is_top, jnp.where(start == 0, left, right), best)
+        def cost(left: Array) -> Array:
+            """Equation 4 but for Δ(G, H), and the cells of both children."""
+            split, right = start + left, width - left
+            a, b = partial(up_to, start, split), partial(up_to, split, end)
+            per_a, per_b = _at(per, left), _at(per, right)
+            between = (a(end) - a(split)) * per_a * per_b
+            below = _at(costs, left, start, end) + _at(costs, right, split, start)
+            both = outward(lambda *gap: a(*gap) * per_a + b(*gap) * per_b)
+            return both / 4 + (below - between / 2)
 
-        return _descend(choose, top, length, n)
+        def from_outside(*gap: Array) -> Array:
+            return _at(prefix, n, *gap) - up_to(start, end, *gap)
 
-    return _each_sentence(trace, sums, chart, top)
+        best, left = least(cost, width, outward(partial(up_to, start, end)) / 2)
+        within = diagonal + near(lambda gap: _at(diagonal, gap) - 2 * _at(prefix, gap))
+        across = (sign * (from_outside() - near(from_outside)) - within) / sibling
+        return best + _at(penalty, width - 1, start) - across * per_rest / 2, left
 
+    def by_spans(chart: Chart) -> Chart:
+        def extend(end: Array, chart: Chart) -> Chart:
+            def widen(width: Array, chart: Chart) -> Chart:
+                new = cell(_split_by_split, chart[0], width, end - width)
+                return _store(chart, new, width, end - width)
 
-def _toward(sums: Blocks, start: Gap, end: Gap, far: Gap) -> Callable[[Gap], Array]:
-    """Δ(word, G) + Δ(word, H) for sibling G and rest H, summed up to a given gap."""
-    sibling, parent = _sibling_and_parent(start, end, far)
-    to_sibling, to_rest = blocks.per(sibling), sums.per_rest(parent)
-    return lambda gap: (
-        sums.up_to(gap, sibling) * to_sibling + sums.up_to_rest(gap, parent) * to_rest
-    )
+            # Spans that cross the top bracket are most of the chart, and of no use.
+            widest = jnp.where(end <= top, end, (end <= lengths) * (end - top)).max()
+            return lax.fori_loop(1, widest + 1, widen, chart)
 
+        return lax.fori_loop(1, lengths.max() + 1, extend, chart)
 
-def _across(sums: Blocks, start: Gap, end: Gap, far: Gap) -> Array:
-    """Δ(G, H) / 2, which equations 3 and 4 both subtract."""
-    return sums.mean_to_rest(*_sibling_and_parent(start, end, far)) / 2
+    def by_widths(chart: Chart) -> Chart:
+        def widen(width: Array, chart: Chart) -> Chart:
+            cells = jax.vmap(partial(cell, _all_splits, chart[0], width))
+            return _store(chart, cells(jnp.arange(n)), width)
 
+        return lax.fori_loop(1, lengths.max(), widen, chart)
 
-def _sibling_and_parent(
-    start: Gap, end: Gap, far: Gap
-) -> tuple[blocks.Run, blocks.Run]:
-    before = jnp.less(far, start)
-    sibling = jnp.where(before, far, end), jnp.where(before, start, far)
-    return sibling, (jnp.minimum(start, far), jnp.maximum(end, far))
+    empty = _empty((n + 1, n, n + 1, b), d)
+    costs, lefts = schedules.choose(schedule, by_spans, by_widths, empty)
+    total, first, second = _join(d, costs, top, lengths)
 
+    def choose(start: Array, end: Array, far: Array) -> Array:
+        is_top = jnp.maximum(end, far) - jnp.minimum(start, far) == lengths
+        split = start + _each(lefts, end - start, start, far)
+        return jnp.where(is_top, jnp.where(start == 0, first, second), split)
 
-def _subtree_cost(
-    sums: Blocks, chart: Array, start: Gap, end: Gap, far: Gap
-) -> Callable[[Gap], Array]:
-    """A subtree's length with the edge above it, but for `_across`, by its split."""
-    toward = _toward(sums, start, end, far)
-    at_start, at_end = toward(start), toward(end)
-
-    def cost(split: Gap) -> Array:
-        a, b, at_split = (start, split), (split, end), toward(split)
-        outward = (at_split - at_start) * blocks.per(a)
-        outward += (at_end - at_split) * blocks.per(b)
-        return outward / 4 + _below(sums, chart, start, split, end)
-
-    return cost
+    return _descend(choose, top, lengths * (valid & jnp.isfinite(total)), n)
 
 
-def _below(sums: Blocks, chart: Array, start: Gap, split: Gap, end: Gap) -> Array:
-    """Both children's cells, and the term -Δ(A, B) / 2 of the edge above them."""
-    left = blocks.look_up(chart, jnp.subtract(split, start), start, end)
-    right = blocks.look_up(chart, jnp.subtract(end, split), split, start)
-    return left + right - sums.mean((start, split), (split, end)) / 2
+def _join(
+    d: Float[Array, "b n n"], costs: Array, top: Array, lengths: Array
+) -> tuple[Array, Array, Array]:
+    """The shortest tree's length, and the splits of its two top constituents.
 
-
-def _splits_of_root(sums: Blocks, chart: Array, top: Array) -> tuple[Array, Array]:
-    """The two top constituents share one edge, so their splits are chosen together.
-
-    Equation 3 is equation 4 for a leaf that stands in for both of its own children.
+    They share one edge, so their splits are chosen together. Equation 3 is equation 4
+    for a leaf that stands in for both of its own children.
     """
-    n, length = sums.n, sums.lengths[0]
+    n = d.shape[1]
+    start, end = jnp.stack([0 * top, top])[:, None], jnp.stack([top, lengths])[:, None]
+    split, leaf = np.arange(n)[:, None], end - start <= 1
 
-    def side(start: Gap, split: Array, end: Array) -> tuple[list[blocks.Run], Array]:
-        leaf = end - start == 1
-        children: list[blocks.Run] = [
-            (start, jnp.where(leaf, end, split)),
-            (jnp.where(leaf, start, split), end),
-        ]
-        inside = _inside(_below(sums, chart, start, split, end), start, split, end)
-        return children, jnp.where(leaf, 0, inside)
+    def mean_over(start: Array, end: Array) -> Float[Array, "b 2 n n"]:
+        start, end = (jnp.moveaxis(x, -1, 0)[..., None] for x in (start, end))
+        inside = (start <= split.T) & (end > split.T)
+        return inside / jnp.maximum(end - start, 1).astype(d.dtype)
 
-    left, left_cost = side(0, jnp.arange(n)[:, None], top)
-    right, right_cost = side(top, jnp.arange(n)[None, :], length)
-    edge = sum(sums.mean(x, y)[..., 0] for x in left for y in right) / 4
-    best = jnp.argmin(left_cost + right_cost + edge)
-    return best // n, best % n
+    a = mean_over(start, jnp.where(leaf, end, split))
+    b = mean_over(jnp.where(leaf, start, split), end)
+    product = partial(jnp.einsum, precision="highest")
+    between = (product("bski,bij->bskj", a, d) * b).sum(-1)
+    below = _each(costs, split - start, start, end)
+    below += _each(costs, end - split, split, start)
+    below = jnp.where((start < split) & (split < end), below, jnp.inf)
+    sides = jnp.moveaxis(jnp.where(leaf, 0, below), -1, 0)
+    sides -= jnp.moveaxis(~leaf, -1, 0) * between / 2
+    edge = product("bki,bij,blj->bkl", (a + b)[:, 0], d, (a + b)[:, 1]) / 4
+    totals = (sides[:, 0, :, None] + sides[:, 1, None] + edge).reshape(-1, n * n)
+    return totals.min(1), *jnp.divmod(totals.argmin(1), n)
 
 
-@jax.jit
+@jax.jit(static_argnames="schedule")
 def cubic(
-    distances: Float[Array, "b n n"],
-    lengths: Int[Array, " b"],
-    top: Int[Array, " b"],
-    penalties: Float[Array, "b n n"],
+    distances: Float[ArrayLike, "b n n"],
+    lengths: Int[ArrayLike, " b"],
+    top: Int[ArrayLike, " b"],
+    penalties: Float[ArrayLike, "b n n"],
+    *,
+    schedule: Schedule = "auto",
 ) -> Bool[Array, "b n n"]:
     """Minimises the tree's length with edges fitted by ordinary least squares: O(n³).
 
     That length is a sum over the nodes S = A·B, so plain CKY finds it. Each adds
     (Δ(A, B) + Δ(A, rest S) + Δ(B, rest S)) / 2 - Δ(S, rest S).
     """
-    b, n, _ = distances.shape
-    sums, start = blocks.of(distances, lengths), jnp.arange(n)
-    by_width = jnp.transpose(penalties, (2, 1, 0))
+    d, lengths, top, penalty, valid = _inputs(distances, lengths, top, penalties)
+    (b, n, _), prefix, per = d.shape, _prefix_sums(d), _reciprocals(d)
+    # By [width, start], with spare starts so that a row can be read at an offset.
+    widths, i = jnp.indices((n + 1, 2 * n), sparse=True)
+    i, j = jnp.minimum(i, n), jnp.minimum(i + widths, n)
+    within = prefix[i, i] + prefix[j, j] - 2 * prefix[i, j]
+    to_rest = prefix[-1][j] - prefix[-1][i] - within
 
-    def widen(width: Array, chart: Array) -> Array:
-        span = start, start + width
-        cost = _node_cost(sums, chart, *span)
-        least = _least(lambda left: cost(start + left), width, (n, b))
-        least += by_width[width - 1] - sums.mean_to_rest(span, span)
-        return chart.at[width].set(least)
+    def widen(least: Callable, width: Array, chart: Chart) -> Chart:
+        per_rest = 1 / jnp.maximum(lengths - width, 1).astype(d.dtype)
 
-    chart = jax.lax.fori_loop(2, lengths.max(), widen, jnp.zeros((n, n, b)))
+        def cost(left: Array) -> Array:
+            def children(table: Array) -> tuple[Array, Array]:
+                second = lax.dynamic_slice_in_dim(_at(table, width - left), left, n)
+                return _at(table, left)[:n], second
 
-    def trace(sums: Blocks, chart: Array, top: Array) -> Array:
-        def choose(start: Array, end: Array, _: Array) -> Array:
-            return _best_split(_node_cost(sums, chart, start, end), start, end, n)
+            per_a, per_b = _at(per, left), _at(per, width - left)
+            between = (_at(within, width)[:n] - sum(children(within))) / 2
+            a, b = children(to_rest)
+            outward = ((a - between) * per_a + (b - between) * per_b) * per_rest
+            return sum(children(chart[0])) + (between * per_a * per_b + outward) / 2
 
-        return _descend(choose, top, sums.lengths[0], n)
+        best, left = least(cost, width, jnp.zeros((n, b), d.dtype))
+        own = _at(to_rest, width)[:n] * _at(per, width) * per_rest
+        return _store(chart, (best + _at(penalty, width - 1) - own, left), width)
 
-    return _each_sentence(trace, sums, chart, top)
+    def inside(least: Callable) -> Callable[[Chart], Chart]:
+        widest = jnp.maximum(top, lengths - top).max()
+        body = partial(widen, least)
+        return lambda chart: lax.fori_loop(2, widest + 1, body, chart)
 
-
-def _node_cost(
-    sums: Blocks, chart: Array, start: Gap, end: Gap
-) -> Callable[[Gap], Array]:
-    def cost(split: Gap) -> Array:
-        a, b, span = (start, split), (split, end), (start, end)
-        node = sums.mean(a, b) + sums.mean_to_rest(a, span) + sums.mean_to_rest(b, span)
-        left = blocks.look_up(chart, jnp.subtract(split, start), start)
-        return left + blocks.look_up(chart, jnp.subtract(end, split), split) + node / 2
-
-    return cost
-
-
-def _least(
-    cost: Callable[[Array], Array], width: Array, shape: tuple[int, int]
-) -> Array:
-    """The least cost over the widths of the left child, with none masked or wasted."""
-    return jax.lax.fori_loop(
-        1,
-        width,
-        lambda left, least: jnp.minimum(least, cost(left)),
-        jnp.full(shape, jnp.inf),
+    costs, lefts = schedules.choose(
+        schedule, inside(_split_by_split), inside(_all_splits), _empty(within.shape, d)
+    )
+    total = _each(costs, top, 0) + _each(costs, lengths - top, top) + prefix[-1, -1]
+    return _descend(
+        lambda start, end, _: start + _each(lefts, end - start, start),
+        top,
+        lengths * (valid & jnp.isfinite(total)),
+        n,
     )
 
 
-def _inside(cost: Array, start: Gap, split: Array, end: Gap) -> Array:
-    """One sentence's costs by split, infinite where the split is not in the span."""
-    return jnp.where((split > start) & (split < end), cost[..., 0], jnp.inf)
+def _inputs(
+    distances: ArrayLike, lengths: ArrayLike, top: ArrayLike, penalties: ArrayLike
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Centred distances, lengths, tops, penalties `[width - 1, start]`, and validity.
 
-
-def _best_split(
-    cost: Callable[[Gap], Array], start: Array, end: Array, n: int
-) -> Array:
-    split = jnp.arange(n)
-    return jnp.argmin(_inside(cost(split), start, split, end))
-
-
-def _each_sentence(trace: Callable, sums: Blocks, chart: Array, top: Array) -> Array:
-    """Runs `trace` on each sentence as a batch of one."""
-
-    def one(prefix: Array, length: Array, chart: Array, top: Array) -> Array:
-        top = jnp.clip(top, 1, jnp.maximum(length - 1, 1))
-        return trace(Blocks(prefix[..., None], length[None]), chart[..., None], top)
-
-    return jax.vmap(one, (-1, 0, -1, 0))(sums.prefix, sums.lengths, chart, top)
-
-
-def _descend(choose: Callable, top: Array, length: Array, n: int) -> Bool[Array, "n n"]:
-    """Splits spans from the top down; a queue holds each one's (start, end, far)."""
-
-    def push(queue: Array, tail: Array, start: Gap, split: Array, end: Array) -> tuple:
-        for node in jnp.array([[start, split, end], [split, end, start]]):
-            queue = queue.at[tail].set(node)
-            tail += node[1] - node[0] > 1
-        return queue, tail
-
-    def split_next(head: Array, state: tuple) -> tuple:
-        queue, tail = state
-        start, end, far = queue[head]
-        grown, longer = push(queue, tail, start, choose(start, end, far), end)
-        return grown, jnp.where(head < tail, longer, tail)
-
-    state = push(jnp.zeros((n + 1, 3), top.dtype), jnp.array(0), 0, top, length)
-    queue, tail = jax.lax.fori_loop(0, n - 2, split_next, state)
-    start, end, _ = queue.T
-    start = jnp.where(jnp.arange(n + 1) < tail, start, n)
-    spans = jnp.zeros((n, n), bool).at[:, 0].set(jnp.arange(n) < length)
-    return (
-        spans.at[0, length - 1]
-        .set(True)
-        .at[start, end - start - 1]
-        .set(True, mode="drop")
+    Adding `c[j] + c[k]` to each distance adds the same to every tree's length, so each
+    word's mean is taken out. Otherwise the prefix sums would cancel badly.
+    """
+    n = jnp.shape(distances)[-1]
+    schedules.check_shapes(
+        lengths,
+        distances=(distances, (n, n)),
+        top=(top, ()),
+        penalties=(penalties, (n, n)),
     )
+    lengths, top = jnp.asarray(lengths, int), jnp.asarray(top, int)
+    last = jnp.maximum(lengths - 1, 1)
+    valid = schedules.is_valid(lengths, n) & (top >= 0) & (top <= last)
+    lengths, top = jnp.where(valid, lengths, 0), jnp.where(valid, top, 0)
+
+    real = np.arange(n) < lengths[:, None]
+    pairs = real[:, :, None] & real[:, None, :] & ~jnp.eye(n, dtype=bool)
+    d = jnp.where(pairs, distances, 0).astype(jnp.result_type(distances, jnp.float32))
+    means = d.sum(2) / last[:, None]
+    offsets = means - means.sum(1, keepdims=True) / (2 * last[:, None] + 2)
+    d = jnp.where(pairs, d - offsets[:, :, None] - offsets[:, None, :], 0)
+    return d, lengths, jnp.maximum(top, 1), jnp.asarray(penalties, d.dtype).T, valid
+
+
+def _prefix_sums(d: Float[Array, "b n n"]) -> Float[Array, "gaps gaps b"]:
+    """`[i, j]` totals the distances from the first `i` words to the first `j`."""
+    before = jnp.tri(d.shape[1] + 1, d.shape[1], -1, d.dtype)
+    return jnp.einsum("ik,bkl,jl->ijb", before, d, before, precision="highest")
+
+
+def _reciprocals(d: Float[Array, "b n n"]) -> Float[Array, " gaps"]:
+    """One over each width. In a loop, a look-up costs less than a division."""
+    return jnp.asarray(1 / np.maximum(np.arange(d.shape[1] + 1), 1), d.dtype)
+
+
+@jax.jit(inline=True)  # Traced once for each shape, not for each of its many uses.
+def _at(table: Array, *indices: ArrayLike) -> Array:
+    """`table[indices]` for scalars; one out of range is for a cell that none reads."""
+    k, rest = len(indices), table.shape[len(indices) :]
+    starts = *indices, *[0] * len(rest)
+    found = lax.dynamic_slice(
+        table, starts, (1,) * k + rest, allow_negative_indices=False
+    )
+    return found.reshape(rest)
+
+
+def _each(table: Array, *indices: ArrayLike) -> Array:
+    """`table[indices]`, where each sentence has indices of its own."""
+    cells = table.at[*indices, np.arange(table.shape[-1])]
+    return cells.get(mode="clip", wrap_negative_indices=False)
+
+
+def _empty(shape: tuple[int, ...], d: Array) -> Chart:
+    return jnp.zeros(shape, d.dtype), jnp.zeros(shape, np.min_scalar_type(shape[0]))
+
+
+def _store(chart: Chart, cells: Chart, *indices: Array) -> Chart:
+    def put(table: Array, new: Array) -> Array:
+        new = lax.expand_dims(new.astype(table.dtype), range(len(indices)))
+        starts: list[ArrayLike] = [*indices, *[0] * (table.ndim - len(indices))]
+        return lax.dynamic_update_slice(
+            table, new, starts, allow_negative_indices=False
+        )
+
+    return jax.tree.map(put, chart, cells)
+
+
+def _split_by_split(cost: Callable, width: Array, leaf: Array) -> Chart:
+    """The least `cost(left)`, or `leaf` for one word, with no work masked or wasted."""
+
+    def attempt(left: Array, best: Chart) -> Chart:
+        new = cost(left)
+        return jnp.minimum(new, best[0]), jnp.where(new < best[0], left, best[1])
+
+    first = jnp.where(width == 1, leaf, jnp.inf), jnp.ones(leaf.shape, int)
+    return lax.fori_loop(1, width, attempt, first)
+
+
+def _all_splits(cost: Callable, width: Array, leaf: Array) -> Chart:
+    """The same in one step."""
+    lefts = jnp.arange(1, len(leaf) + 1)
+    costs = jax.vmap(lambda left: jnp.where(left < width, cost(left), jnp.inf))(lefts)
+    return jnp.where(width == 1, leaf, costs.min(0)), 1 + costs.argmin(0)
+
+
+def _descend(
+    choose: Callable, top: Array, lengths: Array, n: int
+) -> Bool[Array, "b n n"]:
+    """Follows the splits from the root, until each gap finds the span that it splits.
+
+    `choose(start, end, far)` is the split of a span whose sibling reaches to `far`.
+    """
+    gap = np.arange(n)[:, None]
+
+    def step(_: Array, node: Array) -> Array:
+        start, end, far = node
+        split = jnp.where(end - start == lengths, top, choose(start, end, far))
+        left, right = jnp.stack([start, split, end]), jnp.stack([split, end, start])
+        return jnp.where(gap < split, left, jnp.where(gap > split, right, node))
+
+    root = jnp.zeros((3, n, len(top)), int).at[1].set(lengths)
+    start, end, _ = lax.fori_loop(2, lengths.max(), step, root)
+    start = jnp.where((gap > 0) & (gap < lengths), start, n)
+    words = (gap < lengths).T[..., None] & (gap.T == 0)
+    return words.at[np.arange(len(top)), start, end - start - 1].set(True, mode="drop")

@@ -36,7 +36,7 @@ def test_a_written_file_gives_what_its_source_gives(cli, text, source, out):
     )
     assert result.status == 0 and "Wrote 8" in result.err
     rows = sources.rows_of(sj.read(text))
-    words = sorted({word for row in rows for word in row})
+    words = rows.vocabulary()
     direct, reread = (sources.embed(each, 3, rows, Run()) for each in (source, out))
     np.testing.assert_allclose(
         by_word(reread, words), by_word(direct, words), atol=1e-6
@@ -79,6 +79,32 @@ def test_fit_learns_from_the_source_that_it_is_given(cli, text, tmp_path):
         assert np.isfinite(distances).all()
         learned.add(distances.tobytes())
     assert len(learned) == len(choices)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+@pytest.mark.parametrize("out", ["v.paths", "v.vec"])
+def test_the_encoding_holds_for_every_text_file(cli, text, tmp_path, encoding, out):
+    tagged = "the/DT owl/NN saw/VBD a/DT café/NN\n" * 2
+    (tmp_path / "tagged").write_text(tagged, encoding)
+    (tmp_path / "more.txt").write_text("a café saw the owl\n", encoding)
+    common = "tagged", "--format=tagged", f"--encoding={encoding}", "--dimension=6"
+    source = "--embeddings=" + ("brown:4" if out == "v.paths" else "cca")
+    made = cli("embed", *common, source, "--extra_text=more.txt", f"--out={out}")
+    assert made.status == 0 and "café" in (tmp_path / out).read_text(encoding)
+    fit = cli("fit", "spectral", *common, "--m=2", f"--embeddings={out}", "--out=model")
+    assert fit.status == 0 and "covers 100.0% of the tokens" in fit.err
+
+
+@pytest.mark.parametrize("source", ["cca", "tscca", "brown:600", "v.paths", "v.vec"])
+def test_fit_refuses_vectors_past_the_limit(cli, text, tmp_path, source):
+    words = [f"w{i}" for i in range(600)]
+    (tmp_path / "tagged").write_text("".join(f"{w}/NN {w}/VB\n" for w in words))
+    paths = (f"{i:b}\t{word}\t1\n" for i, word in enumerate(words))
+    (tmp_path / "v.paths").write_text("".join(paths))
+    (tmp_path / "v.vec").write_text("".join(w + " 1" * 600 + "\n" for w in words[:40]))
+    fit = "fit spectral tagged --format=tagged --dimension=1000 --out=model"
+    result = cli(*fit.split(), f"--embeddings={source}")
+    assert result.status == 2 and "past the limit of 521" in result.err
 
 
 def test_coverage_is_reported(cli, text, tmp_path):

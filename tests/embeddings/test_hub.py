@@ -95,7 +95,7 @@ def test_an_unusable_folder_is_explained(folder, name, content, message):
         hub.read(str(folder), ["owl"])
 
 
-def test_without_the_extra_the_message_names_it(folder, monkeypatch):
+def test_without_the_extra_the_message_names_its_packages(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(sj.InputError, match=r"spectral-jax\[hub\]"):
+    with pytest.raises(sj.InputError, match="pip install huggingface-hub"):
         hub.read(str(folder), ["owl"])

@@ -7,6 +7,7 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax.embeddings import vector_files
+from spectral_jax.progress import Run
 
 # As float32, the first two numbers of `owl` begin with a newline and with a space.
 ODD = struct.unpack("<2f", b"\n\x00\x80?" + b" \x00\x80?")
@@ -36,15 +37,31 @@ def read(tmp_path, content, words=TABLE, name="vectors"):
         GLOVE.replace(b" ", b"\t"),
         b"\xef\xbb\xbf3 3\r\n" + GLOVE.replace(b"\n", b" \r\n\r\n"),
         GLOVE.replace(b"the ", b"the . . 1 2 3\n\xe9 1 2 3\nthe "),
-        binary(TABLE),
-        binary(TABLE, end=b""),
     ],
-    ids=["glove", "unended", "tabs", "windows", "odd words", "binary", "packed"],
+    ids=["glove", "unended", "tabs", "windows", "odd words"],
 )
-def test_every_layout_gives_the_same_vectors(tmp_path, content):
+def test_every_text_layout_gives_the_same_vectors(tmp_path, content):
     assert read(tmp_path, content) == TABLE
     assert read(tmp_path, gzip.compress(content), name="v.gz") == TABLE
     assert read(tmp_path, content, ["the", "quokka"]) == {"the": TABLE["the"]}
+
+
+@pytest.mark.parametrize("content", [binary(TABLE), binary(TABLE, end=b"")])
+def test_the_name_says_that_a_file_is_binary(tmp_path, content):
+    assert read(tmp_path, content, name="v.bin") == TABLE
+    assert read(tmp_path, gzip.compress(content), name="v.BIN.gz") == TABLE
+    for wrong, name in (content, "v.w2v"), (GLOVE, "v.bin"), (content[:-5], "v.bin"):
+        with pytest.raises(sj.InputError, match=r"name that ends in \.bin"):
+            read(tmp_path, wrong, name=name)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_text_is_read_and_written_in_the_given_encoding(tmp_path, encoding):
+    table = {"café": np.float32([1, 2]), "thé": np.float32([3, 4])}
+    vector_files.write(table, tmp_path / "v.vec", encoding)
+    assert (tmp_path / "v.vec").read_text(encoding) == "2 2\ncafé 1 2\nthé 3 4\n"
+    found = vector_files.read(tmp_path / "v.vec", table, Run(encoding=encoding))
+    np.testing.assert_equal(found, table)
 
 
 def test_exact_case_wins_and_then_the_first_entry(tmp_path):
@@ -61,7 +78,6 @@ def test_exact_case_wins_and_then_the_first_entry(tmp_path):
         (GLOVE + b"mice 1 2 nan\n", "'mice' is not finite"),
         (b"owls hunt mice\n", "vectors:1: expected"),
         (b"4 3\n" + GLOVE, "announces 4 vectors, but it has 3"),
-        (binary(TABLE)[:-5], "not a whole word2vec file"),
     ],
 )
 def test_damage_is_named(tmp_path, content, message):
@@ -69,19 +85,19 @@ def test_damage_is_named(tmp_path, content, message):
         read(tmp_path, content, ["mice"])
 
 
-@pytest.mark.parametrize("layout", ["text", "binary"])
-def test_memory_does_not_grow_with_the_file(tmp_path, layout):
-    numbers = b"0.25 " * 500 if layout == "text" else struct.pack("<f", 0.25) * 500
-    with (tmp_path / "big").open("wb") as file:
+@pytest.mark.parametrize("name", ["big.vec", "big.bin"])
+def test_memory_does_not_grow_with_the_file(tmp_path, name):
+    numbers = b"0.25 " * 500 if name == "big.vec" else struct.pack("<f", 0.25) * 500
+    with (tmp_path / name).open("wb") as file:
         file.write(b"10000 500\n")
         file.writelines(b"w%d %s\n" % (i, numbers) for i in range(10_000))
     words = [f"w{i}" for i in range(0, 10_000, 100)]
     tracemalloc.start()
-    found = vector_files.read(tmp_path / "big", words)
+    found = vector_files.read(tmp_path / name, words)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert list(found) == words and np.all(np.stack(list(found.values())) == 0.25)
-    assert peak < (tmp_path / "big").stat().st_size / 3
+    assert peak < (tmp_path / name).stat().st_size / 3
 
 
 @pytest.mark.parametrize("name", ["out.vec", "out.bin", "out.bin.gz"])

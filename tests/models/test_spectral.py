@@ -1,9 +1,15 @@
+import dataclasses
+
 import jax
+import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import InputError, Note, Sentence
+from spectral_jax import InputError, Note, Sentence, batching, tree_metric
 from spectral_jax.corpus import sample
+from spectral_jax.embeddings import cca
+from spectral_jax.models import preparation
+from spectral_jax.progress import Run
 
 DEV = [each for each in sample.treebank(200, seed=1) if len(each.words) <= 20]
 
@@ -17,6 +23,42 @@ def model():
 def test_it_learns_the_sample_grammar(model, decoder):
     report = sj.evaluate(DEV, sj.parse(model, DEV, decoder=decoder))
     assert report.score() > report.score(system="right-branching") + 10
+
+
+def test_the_stored_distances_are_those_of_the_pure_function():
+    rare = Sentence(("oh", "owl"), ("UH", "NN")), Sentence(("owl",), ("NN",))
+    sentences, config = [*sample.treebank(300), *rare], sj.spectral.Config(dimension=8)
+    model = sj.fit(config, sentences)
+    texts, tags = preparation.of(model).texts(sentences), model.vocabularies["tags"]
+    words, vectors = cca.one_step([t.words for t in texts if len(t.words) > 1], 8)
+    batch = batching.Batch(np.arange(len(texts)), texts.lengths.max(), len(texts))
+    table = tree_metric.distance_table(
+        batch.pad(texts.encode(words, "words")),
+        batch.pad(texts.encode(tags)),
+        texts.lengths,
+        vectors,
+        config.gamma,
+        m=config.m,
+        num_tags=len(tags),
+        max_gap=config.max_gap,
+    )
+    np.testing.assert_allclose(model.params.distances[:, :-1, :-1], table, atol=1e-4)
+
+
+def test_a_sweep_gives_what_single_fits_give():
+    sentences = sample.treebank(300)
+    configs = [
+        sj.spectral.Config(dimension=8, m=m, gamma=gamma)
+        for m, gamma in [(2, 0.9), (2, 0.1), (5, 0.9)]
+    ]
+    for config, model in zip(configs, sj.spectral.fit_many(configs, sentences, Run())):
+        np.testing.assert_equal(model.params, sj.fit(config, sentences).params)
+
+
+def test_a_model_with_nan_distances_gives_no_trees(model):
+    table = np.full_like(model.params.distances, np.nan)
+    with pytest.raises(InputError, match="NaN"):
+        sj.parse(dataclasses.replace(model, params=sj.spectral.Params(table)), DEV)
 
 
 def test_the_oracle_top_bracket_follows_the_gold_tree_only_on_request(model, read):

@@ -9,8 +9,8 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import sweep
+from spectral_jax.models.spectral import fitting
 from spectral_jax.sweep import grid
-from spectral_jax.tree_metric import moments
 
 
 def results(folder="out"):
@@ -18,10 +18,8 @@ def results(folder="out"):
 
 
 def test_each_point_scores_as_its_own_flagfile_does_alone(cli, data, monkeypatch):
-    passes, count = [], moments.pair_counts
-    monkeypatch.setattr(
-        moments, "pair_counts", lambda *a: passes.append(1) or count(*a)
-    )
+    passes, count = [], fitting.estimate
+    monkeypatch.setattr(fitting, "estimate", lambda *a: passes.append(1) or count(*a))
     axes = {"m": [1, 3], "gamma": [0.1, 0.9], "top_bracket": ["rule", "oracle"]}
     fixed = {"dimension": [8], "decoder": ["cubic"]}
     records = sweep.run("spectral", axes | fixed, data, "out", save_models=True)

@@ -1,9 +1,14 @@
+import functools
 import itertools
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from spectral_jax import tree_metric
+from spectral_jax.models.spectral import fitting
+from spectral_jax.progress import Run
 from spectral_jax.tree_metric import (
     distances,
     minimal_tree,
@@ -11,46 +16,65 @@ from spectral_jax.tree_metric import (
     smoothing,
     spectra,
 )
+from tests import lowering
 from tests.oracles import tree_metric as oracle
 
 P, GAPS = 4, 7
+VECTORS = np.random.default_rng(0).normal(0.5, 1, (9, P)).astype(np.float32)
+table_of = functools.partial(tree_metric.distance_table, m=2, num_tags=4, max_gap=GAPS)
 
 
-def as_tokens(corpus):
+def estimate(corpus, gammas, max_gap, back_off):
     """Gives every token a word type, and so a vector, of its own."""
     tags = np.concatenate([tags for tags, _ in corpus])
     following = np.concatenate([np.arange(len(tags))[::-1] for tags, _ in corpus])
-    vectors = np.concatenate([vectors for _, vectors in corpus])
-    return moments.Tokens(np.arange(len(tags)), tags, following), vectors
+    vectors = np.concatenate([vectors for _, vectors in corpus], dtype=np.float32)
+    tokens = moments.Tokens(np.arange(len(tags)), tags, following)
+    return fitting.estimate(tokens, vectors, gammas, max_gap, float(back_off), Run())
 
 
 @pytest.fixture(scope="module")
-def corpus():
-    random = np.random.default_rng(0)
-    return [
-        (random.integers(3, size=n), random.normal(0.5, 1, (n, P)))
-        for n in random.integers(1, GAPS + 2, size=150)
-    ]
+def padded():
+    """Words, tags and lengths. Tag 3 never occurs, and the padding is out of range."""
+    random, shape = np.random.default_rng(0), (150, GAPS + 1)
+    lengths = random.integers(2, GAPS + 2, size=shape[0])
+    real = np.arange(shape[1]) < lengths[:, None]
+    words, tags = (np.where(real, random.integers(k, size=shape), 99) for k in (9, 3))
+    return words, tags, lengths
+
+
+@pytest.fixture(scope="module")
+def corpus(padded):
+    return [(tags[:n], VECTORS[words[:n]]) for words, tags, n in zip(*padded)]
+
+
+@pytest.fixture(scope="module")
+def sums(padded):
+    tokens = moments.tokens_of(*padded)
+    return jax.jit(lambda v: moments.of(tokens, v, num_tags=3, max_gap=GAPS))(VECTORS)
 
 
 @pytest.mark.parametrize("gamma", [0.1, 0.4, 2.0])
-def test_smoothed_moments_are_those_of_algorithm_1(corpus, gamma):
-    buckets, gaps = np.arange(9).reshape(3, 3), range(1, GAPS + 1)
-    sums = moments.collect(*as_tokens(corpus), buckets, 9, gaps)
-    actual, _ = smoothing.covariances(sums, gamma)
+def test_smoothed_moments_are_those_of_algorithm_1(corpus, sums, gamma):
+    actual = np.asarray(jax.jit(smoothing.covariances)(sums, gamma)[0])
+    np.testing.assert_allclose(
+        actual[1, 1, 0], oracle.second_moment(corpus, 1), atol=1e-5
+    )
     tags = [0, 2, 1, 1, 0, 2]
     for j, k in itertools.combinations(range(len(tags)), 2):
         expected = oracle.smoothed_covariance(corpus, tags, j, k, gamma)
-        found = actual[buckets[tags[j], tags[k]], k - j - 1]
+        found = actual[tags[j], tags[k], k - j]
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("floats", [1 << 25, 4 * GAPS * P * P])
-def test_without_back_off_distances_are_equation_5(corpus, floats, monkeypatch):
-    monkeypatch.setattr(spectra, "_MOMENT_FLOATS", floats)
-    estimates = spectra.estimate(*as_tokens(corpus), [0.9, 0.4], max_gap=GAPS)
-    tags = [2, 0, 0, 1, 2]
-    table = distances.table(estimates[1], 2, 0.0)
+@pytest.mark.parametrize("floats", [None, 1 << 25, 4 * GAPS * P * P])
+def test_without_back_off_distances_are_equation_5(corpus, sums, floats, monkeypatch):
+    monkeypatch.setattr(fitting, "_MOMENT_FLOATS", floats)
+    if floats:
+        _, found = estimate(corpus, [0.9, 0.4], GAPS, 0)
+    else:
+        found = jax.jit(spectra.of)(sums, 0.4)
+    tags, table = [2, 0, 0, 1, 2], distances.table(found, 2, 0.0)
     (actual,) = distances.between_words(table, np.array([tags]))
     for j, k in itertools.combinations(range(len(tags)), 2):
         expected = oracle.spectral_distance(
@@ -62,11 +86,50 @@ def test_without_back_off_distances_are_equation_5(corpus, floats, monkeypatch):
         assert actual[j, k] == actual[k, j] == pytest.approx(expected, abs=1e-3)
 
 
+def test_the_table_is_the_same_under_vmap_and_ignores_lone_words(padded):
+    gammas = jnp.array([0.1, 0.4, 2.0])
+    tables = jax.jit(jax.vmap(lambda gamma: table_of(*padded, VECTORS, gamma)))(gammas)
+    assert tables.shape == (3, GAPS, 4, 4)
+    assert np.abs(tables[0] - tables[1]).max() > 1e-3
+    np.testing.assert_allclose(tables[1], table_of(*padded, VECTORS, 0.4), atol=1e-5)
+    words, tags, lengths = padded
+    lone, none = (
+        table_of(words, tags, np.where(lengths < 5, k, lengths), VECTORS, 0.4)
+        for k in (1, 0)
+    )
+    np.testing.assert_array_equal(lone, none)
+    for platform in "cuda", "tpu":
+        assert lowering.loop_depth(table_of, *padded, VECTORS, 0.4, platform=platform)
+
+
+def test_gradients_are_right_and_stay_finite_at_equal_and_zero_singular_values(padded):
+    def total(vectors):
+        return table_of(*padded, vectors, 0.4).mean()
+
+    slope = jax.jit(jax.grad(total))
+    step = 1e-2 * np.random.default_rng(1).normal(size=VECTORS.shape).astype("f4")
+    change = float(total(VECTORS + step) - total(VECTORS - step)) / 2
+    assert np.vdot(slope(VECTORS), step) == pytest.approx(change, rel=0.05)
+    for vectors in np.eye(9, P), np.zeros((9, P)), np.ones((9, P)), np.eye(9, P) * 1e-3:
+        assert np.isfinite(slope(vectors.astype("f4"))).all()
+
+
+@pytest.mark.parametrize(
+    ("argument", "value"),
+    [(0, 9), (0, -1), (1, 4), (1, -1), (2, GAPS + 2), (2, -1), (3, np.nan), (4, 0)],
+)
+def test_bad_input_gives_no_distances(padded, argument, value):
+    arguments = [np.array(each) for each in (*padded, VECTORS, 0.4)]
+    arguments[argument].flat[0] = value
+    *arrays, gamma = arguments
+    assert np.isnan(table_of(*arrays, float(gamma))).all()
+
+
 @pytest.mark.parametrize("back_off", [0.0, 1.0])
 def test_unseen_rare_and_low_rank_pairs_get_the_pooled_distance(corpus, back_off):
     once = (np.array([3, 4]), np.eye(P)[:2])
     silent = (np.array([5, 5, 0]), np.zeros((3, P)))
-    (found,) = spectra.estimate(*as_tokens([*corpus, once, silent]), [0.4], max_gap=30)
+    (found,) = estimate([*corpus, once, silent], [0.4], 30, back_off)
     table = np.asarray(distances.table(found, P, back_off))
     assert np.isfinite(table).all()
     pooled = table[:, -1, -1]
@@ -83,7 +146,7 @@ def test_back_off_removes_the_false_closeness_of_a_rare_pair():
         for tags, count in [((0, 0), 5000), ((1, 1), 5000), ((0, 1), 20)]
         for _ in range(count)
     ]
-    (found,) = spectra.estimate(*as_tokens(independent), [0.4], max_gap=1)
+    (found,) = estimate(independent, [0.4], 1, 0)
     plain, corrected = (distances.table(found, 3, x)[0] for x in (0.0, 1.0))
     assert plain[0, 0] - plain[0, 1] > 3
     assert abs(corrected[0, 0] - corrected[0, 1]) < 0.1
@@ -95,8 +158,7 @@ def test_theorem_1_enough_samples_recover_the_tree():
     for samples, _ in itertools.product(recovered, range(6)):
         tree = oracle.random_tree(random, 0, n)
         words = oracle.sample_linear_tree(tree, random, samples, m, P)
-        tokens, vectors = as_tokens([(np.arange(n), each) for each in words])
-        (found,) = spectra.estimate(tokens, vectors, [0.4], max_gap=n)
+        (found,) = estimate([(np.arange(n), each) for each in words], [0.4], n, 1)
         d = distances.between_words(distances.table(found, m), np.arange(n)[None])
         top = jnp.array([len(oracle.leaves(tree[0]))])
         (chart,) = minimal_tree.quartic(d, jnp.array([n]), top, jnp.zeros_like(d))

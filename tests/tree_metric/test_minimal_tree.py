@@ -1,8 +1,10 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from spectral_jax.tree_metric import minimal_tree
+from tests import lowering
 from tests.oracles import tree_metric as oracle
 
 N, BATCH = 14, 24
@@ -13,7 +15,7 @@ LENGTH_OF = {
 decoders = pytest.mark.parametrize("decoder", LENGTH_OF)
 
 
-def decode(decoder, matrices, tops, penalties=None, n=N):
+def decode(decoder, matrices, tops, penalties=None, n=N, **options):
     """Decodes among rubbish: NaN on the diagonal and in all padding."""
     padded = np.full((len(matrices), n, n), np.nan, np.float32)
     for row, matrix in zip(padded, matrices):
@@ -24,6 +26,7 @@ def decode(decoder, matrices, tops, penalties=None, n=N):
         jnp.array([len(matrix) for matrix in matrices]),
         jnp.array(tops),
         jnp.zeros(padded.shape) if penalties is None else jnp.array(penalties),
+        **options,
     )
     return [{(i, i + w + 1) for i, w in np.argwhere(chart)} for chart in charts]
 
@@ -37,10 +40,11 @@ def random_cases(seed, longest=7):
 
 @decoders
 @pytest.mark.parametrize("scale", [0, 0.3])
-def test_decoder_finds_the_shortest_of_all_trees(decoder, scale):
+def test_both_schedules_find_the_shortest_of_all_trees(decoder, scale):
     matrices, tops = random_cases(0)
     penalties = np.random.default_rng(1).normal(0, scale, (BATCH, N, N))
     found = decode(decoder, matrices, tops, penalties)
+    assert decode(decoder, matrices, tops, penalties, schedule="wide") == found
     for d, top, penalty, actual in zip(matrices, tops, penalties, found):
         best = min(
             oracle.with_top(len(d), top),
@@ -58,7 +62,9 @@ def test_planted_trees_are_recovered_from_exact_distances(decoder):
     trees = [oracle.random_tree(random, 0, 3 + i % (N - 2)) for i in range(BATCH)]
     matrices = [oracle.additive_distances(tree, random) for tree in trees]
     tops = [len(oracle.leaves(left)) for left, _ in trees]
-    assert decode(decoder, matrices, tops) == [oracle.spans(tree) for tree in trees]
+    expected = [oracle.spans(tree) for tree in trees]
+    assert decode(decoder, matrices, tops) == expected
+    assert decode(decoder, matrices, tops, schedule="wide") == expected
 
 
 @decoders
@@ -81,6 +87,37 @@ def test_trees_do_not_depend_on_batch_padding_or_order(decoder):
 @decoders
 def test_ties_go_to_the_first_split_and_one_word_is_a_tree(decoder):
     matrices = [np.ones((1, 1))] + [np.ones((6, 6))] * (BATCH - 1)
-    one, six, *_ = decode(decoder, matrices, [3] * BATCH)
+    one, six, *_ = decode(decoder, matrices, [1] + [3] * (BATCH - 1))
     assert one == {(0, 1)}
     assert six == oracle.spans(((0, (1, 2)), (3, (4, 5))))
+    assert decode(decoder, matrices, [1] + [3] * (BATCH - 1), schedule="wide")[1] == six
+
+
+@decoders
+def test_bad_input_gets_no_spans_and_spares_the_other_sentences(decoder):
+    d, penalties = np.ones((2, BATCH, N, N), np.float32)
+    lengths, top = np.full(BATCH, 6, np.int32), np.full(BATCH, 3, np.int32)
+    lengths[:3], top[3:5] = (N + 1, -1, 0), (6, -1)
+    d[5, 0, 5], d[6, 2, 1], penalties[7, 0, 1] = np.nan, np.inf, np.nan
+    penalties[8, :, 1], penalties[9, 1, 1] = np.inf, np.inf
+    arguments = list(map(jnp.array, (d, lengths, top, penalties)))
+    charts = np.asarray(getattr(minimal_tree, decoder)(*arguments))
+    assert charts.sum((1, 2)).tolist() == [0] * 9 + [11] * (BATCH - 9)
+    assert charts[9, 0, 1] and charts[10, 1, 1]
+    assert not any(each.is_deleted() for each in arguments)
+
+
+@decoders
+def test_double_precision_gives_the_same_trees(decoder):
+    matrices, tops = random_cases(6, N)
+    single = decode(decoder, matrices, tops)
+    with jax.enable_x64(True):
+        assert decode(decoder, matrices, tops) == single
+
+
+@decoders
+def test_an_accelerator_gets_no_loop_inside_a_loop(decoder):
+    d, lengths = jnp.zeros((2, 6, 6)), jnp.array([6, 4])
+    lowering.assert_no_nested_loops(
+        getattr(minimal_tree, decoder), d, lengths, lengths // 2, d
+    )

@@ -1,0 +1,91 @@
+"""Spectral unsupervised parsing with additive tree metrics (Parikh et al. 2014)."""
+
+import dataclasses
+from typing import NamedTuple
+
+import lazy_loader
+
+from spectral_jax import settings
+from spectral_jax.embeddings import sources
+from spectral_jax.errors import InputError
+from spectral_jax.models import Model, preparation
+from spectral_jax.settings import setting
+from spectral_jax.shapes import ArrayLike, Float
+from spectral_jax.tables import Table
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "fitting": ["fit", "fit_many", "fit_texts"],
+        "parsing": ["best_spans", "parse", "word_distances"],
+    },
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    """Spectral parser settings; the defaults are those of Parikh et al. (2014)."""
+
+    m: int = setting(
+        7, "Latent dimension: singular values kept.", at_least=1, shared=True
+    )
+    gamma: float = setting(
+        0.4, "Kernel bandwidth; larger pools more gaps.", above=0, shared=True
+    )
+    embeddings: str = settings.like(sources.EMBEDDINGS)
+    dimension: int = settings.like(sources.DIMENSION, 50)
+    extra_text: str | None = settings.like(sources.EXTRA_TEXT)
+    back_off: float = setting(
+        1.0, "Strength of the corrections for sparse data; 0 for none.", at_least=0
+    )
+    max_gap: int = setting(
+        40, "Words further apart count as this far apart.", at_least=1, at_most=200
+    )
+    tags: str = preparation.tags_setting("universal")
+    tag_map: str | None = preparation.tag_map_setting()
+    max_length: int | None = preparation.max_length_setting(None)
+    seed: int = settings.seed()
+    decoder: str = setting(
+        "quartic",
+        "The paper's tree length, or the least-squares one, which is faster.",
+        choices=("quartic", "cubic"),
+        decoding=True,
+    )
+    top_bracket: str = setting(
+        "rule",
+        "The first split: by the paper's rule, or from the input's gold trees.",
+        choices=("rule", "oracle"),
+        decoding=True,
+    )
+    punctuation: bool = setting(
+        False, "Penalise spans that run over a comma or the like.", decoding=True
+    )
+
+    def __post_init__(self) -> None:
+        settings.check(self)
+        if self.m > self.dimension:
+            raise InputError(
+                f"m must be at most dimension, {self.dimension}; got {self.m}"
+            )
+
+
+class Params(NamedTuple):
+    """The distance at `[gap - 1, left tag, right tag]`; the last tag is any other."""
+
+    distances: Float[ArrayLike, "gaps t t"]
+
+
+def describe(model: Model) -> list[Table]:
+    """The distances between the commonest tags, at the smallest gaps."""
+    tags = model.vocabularies["tags"][:12]
+    return [
+        Table(
+            f"Distance at gap {gap}, from the row's tag to the column's",
+            ["", *tags],
+            [
+                [tag, *(f"{d:.1f}" for d in row[: len(tags)])]
+                for tag, row in zip(tags, rows)
+            ],
+        )
+        for gap, rows in enumerate(model.params.distances[:2], 1)
+    ]
