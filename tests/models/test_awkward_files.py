@@ -253,3 +253,29 @@ def test_heads_are_written_in_place_and_scored(cli, model):
             "evaluate", "a.conllu", save("out", out), "--protocol=attachment"
         )
         assert (status, "a.conllu:1: " in err) == (2, True)
+
+
+def test_escaped_brackets_and_straight_quotes_parse_as_the_plain_ones(cli, model):
+    aside = "(PRN (-LRB- -LRB-) (NP (DT a) (NN hunter)) (-RRB- -RRB-))"
+    trees = OWLS + OWLS.replace("owls))", f"owls) {aside})")
+    induced = ["--tags=induced"] if hasattr(model.config, "tags") else []
+    assert fit(cli, model, save("a.ptb", trees * 3), *induced).status == 0
+
+    def parsed(*lines):
+        found, err = parse(cli, "a.txt", "\n".join(lines), "--format=text", model="new")
+        return [(each.tree, each.tags) for each in found], err
+
+    line = "the owls {} a hunter {} feed the wren ."
+    pairs = "( )", "-LRB- -RRB-", "*LRB* *RRB*", "LBKT RBKT"
+    (plain, *escaped), err = parsed(*(line.format(*each.split()) for each in pairs))
+    assert escaped == [plain] * 3 and "by their spelling" not in err
+    if models.has(model.name, "SUPERVISED"):
+        return
+    line = "the {} wren feed a {} hunter ."
+    (curly, straight, clitic), _ = parsed(
+        line.format(*"‘’"), line.format(*"''"), "feed the wren 's hunter ."
+    )
+    assert straight == curly
+    if model.name == "distilled":
+        assert (2, 5) in [phrase[1:3] for phrase in straight[0]]
+        assert all(phrase.start != 3 for phrase in clitic[0])
