@@ -5,6 +5,7 @@ baselines. The two files must hold the same sentences and words, though PREDICTE
 be in lower case, have its numbers folded or lack punctuation.
 """
 
+import concurrent.futures
 import dataclasses
 import json
 from collections.abc import Sequence
@@ -84,14 +85,20 @@ def run(arguments: Sequence[str]) -> None:
     paths, (chosen, reading, options, asked) = flags.parse(
         arguments, __doc__, scoring.Options, inputs.Options, Options, Errors
     )
-    if len(paths) != 2:
+    if len(paths) != 2 or paths == ["-", "-"]:
         raise flags.usage_error(__doc__)
     outputs = list(filter(None, [asked.per_sentence, asked.plot]))
     for i, out in enumerate(outputs):
         others = filter(None, [chosen.tag_map, chosen.prm, *outputs[:i]])
         files.check_output(out, [*files.expand(paths, reading.format), *others])
-    gold = files.read_columns(paths[0], reading.format, reading.encoding)
-    predicted = options.read(paths[1], reading, chosen.protocol)
+    # NumPy lets two files be read at once, and an error in gold need not wait.
+    pool = concurrent.futures.ThreadPoolExecutor(1)
+    reader = pool.submit(options.read, paths[1], reading, chosen.protocol)
+    pool.shutdown(wait=False)
+    gold, predicted = (
+        files.read_columns(paths[0], reading.format, reading.encoding),
+        reader.result(),
+    )
     with console.progress(bars=False) as on_step:
         counts = protocols.count(gold, predicted, chosen, Run(on_step))
     scores = report.summarise(counts, chosen.seed)

@@ -3,7 +3,6 @@
 Heads lie end to end like the words, and count from their sentence's first word.
 """
 
-import dataclasses
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,6 +13,8 @@ from spectral_jax.corpus import head_rules, tagsets, tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
+
+_TOKENS_AT_A_TIME = 1 << 17
 
 
 def rules_for(trees: Columns, tag_set: tagsets.TagSet) -> str:
@@ -45,13 +46,10 @@ def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
     tag_set = tagsets.recognise(trees)
     words = Words.where(tag_set.word_mask(trees), trees.offsets)
     found = from_trees(trees, words, rules or rules_for(trees, tag_set))
-    changed = np.repeat(chosen, every.lengths)
-    heads, edges = every.heads.copy(), columns.join([every.edges, columns.intern([""])])
-    heads[changed], edges.ids[:-1][changed] = words.restore_heads(found), edges.ids[-1]
-    has = {"heads": every.has["heads"] | chosen, "edges": every.has["edges"] & ~chosen}
-    return dataclasses.replace(
-        every, heads=heads, edges=edges.take(slice(-1)), has={**every.has, **has}
-    )
+    heads = every.heads.copy()
+    heads[np.repeat(chosen, every.lengths)] = words.restore_heads(found)
+    headed = every.with_some("heads", heads, every.has["heads"] | chosen)
+    return headed.with_some("edges", every.edges, every.has["edges"] & ~chosen)
 
 
 def from_trees(trees: Columns, words: Words, rules: str) -> np.ndarray:
@@ -61,21 +59,11 @@ def from_trees(trees: Columns, words: Words, rules: str) -> np.ndarray:
     """
     for place in trees.places[~trees.has["tags"] & (words.lengths > 0)]:
         raise InputError(f"{place}: head rules need a tree with tags")
-    start, end, label, edge = _nodes(trees, words)
-    phrases = len(start) - len(words.positions)
-    children, offsets, parents = _families(start, end, phrases)
-    parent = np.repeat(parents, np.diff(offsets))
-    for word in start[children[end[children] > end[parent]]]:
-        place = trees.places[columns.owners(words.offsets)[word]]
-        raise InputError(f"{place}: phrases cross; head rules need a tree")
-    chosen = _head_children(label, edge, children, offsets, parents, rules)
-    head_child = np.arange(len(start))
-    head_child[parents] = children[offsets[:-1] + chosen]
-    head_word = _fixed_points(head_child) - phrases
-    dependent = children != head_child[parent]
-    heads = np.full(len(words.positions), -1)
-    heads[head_word[children[dependent]]] = head_word[parent[dependent]]
-    return np.maximum(heads - np.repeat(words.offsets[:-1], words.lengths), -1)
+    cuts = np.flatnonzero(np.diff(trees.offsets[:-1] // _TOKENS_AT_A_TIME)) + 1
+    blocks = np.split(np.arange(len(trees)), cuts)
+    return np.concatenate(
+        [_by_rule(trees.take(at), words.take(at), rules) for at in blocks]
+    )
 
 
 def from_column(sentences: Columns, words: Words) -> tuple[np.ndarray, int]:
@@ -103,6 +91,24 @@ def from_column(sentences: Columns, words: Words) -> tuple[np.ndarray, int]:
     nearest[kept], number[kept] = kept, columns.positions(words.offsets)
     heads = _fixed_points(nearest)[above[kept]]
     return number[heads], int((heads != above[kept]).sum())
+
+
+def _by_rule(trees: Columns, words: Words, rules: str) -> np.ndarray:
+    start, end, label, edge = _nodes(trees, words)
+    phrases = len(start) - len(words.positions)
+    children, offsets, parents = _families(start, end, phrases)
+    parent = np.repeat(parents, np.diff(offsets))
+    for word in start[children[end[children] > end[parent]]]:
+        place = trees.places[columns.owners(words.offsets)[word]]
+        raise InputError(f"{place}: phrases cross; head rules need a tree")
+    chosen = _head_children(label, edge, children, offsets, parents, rules)
+    head_child = np.arange(len(start))
+    head_child[parents] = children[offsets[:-1] + chosen]
+    head_word = _fixed_points(head_child) - phrases
+    dependent = children != head_child[parent]
+    heads = np.full(len(words.positions), -1)
+    heads[head_word[children[dependent]]] = head_word[parent[dependent]]
+    return np.maximum(heads - np.repeat(words.offsets[:-1], words.lengths), -1)
 
 
 def _nodes(

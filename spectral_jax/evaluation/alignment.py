@@ -41,31 +41,21 @@ def align(
     check_ranges(predicted)
     if optional is None:
         optional = ~tagsets.recognise(gold).word_mask(gold)
-    required = columns.totals(~optional, gold.offsets)
-    if len(gold) > len(predicted) == np.count_nonzero(required) and (
-        predicted.offsets[-1] < gold.lengths[required > 0].sum()
-    ):
-        left_out = len(gold) - len(predicted)
-        run.note("Sentences of punctuation alone that the prediction lacks", left_out)
-        source = np.where(required > 0, np.cumsum(required > 0) - 1, len(predicted))
-        predicted = (predicted + columns.of([_NO_WORDS])).take(source)
     if len(gold) != len(predicted):
-        n = min(len(gold), len(predicted))
-        align(gold[:n], predicted[:n], Run(), optional[: gold.offsets[n]])
-        raise unpaired(gold, predicted)
+        predicted = _with_wordless(gold, predicted, optional, run)
     both, size = columns.join([gold.words, predicted.words]), gold.offsets[-1]
     gold = dataclasses.replace(gold, words=both.take(slice(size)))
     predicted = dataclasses.replace(predicted, words=both.take(slice(size, None)))
     present = _present(gold, predicted, optional)
     fits = columns.totals(present, gold.offsets) == predicted.lengths
-    differences = _differences(
-        gold.words.take(present & np.repeat(fits, gold.lengths)),
-        predicted.words.take(np.repeat(fits, predicted.lengths)),
-    )
-    offsets = columns.offsets_of(predicted.lengths * fits)
-    for i in np.flatnonzero(~fits | columns.totals(differences == _DIFFERENT, offsets)):
-        own = optional[gold.offsets[i] : gold.offsets[i + 1]]
-        raise _first_difference(gold[int(i)], predicted[int(i)], own)
+    end = predicted.offsets[np.argmin(np.append(fits, False))]
+    own = gold.words.take(present).take(slice(end))
+    differences = _differences(own, predicted.words.take(slice(end)))
+    end = np.append(np.flatnonzero(differences == _DIFFERENT), end)[0]
+    wrong = ~fits | (predicted.offsets[1:] > end)
+    for i in np.flatnonzero(wrong).tolist():
+        may_lack = optional[gold.offsets[i] : gold.offsets[i + 1]]
+        raise _first_difference(gold[i], predicted[i], may_lack)
     for message, forgiven in {
         "Predicted tokens that differ from gold only in case": differences == _CASE,
         "Predicted tokens whose numbers are rewritten": differences == _NUMBER,
@@ -89,15 +79,37 @@ def unpaired(gold: Columns, predicted: Columns) -> InputError:
 def check_ranges(sentences: Columns) -> None:
     """Refuses a phrase or head outside its sentence, as only a caller can make one."""
     phrases, lengths = sentences.phrases, sentences.lengths
-    owner = columns.owners(phrases.offsets)
-    outside = (phrases.start < 0) | (phrases.end > lengths[owner])
-    for place in sentences.places[owner[outside | (phrases.start > phrases.end)]]:
-        raise InputError(f"{place}: a phrase needs 0 <= start <= end <= the length")
+    limit = np.repeat(lengths, np.diff(phrases.offsets))
+    outside = (
+        (phrases.start < 0) | (phrases.start > phrases.end) | (phrases.end > limit)
+    )
+    for i in np.searchsorted(phrases.offsets[1:], np.flatnonzero(outside), "right"):
+        raise InputError(f"{sentences.places[i]}: a phrase lies outside the sentence")
     if sentences.has["heads"].any():
-        owner = columns.owners(sentences.offsets)
-        outside = (sentences.heads < -1) | (sentences.heads >= lengths[owner])
-        for place in sentences.places[owner[outside & sentences.has["heads"][owner]]]:
-            raise InputError(f"{place}: a head must be a word's position, or -1")
+        heads, given = sentences.heads, np.repeat(sentences.has["heads"], lengths)
+        outside = given & ((heads < -1) | (heads >= np.repeat(lengths, lengths)))
+        for i in np.searchsorted(
+            sentences.offsets[1:], np.flatnonzero(outside), "right"
+        ):
+            raise InputError(f"{sentences.places[i]}: a head lies outside the sentence")
+
+
+def _with_wordless(
+    gold: Columns, predicted: Columns, optional: np.ndarray, run: Run
+) -> Columns:
+    """Puts back the sentences that went with their punctuation, if that is all."""
+    worded = columns.totals(~optional, gold.offsets) > 0
+    if (
+        worded.sum() != len(predicted)
+        or predicted.offsets[-1] >= gold.lengths[worded].sum()
+    ):
+        n = min(len(gold), len(predicted))
+        align(gold[:n], predicted[:n], Run(), optional[: gold.offsets[n]])
+        raise unpaired(gold, predicted)
+    left_out = len(gold) - len(predicted)
+    run.note("Sentences of punctuation alone that the prediction lacks", left_out)
+    source = np.where(worded, np.cumsum(worded) - 1, len(predicted))
+    return (predicted + columns.of([_NO_WORDS])).take(source)
 
 
 def _present(gold: Columns, predicted: Columns, optional: np.ndarray) -> np.ndarray:
@@ -107,8 +119,9 @@ def _present(gold: Columns, predicted: Columns, optional: np.ndarray) -> np.ndar
     and so on. A token is there if the prediction has it next and has a token to spare.
     """
     present = np.ones(len(optional), bool)
-    candidates, first = np.flatnonzero(optional), columns.offsets_of(optional)
-    first, last = first[gold.offsets[:-1]], first[gold.offsets[1:]]
+    candidates = np.flatnonzero(optional)
+    bounds = np.searchsorted(candidates, gold.offsets)
+    first, last = bounds[:-1].copy(), bounds[1:]
     missing = gold.lengths - predicted.lengths
     shift = predicted.offsets[:-1] - gold.offsets[:-1]
     active = np.arange(len(gold))

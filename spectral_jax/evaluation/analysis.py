@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral_jax import markup
+from spectral_jax import columns, markup
 from spectral_jax.columns import Strings
 from spectral_jax.corpus import tokens
 from spectral_jax.errors import InputError
@@ -203,9 +203,9 @@ def _commonest(counts: Counts, units: Spans, top: int) -> list[Error]:
         counts.protocol == "attachment",
     )
     units = units if arcs else units.take(units.width <= _LONGEST_SEQUENCE)
-    columns = [name for name in ("universal", "tags") if gold.has[name].any()]
-    column: Strings = getattr(gold, [*columns, "words"][0]).take(kept)
-    tags = tuple((column.rewrite(tokens.bare) if columns else column).tolist())
+    tagged = [name for name in ("universal", "tags") if gold.has[name].any()]
+    column: Strings = getattr(gold, [*tagged, "words"][0]).take(kept)
+    tags = tuple((column.rewrite(tokens.bare) if tagged else column).tolist())
     start = counts.words.offsets[units.sentence] + units.start
     step = np.maximum(units.width - 1, 1) if arcs else np.ones_like(start)
     bounds = start, start + units.width, step
@@ -230,8 +230,7 @@ def _commonest(counts: Counts, units: Spans, top: int) -> list[Error]:
 
 def _texts(counts: Counts, at: np.ndarray) -> Iterator[str]:
     chosen = counts.gold.take(at)
-    words, bounds = chosen.words.tolist(), chosen.offsets.tolist()
-    return map(" ".join, map(words.__getitem__, map(slice, bounds, bounds[1:])))
+    return map(" ".join, columns.split(chosen.words.tolist(), chosen.offsets))
 
 
 def _cell(value: object) -> str:

@@ -115,7 +115,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
 def _matches(wanted: Spans, found: Spans, parameters: prm.Parameters) -> np.ndarray:
     """Which gold brackets are found; each predicted one can match only once."""
     if not parameters.labeled:
-        return spans.matches(wanted.unlabelled(), found.unlabelled())
+        return spans.matches(wanted, found, labelled=False)
     alike = functools.partial(prm.equivalents, pairs=parameters.eq_label)
     own, other = (
         each._replace(label=each.label.rewrite(lambda label: min(alike(label))))

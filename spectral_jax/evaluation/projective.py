@@ -70,8 +70,7 @@ def best_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     for chosen in (
         np.split(rest, np.flatnonzero(np.diff(charts)) + 1) if rest.size else ()
     ):
-        own = columns.offsets_of(lengths[chosen])
-        at = np.repeat(offsets[chosen], lengths[chosen]) + columns.positions(own)
+        own, at = columns.gather(offsets, chosen)
         best[:, chosen] = _eisner(heads[at], own)
     return best
 

@@ -151,9 +151,9 @@ def intervals(ratios: Sequence[Ratio], seed: int) -> list[tuple[float, float]]:
 
 def resampled_sums(rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """The sums `[..., row]` of `rows[row, sentence]` over `draws[..., sentence]`."""
+    starts = np.arange(0, draws.size, draws.shape[-1]).reshape(*draws.shape[:-1], 1)
     times = np.zeros(draws.shape)
-    for own, drawn in zip(np.atleast_2d(times), np.atleast_2d(draws)):
-        np.add.at(own, drawn, 1.0)
+    np.add.at(times.ravel(), (draws + starts).ravel(), 1.0)
     return times @ rows.T
 
 

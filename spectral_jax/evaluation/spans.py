@@ -37,11 +37,14 @@ class Spans(NamedTuple):
         return np.bincount(self.sentence, weights, sentences)
 
 
-def of(phrases: Phrases, words: Words) -> Spans:
-    """The phrases that have some of the `words`, as spans over those."""
+def of(phrases: Phrases, words: Words, inner: bool = False) -> Spans:
+    """The phrases that have some `words`; if `inner`, more than one but not all."""
     offsets, label, start, end, _ = words.among(phrases)
     start, end = start.astype(np.int32), end.astype(np.int32)
-    return Spans(columns.owners(offsets), start, end, label).take(start < end)
+    kept = end - start > inner
+    if inner:
+        kept &= end - start < np.repeat(words.lengths, np.diff(offsets))
+    return Spans(columns.owners(offsets), start, end, label).take(kept)
 
 
 def concatenate(*parts: Spans) -> Spans:
@@ -51,23 +54,22 @@ def concatenate(*parts: Spans) -> Spans:
     return Spans(next(joined), next(joined), next(joined), columns.join(label))
 
 
-def distinct(spans: Spans) -> Spans:
-    """One of each labelled span, in bracket order."""
-    (keys,) = _keys(spans)
+def distinct(spans: Spans, labelled: bool) -> Spans:
+    """One of each span, or of each labelled span, in bracket order."""
+    (keys,) = _keys(spans, labelled=labelled)
     order = np.argsort(keys, kind="stable")
     return spans.take(order[np.diff(keys[order], prepend=-1) > 0])
 
 
 def among(wanted: Spans, found: Spans) -> np.ndarray:
-    """Which `wanted` spans are among those `found`, whatever their labels."""
-    own, other = _keys(wanted.unlabelled(), found.unlabelled())
-    other.sort(kind="stable")
+    """Which `wanted` spans are among the `distinct` ones `found`, labels aside."""
+    own, other = _keys(wanted, found, labelled=False)
     return np.append(other, -1)[np.searchsorted(other, own)] == own
 
 
-def matches(wanted: Spans, found: Spans) -> np.ndarray:
-    """Which `wanted` spans are `found` with their label; a copy matches only once."""
-    own, other = _keys(wanted, found)
+def matches(wanted: Spans, found: Spans, labelled: bool = True) -> np.ndarray:
+    """Which `wanted` spans are also `found`, where each copy matches only once."""
+    own, other = _keys(wanted, found, labelled=labelled)
     order = np.argsort(own, kind="stable")
     own, other = own[order], np.append(np.sort(other, kind="stable"), -1)
     place = np.arange(len(own))
@@ -105,14 +107,12 @@ def _least_around(
     return least
 
 
-def _keys(*parts: Spans) -> list[np.ndarray]:
+def _keys(*parts: Spans, labelled: bool) -> list[np.ndarray]:
     """An integer for each span, ascending in bracket order and equal for copies."""
-    labels = columns.join([each.label for each in parts])
-    room = max(int(each.end.max(initial=0)) for each in parts) + 1
-    bounds = np.cumsum([len(each.start) for each in parts[:-1]], dtype=int)
-    return [
-        ((each.sentence * np.int64(room) + each.start + 1) * room - each.end)
-        * len(labels.table)
-        + label
-        for each, label in zip(parts, np.split(labels.ids, bounds))
-    ]
+    room = np.int64(max(each.end.max(initial=0) for each in parts) + 1)
+    keys = [(s.sentence * room + s.start + 1) * room - s.end for s in parts]
+    if not labelled:
+        return keys
+    ids, table = columns.join([each.label for each in parts])
+    labels = np.split(ids, np.cumsum(list(map(len, keys))))
+    return [key * len(table) + label for key, label in zip(keys, labels)]

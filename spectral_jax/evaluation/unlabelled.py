@@ -35,11 +35,18 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     words = Words.where(kept, gold.offsets)
     n, size = words.lengths, len(gold)
     scored = n >= (1 if is_li else 2)
-    labelled, guessed = (_inner(each, words, scored) for each in (gold, predicted))
-    wanted, found = (spans.distinct(each.unlabelled()) for each in (labelled, guessed))
+    labelled = spans.distinct(_inner(gold, words, scored), labelled=True)
+    found = spans.distinct(_inner(predicted, words, scored), labelled=False)
     top = np.maximum(top_bracket.rule_splits(masked, coarse), 1)
 
-    matched = _matched(wanted, found, n, top) | {
+    recalled = _matched(labelled, found, n, top)
+    # A unary chain gives one span several labels, which now lie side by side.
+    ends = labelled.sentence, labelled.start, labelled.end
+    first = np.flatnonzero(
+        np.any([np.diff(at, prepend=-1) != 0 for at in ends], axis=0)
+    )
+    wanted, found = labelled.take(first).unlabelled(), found.unlabelled()
+    matched = {name: each[first] for name, each in recalled.items()} | {
         "random": random_chance(wanted.width, n[wanted.sentence]),
         "upper bound": np.ones(len(wanted.start)),
     }
@@ -53,9 +60,10 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         }
         for name, weights in matched.items()
     }
-    widest = max(options.max_length, default=np.inf)
-    labelled = spans.distinct(labelled.take(n[labelled.sentence] <= widest))
-    details = _recall(labelled.label, _matched(labelled, found, n, top))
+    within = (n <= max(options.max_length, default=np.inf))[labelled.sentence]
+    details = _recall(
+        labelled.label.take(within), {k: v[within] for k, v in recalled.items()}
+    )
     if with_sentence:
         at = np.flatnonzero(scored)
         whole = Spans(at, 0 * at, n[at], columns.constant("", len(at)))
@@ -113,8 +121,7 @@ def _inner(sentences: Columns, words: Words, scored: np.ndarray) -> Spans:
             f"{place}: no tree to score; give bracketed files, or "
             "--protocol=attachment for dependencies"
         )
-    every = spans.of(sentences.phrases, words)
-    return every.take((every.width > 1) & (every.width < words.lengths[every.sentence]))
+    return spans.of(sentences.phrases, words, inner=True)
 
 
 def _matched(
