@@ -46,11 +46,6 @@ def encode(vocabulary: Sequence[str], rows: Iterable[Iterable[str]]) -> list[lis
     return [list(map(index.get, row, unknown)) for row in rows]
 
 
-def flatten(rows: Iterable[Iterable[int]]) -> np.ndarray:
-    """The rows end to end."""
-    return np.fromiter(itertools.chain.from_iterable(rows), np.int32)
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rows(Sequence[list]):
     """Rows of any lengths, end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`.

@@ -1,6 +1,7 @@
 """One analysis from several: the tree whose parts have the most votes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,8 @@ def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> Columns
     if not all(np.array_equal(first.offsets, each.offsets) for each in others):
         raise InputError("the models' parses differ in their sentences or tokens")
     words = punctuation.Words.where(tag_set.word_mask(first), first.offsets)
-    lengths, weights = (
-        words.lengths,
-        np.float32([1 + _CASTING_VOTE] + [1] * len(others)),
-    )
+    lengths, weights = words.lengths, np.ones(len(voters), np.float32)
+    weights[0] += _CASTING_VOTE
     trees = [words.among(each.phrases) for each in voters]
     with_heads = all(each.has["heads"].all() for each in voters)
     heads = [_among(each.heads, words) for each in voters if with_heads]
@@ -42,7 +41,9 @@ def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> Columns
         if not with_heads:
             return found
         head = np.append(np.arange(batch.n), -1)[:, None]
-        arcs = sum(w * (batch.pad(h)[:, None] == head) for w, h in zip(weights, heads))
+        arcs: Any = sum(
+            w * (batch.pad(h)[:, None] == head) for w, h in zip(weights, heads)
+        )
         scores = dependencies.Scores(arcs[:, :-1], arcs[:, -1])
         return found._replace(heads=_best_heads(scores, sizes))
 

@@ -7,10 +7,7 @@ import numpy as np
 
 from spectral_jax import batching, columns
 from spectral_jax.columns import Phrases
-from spectral_jax.corpus.tokens import is_punctuation
 from spectral_jax.sentence import Phrase, Tree
-
-__all__ = ["is_punctuation"]
 
 
 class Words(NamedTuple):

@@ -1,14 +1,11 @@
 """Where a sentence splits first: by the rule of Parikh et al. (2014), or by oracle."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Columns, Strings
 from spectral_jax.corpus import punctuation, tagsets, tokens
 from spectral_jax.errors import InputError
-from spectral_jax.sentence import Sentence
 
 
 def rule_splits(sentences: Columns, coarse: Strings) -> np.ndarray:
@@ -66,18 +63,3 @@ def _first(indices: np.ndarray, start: np.ndarray) -> np.ndarray:
 def _last(indices: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The last of the sorted indices before each `end`, or -1."""
     return np.append(indices, -1)[np.searchsorted(indices, end) - 1]
-
-
-def by_oracle(sentence: Sentence, positions: Sequence[int], preferred: int) -> int:
-    """The split nearest to `preferred` among those that cut no gold phrase."""
-    if sentence.tree is None:
-        raise InputError(
-            f"{sentence.place}: --top_bracket=oracle needs gold trees; this has none"
-        )
-    n = len(positions)
-    splits = set(range(1, n))
-    for phrase in sentence.tree:
-        start, end = phrase.among(positions)
-        if end - start < n:
-            splits.difference_update(range(start + 1, end))
-    return min(splits, key=lambda split: (abs(split - preferred), split), default=1)

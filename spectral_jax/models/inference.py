@@ -1,11 +1,11 @@
 """Applying a fitted model: sentences to numbers, and batches back to sentences."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral_jax import batching, columns
+from spectral_jax import columns
 from spectral_jax.batching import Batch, Rows
 from spectral_jax.columns import Columns, Phrases
 from spectral_jax.corpus.punctuation import Words
@@ -13,9 +13,6 @@ from spectral_jax.models import Model, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.text.texts import Texts
-
-BUCKETS = (10, 40, 100, 200, batching.MAX_TOKENS)
-"""Fewer than in training: for a single pass, compiling costs more than padding."""
 
 
 class Decoded(NamedTuple):
@@ -184,28 +181,3 @@ def _cells(
     row, start, width, owner = (each[inside] for each in (row, start, width, owner))
     first = lengths[owner] - start - width - 1 if mirrored else start
     return (row, start, width), (owner, first, first + width + 1)
-
-
-def decode(
-    function: Callable[[Any], Any],
-    batches: Sequence[batching.Batch],
-    arrays: Sequence[Any],
-    run: Run,
-) -> dict[int, Any]:
-    """Applies `function` to each batch's arrays; returns each text's slice by index."""
-    import jax
-
-    found: dict[int, Any] = {}
-    for batch, result in results(function, batches, arrays, run):
-        leaves, structure = jax.tree.flatten(result)
-        for i, own in zip(batch.indices, zip(*leaves)):
-            found[int(i)] = jax.tree.unflatten(structure, own)
-    return found
-
-
-def trimmed(
-    charts: Mapping[int, np.ndarray], rows: Sequence[Sized]
-) -> list[np.ndarray]:
-    """Each text's span chart from `decode`, without padding; empty if it has none."""
-    nothing = np.zeros((0, 0), bool)
-    return [charts.get(i, nothing)[: len(r), : len(r)] for i, r in enumerate(rows)]

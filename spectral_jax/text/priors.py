@@ -3,15 +3,13 @@
 The functions of `Cues` give NumPy arrays for NumPy arrays, and can also be traced.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from spectral_jax.batching import Batch, Rows
-from spectral_jax.text import texts as text_columns
-from spectral_jax.text.texts import Text, Texts
+from spectral_jax.text.texts import Texts
 
 Spans = Bool[Array | np.ndarray, "b n n"]
 
@@ -36,11 +34,8 @@ class Cues(NamedTuple):
     clitics: Bool[Array | np.ndarray, "b gaps"]
 
 
-def cues(texts: Sequence[Text], batch: Batch) -> Cues:
+def cues(texts: Texts, batch: Batch) -> Cues:
     """Pads the texts of a batch. Spare rows have one word."""
-    if not isinstance(texts, Texts):
-        texts = text_columns.of(texts[i] for i in batch.indices)
-        batch = batch._replace(indices=np.arange(len(texts)))
 
     def flags(gaps: Rows) -> np.ndarray:
         own, found = gaps.take(batch.indices), np.zeros((batch.size, batch.n + 1), bool)
@@ -119,6 +114,3 @@ def _bounds(cues: Cues) -> tuple[np.ndarray, np.ndarray]:
     n = cues.boundaries.shape[1] - 1
     start, width = np.mgrid[:n, 1 : n + 1]
     return start, np.minimum(start + width, n)
-
-
-starts_at_edge, ends_at_edge = starts_at_boundary, ends_at_boundary

@@ -3,8 +3,6 @@
 import collections
 import dataclasses
 import functools
-import itertools
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
@@ -20,8 +18,7 @@ from spectral_jax.sentence import Sentence, Span
 from spectral_jax.text import classes, gaps
 
 _STRINGS = ("words", "tags", "universal")
-_GAPS = ("marks", "hyphens", "clitics")
-_ROWS = ("positions", *_GAPS, "enclosed")
+_NUMBERS = ("positions", "marks", "hyphens", "clitics")
 
 
 class Text(NamedTuple):
@@ -100,13 +97,14 @@ class Texts(Sequence[Text]):
         chosen = np.asarray(indices)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
         _, at = columns.gather(self.offsets, chosen)
+        fields = {
+            field.name: getattr(self, field.name) for field in dataclasses.fields(self)
+        }
         return Texts(
-            **{name: getattr(self, name).take(at) for name in _STRINGS},
-            **{name: getattr(self, name).take(chosen) for name in _ROWS},
             **{
-                name: getattr(self, name)[chosen]
-                for name in ("top", "tokens", "origin")
-            },
+                name: field.take(at if name in _STRINGS else chosen)
+                for name, field in fields.items()
+            }
         )
 
     def mirrored(self) -> "Texts":
@@ -156,7 +154,7 @@ class Texts(Sequence[Text]):
         own = slice(*self.offsets[chosen : chosen + 2])
         return Text(
             **{name: getattr(self, name).take(own).tolist() for name in _STRINGS},
-            **{name: getattr(self, name)[chosen] for name in ("positions", *_GAPS)},
+            **{name: getattr(self, name)[chosen] for name in _NUMBERS},
             top=int(self.top[chosen]) or None,
             enclosed=list(map(tuple, self.enclosed[chosen])),
         )
@@ -176,25 +174,6 @@ class Texts(Sequence[Text]):
         values = field.values.astype(">u4", copy=False)
         bounds = (field.offsets * values[:1].nbytes).tolist()
         return list(map(values.tobytes().__getitem__, map(slice, bounds, bounds[1:])))
-
-
-def of(texts: Iterable[Text]) -> Texts:
-    """Any texts as columns, at no cost if they already are.
-
-    A `Text` does not know of any punctuation after its last word.
-    """
-    if isinstance(texts, Texts):
-        return texts
-    every = list(texts)
-    rows = {name: list(map(operator.attrgetter(name), every)) for name in Text._fields}
-    return Texts(
-        **{n: columns.intern(itertools.chain.from_iterable(rows[n])) for n in _STRINGS},
-        **{name: Rows.of(rows[name]) for name in ("positions", *_GAPS)},
-        enclosed=Rows.of(rows["enclosed"], (np.int32, 2)),
-        top=np.array([split or 0 for split in rows["top"]], np.int32),
-        tokens=np.array([max(row, default=-1) + 1 for row in rows["positions"]], int),
-        origin=np.arange(len(every)),
-    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -222,10 +201,8 @@ class Preparation:
         if given.has["universal"].any():
             both = columns.join([universal, given.universal.take(at)])
             own = np.repeat(given.has["universal"], kept.lengths)
-            universal = Strings(
-                np.where(own, *both.ids.reshape(2, -1)[::-1]), both.table
-            )
-
+            coarse_ids, own_ids = both.ids.reshape(2, -1)
+            universal = both._replace(ids=np.where(own, own_ids, coarse_ids))
         return Texts(
             words,
             tags,
