@@ -27,26 +27,56 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.xdist_group("distilled")
-def test_the_tutorial_runs(cli, monkeypatch):
+def commands(page):
+    """The page's shell lines, with its loops written out for two seeds."""
+    return re.sub(
+        r"for seed in .*?; do\n(.*?)done\n",
+        lambda loop: "".join(loop[1].replace("$seed", seed) for seed in "01"),
+        "".join(blocks(page, "sh")),
+        flags=re.DOTALL,
+    ).splitlines()
+
+
+@pytest.fixture
+def follow(cli, monkeypatch):
+    """Runs a page's commands on a small book, and returns what each printed."""
     trees = [each for each in sample.treebank(300) if len(each.words) <= 12]
     prose = " ".join(" ".join(each.words[:-1]).capitalize() + "." for each in trees)
     pathlib.Path("book.txt").write_text(prose.replace(" ,", ","))
     sj.write(trees[:30], "gold.ptb")
-    for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
+
+    def run(line):
         words = shlex.split(line)
         if words[0] == "echo":
             typed = io.TextIOWrapper(io.BytesIO(words[1].encode()))
             monkeypatch.setattr(sys, "stdin", typed)
             words = words[3:]
         target = words[-1] if words[-2] == ">" else None
-        quick = ["--states=8", "--students=2"] * (words[1] == "fit")
+        quick = ["--states=8", "--epochs=2"] * (words[1:3] == ["fit", "distilled"])
         status, out, err = cli(*words[1 : -2 if target else None], *quick)
         assert status == 0, (line, err)
         if target:
             pathlib.Path(target).write_text(out)
-    assert len(sj.read("trees.ptb")) == len(trees)
-    assert "Sentence F1" in out
+        return out
+
+    return lambda page: (list(map(run, commands(page))), len(trees))
+
+
+@pytest.mark.xdist_group("distilled")
+def test_the_tutorial_runs(follow):
+    printed, sentences = follow("docs/tutorial.md")
+    assert len(sj.read("trees.ptb")) == sentences
+    assert "Sentence F1" in printed[-1]
+
+
+@pytest.mark.xdist_group("distilled")
+def test_the_study_runs(follow):
+    printed, _ = follow("docs/study.md")
+    assert any("seed p" in each for each in printed)
+    assert pathlib.Path("tables.tex").read_text().count(r"\toprule") >= 2
+    assert r"\begin{forest}" in pathlib.Path("tree.tex").read_text()
+    for name in "errors.pdf", "marginals.pdf":
+        assert pathlib.Path(name).read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.xdist_group("spectral")

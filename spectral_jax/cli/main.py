@@ -41,6 +41,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if not VERBS.keys().isdisjoint(sys.argv[1:2]):
+        # Batches already fill the cores, and BLAS threads that wait for one spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         importlib.import_module("spectral_jax.cli.cache").enable()
     if status := run(sys.argv[1:]):
         # An orderly exit would wait for blocked input, or flush failed output again.

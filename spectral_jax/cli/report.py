@@ -1,8 +1,9 @@
 """spectral-jax report DIR
 
 Prints the table of a sweep: each setting's mean and spread over seeds, the best on dev
-first, above the baselines. It also writes the table as report.csv, .md and .tex, the
-grid as heat_map.svg and .png, and the scores against length as length.svg and .png.
+first, above the baselines, and tests the best against the next. It also writes
+report.csv, .md and .tex, the grid as heat_map.svg and .png, and the scores against
+length as length.svg and .png.
 """
 
 import dataclasses
@@ -15,7 +16,7 @@ from spectral_jax import atomic, markup, settings
 from spectral_jax.cli import console, flags
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
-from spectral_jax.sweep import summary
+from spectral_jax.sweep import comparisons, summary
 
 _FILES = {"csv": "report.csv", "markdown": "report.md", "latex": "report.tex"}
 
@@ -50,6 +51,11 @@ def run(arguments: Sequence[str]) -> None:
         "markdown": markup.to_markdown(found.table()),
         "latex": markup.to_latex(found.table()),
     }
+    if tests := comparisons.compare(paths[0], found):
+        leads = comparisons.table(tests)
+        tables["text"] += f"\n{leads}\n"
+        tables["markdown"] += f"\n{markup.to_markdown(leads)}"
+        tables["latex"] += f"\n{markup.to_latex(leads)}"
     sys.stdout.write(tables[options.format])
     for note in found.notes if options.format == "csv" else ():
         console.say(note)

@@ -27,7 +27,9 @@ def save(
 ) -> None:
     """Writes an SVG, PNG or PDF file of what a `Picture` holds."""
     shown = list(filter(None, [sentence, gold]))
-    trees = list(map(_with_arcs if as_arcs else layout.nodes, shown))
+    trees = [
+        _with_arcs(each, shown) if as_arcs else layout.nodes(each) for each in shown
+    ]
     columns = max(n.column + tables.width(n.label) for nodes in trees for n in nodes)
     heights = [_INCHES_PER_LEVEL * (nodes[-1].level + 2) for nodes in trees]
     widths = [max(4.5 if gold else 1, _INCHES_PER_COLUMN * (columns + 4))]
@@ -54,10 +56,11 @@ def save(
             _heat_map(figure.add_subplot(grid[:, 1]), *heat_map)
 
 
-def _with_arcs(sentence: Sentence) -> list[layout.Node]:
+def _with_arcs(sentence: Sentence, shown: Sequence[Sentence]) -> list[layout.Node]:
     """Each token's word and tag, and last a blank node as high as the arcs reach."""
     placed = arcs.of(sentence)
-    nodes = layout.nodes(sentence.with_parse(()), max(len(a.label) for a in placed) - 3)
+    room = max(len(arc.label) for each in shown for arc in arcs.of(each)) - 3
+    nodes = layout.nodes(sentence.with_parse(()), room)
     top = layout.Node("", (0, 0), 0, nodes[-1].level + placed[-1].level)
     return [*(node._replace(children=()) for node in nodes), top]
 

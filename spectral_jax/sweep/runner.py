@@ -12,11 +12,11 @@ from typing import Any
 
 from spectral_jax import api, atomic, checksums, models, settings, storage
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import protocols
+from spectral_jax.evaluation import protocols, report
 from spectral_jax.models import Model
 from spectral_jax.progress import Note, OnStep, Run, Step
 from spectral_jax.sentence import Sentence
-from spectral_jax.sweep import folder, grid, provenance
+from spectral_jax.sweep import comparisons, folder, grid, provenance
 from spectral_jax.sweep.data import Data
 from spectral_jax.sweep.folder import Conditions, Plan, Record
 
@@ -213,10 +213,12 @@ class _Worker:
     def _scores(self, record: Record, model: Model, split: str) -> list[dict[str, Any]]:
         gold = self.sentences[split]
         parsed = api.parse_columns(model, gold, Run(self._tell))
-        report = protocols.evaluate(
-            gold, parsed, on_step=self._tell, **record.conditions.scoring
-        )
-        return [s._asdict() | {"interval": list(s.interval)} for s in report.scores]
+        options = protocols.choose(**record.conditions.scoring)
+        counts = protocols.count(gold, parsed, options, Run(self._tell))
+        if split == "dev":
+            comparisons.store(folder.of_run(self.out, record), counts)
+        found = report.summarise(counts, options.seed)
+        return [s._asdict() | {"interval": list(s.interval)} for s in found.scores]
 
     def _fail(self, record: Record, error: Exception) -> None:
         message, trace = str(error), None

@@ -36,6 +36,7 @@ class Row(NamedTuple):
     settings: dict[str, Any]
     seeds: int
     scores: dict[Column, Spread]
+    runs: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -152,11 +153,12 @@ def _distinct(records: list[Record], plan: folder.Plan) -> list[Record]:
     """One run for each setting and seed: the planned one, or else the newest."""
     planned = set(plan.runs)
     ordered = sorted(records, key=lambda each: (each.name in planned, each.ended))
-    return list({_key(each): each for each in map(grid.completed, ordered)}.values())
+    return list({_key(each): each for each in ordered}.values())
 
 
 def _key(record: Record, but: str = "") -> str:
-    return json.dumps([record.model, record.settings | {but: None}], sort_keys=True)
+    settings = grid.completed(record).settings
+    return json.dumps([record.model, settings | {but: None}], sort_keys=True)
 
 
 def _choose(name: str, wanted: Any, choices: list[Any]) -> Any:
@@ -179,8 +181,15 @@ def _row(system: str, records: list[Record], metric: str) -> Row:
     }
     if system != report.PREDICTED:
         return Row(system, {}, 0, spreads)
-    settings = {k: v for k, v in records[0].settings.items() if k != "seed"}
-    return Row(records[0].model, settings, len(records), spreads)
+    settings = dict(grid.completed(records[0]).settings)
+    settings.pop("seed", None)
+    return Row(
+        records[0].model,
+        settings,
+        len(records),
+        spreads,
+        [each.name for each in records],
+    )
 
 
 def _notes(plan: folder.Plan, stored: list[Record], current: list[Record]) -> list[str]:

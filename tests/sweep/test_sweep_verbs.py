@@ -12,6 +12,7 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import markup, sweep
+from spectral_jax.corpus import tagsets
 from spectral_jax.tables import Table
 
 SWEEP = ("sweep", "toy", "train.ptb", "--dev=dev.ptb", "--out=out")
@@ -158,3 +159,18 @@ assert "jax" not in sys.modules
         [sys.executable, "-c", script], capture_output=True, text=True
     )
     assert done.returncode == 0 and "--shard" in done.stdout, done.stderr
+
+
+def test_report_tests_the_best_setting_as_compare_would(toy, data, cli):
+    sweep.run("toy", {"skill": [1, 7, 8], "seed": [0, 1]}, data, "out")
+    near, far = sweep.compare("out")
+    gold = tagsets.recognise(dev := sj.read("dev.ptb")).within(dev, 20)
+    systems = [
+        [sj.parse(sj.fit(toy.Config(skill=skill, seed=s), gold), gold) for s in (0, 1)]
+        for skill in (8, 7)
+    ]
+    (expected,) = sj.compare(gold, *systems).comparisons
+    assert near.second == "toy skill=7" and far.p_value < 0.001 < near.p_value
+    assert near.difference == pytest.approx(expected.difference)
+    assert near.p_value == pytest.approx(expected.p_value)
+    assert f"{near.p_value:.4f}" in cli("report", "out", "--noplots").out
