@@ -18,7 +18,7 @@ from spectral_jax.errors import InputError
 
 NEWLINE, TAB = b"\n\t"
 
-_LARGE = 1 << 20
+LARGE = 1 << 20
 _BYTES_PER_TOKEN = 4096
 """More than a token takes with all its annotation, in any format."""
 _MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, 9, dtype=np.uint64)
@@ -128,7 +128,7 @@ def read(
     With `max_tokens`, a sentence far past that limit is refused before it has ended.
     """
     # Once it has freed this, malloc keeps each block's scratch memory for the next.
-    np.empty(16 * _LARGE, np.uint8)
+    np.empty(16 * LARGE, np.uint8)
     block, tried = Block(b"", name), 0
     pending = bytearray()
     for chunk in itertools.chain(chunks, [None]):
@@ -137,7 +137,7 @@ def read(
             pending += b"\n"
         pending += chunk or b""
         # Waiting for a long sentence's text to double keeps the time linear.
-        if not pending or (not last and _LARGE < len(pending) < 2 * tried):
+        if not pending or (not last and LARGE < len(pending) < 2 * tried):
             continue
         block = dataclasses.replace(block, data=bytes(pending), last=last)
         used = yield from _until_fault(parse, block)
@@ -145,7 +145,7 @@ def read(
         block = dataclasses.replace(block, line=block.line + int(done))
         del pending[:used]
         tried = len(pending)
-        if max_tokens and tried > max(_LARGE, max_tokens * _BYTES_PER_TOKEN):
+        if max_tokens and tried > max(LARGE, max_tokens * _BYTES_PER_TOKEN):
             raise InputError(
                 f"{name}:{block.line}: no end to this sentence in {tried >> 20} MB, "
                 f"far past the limit of {max_tokens} tokens; close it, or split it "

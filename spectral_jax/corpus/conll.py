@@ -168,7 +168,8 @@ def _without_blank_lines(text: str) -> str:
 def _with_wordless(sentences: Columns) -> Columns:
     """Puts back the sentences without words, for which the writer leaves a comment."""
     blank = Sentence((), (), features=(), heads=(), edges=())
-    order, places = [], []
+    order: list[int] = []
+    places: list[str] = []
     for i, (text, place) in enumerate(zip(sentences.conll, sentences.places)):
         counts = dict(_WORDLESS.findall(text))
         before, after = (

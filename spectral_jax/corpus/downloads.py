@@ -9,6 +9,7 @@ import os
 import pathlib
 import re
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ BASE_URL = "https://raw.githubusercontent.com"
 SPLITS = ("train", "dev", "test")
 
 _RETRIES = 2
+"""Of a file that arrives broken."""
+_BUSY = (429, 500, 502, 503, 504)
 _CONNECTIONS = 8
 
 
@@ -70,6 +73,10 @@ class Pinned(NamedTuple):
     split: str
     path: str
     sha256: str
+
+
+class _Refused(Exception):
+    """An HTTP status that waiting has not mended."""
 
 
 BASE_URL_SETTING = setting(
@@ -148,6 +155,7 @@ def _download(
 ) -> None:
     import pooch
     import requests
+    import urllib3
 
     remote = base_url.startswith(("http://", "https://"))
     source = f"{base_url.rstrip('/')}/{corpus.repository}/{corpus.commit}/"
@@ -166,16 +174,35 @@ def _download(
             raise InputError(f"{path}: no such file; {local_copy}")
         shutil.copyfile(path, draft)
 
+    patience = urllib3.Retry(
+        3,
+        connect=1,
+        status_forcelist=_BUSY,
+        backoff_factor=1,
+        raise_on_status=False,
+        retry_after_max=300,
+    )
+
+    def request(url: str, draft: str, _: object) -> None:
+        with requests.Session() as session:
+            for scheme in "http://", "https://":
+                session.mount(
+                    scheme, requests.adapters.HTTPAdapter(max_retries=patience)
+                )
+            response = session.get(url, timeout=30)
+        if not response.ok:  # Not a `RequestException`, which pooch would retry.
+            raise _Refused(response.status_code)
+        pathlib.Path(draft).write_bytes(response.content)
+
     def get(path: str) -> None:
         (into / path).parent.mkdir(parents=True, exist_ok=True)
         try:
-            store.fetch(path, downloader=None if remote else copy)
+            store.fetch(path, downloader=request if remote else copy)
             return
         except InputError:
             raise
-        except requests.HTTPError as error:
-            status = getattr(error.response, "status_code", "an error")
-            problem = f"the server answered {status}; try again"
+        except _Refused as status:
+            problem = f"the server answered {status}; try again later"
         except requests.exceptions.ChunkedEncodingError:
             problem = "the transfer broke off; try again"
         except requests.RequestException:
@@ -184,12 +211,15 @@ def _download(
             problem = "wrong checksum, so the file was not kept; try again"
         raise InputError(f"{source}{path}: {problem}, or {local_copy}")
 
-    with (
-        _silenced(pooch.get_logger()),
-        concurrent.futures.ThreadPoolExecutor(_CONNECTIONS) as pool,
-    ):
-        for done, _ in enumerate(pool.map(get, registry), 1):
-            run.step("Downloading", done, len(registry))
+    pool = concurrent.futures.ThreadPoolExecutor(_CONNECTIONS)
+    with _silenced(pooch.get_logger()):
+        try:
+            for done, _ in enumerate(pool.map(get, registry), 1):
+                run.step("Downloading", done, len(registry))
+        finally:  # Ctrl-C need not wait for a busy server.
+            pool.shutdown(
+                not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True
+            )
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from spectral_jax.corpus import labels, lines
+from spectral_jax.corpus import labels, lines, nesting
 from spectral_jax.errors import InputError
 
 _BYTES_CHECKED = 1 << 15
@@ -94,12 +94,12 @@ def _words_as_labels(first: list[str]) -> tuple[int, str] | None:
         "brackets and words alone; give --format=unlabelled, or --format=brackets if "
         "it has labels"
     )
-    for i, line in enumerate(first):
+    text = nesting.masked("\n".join(first).encode()).decode(errors="replace")
+    for i, line in enumerate(text.split("\n")):
         tree = _WRAPPER.sub("", line) if line.lstrip().startswith("(") else ""
         if _WORD_AS_LABEL.search(tree) and _LABEL_MISSING.search(tree):
             return i, advice
     # A right-branching tree, `(the (barn owl))`, has the shape of one tagged word.
-    text = "\n".join(first)
     for chain in _CHAIN.finditer(text):
         names = chain[1].replace("(", " ").split()
         words = [

@@ -47,7 +47,7 @@ def unbroken(word: str) -> str:
 
 
 def escaped(strings: Strings, escape: Callable[[str], str], unsafe: str) -> np.ndarray:
-    """The strings as objects, with `escape` applied if they hold an unsafe character."""
+    """The strings as objects, with `escape` for those with an unsafe character."""
     ids, table = strings.compact() if len(strings.table) > len(strings.ids) else strings
     ends = np.cumsum(np.fromiter(map(len, table), int, len(table)))
     found = re.finditer(f"[{re.escape(unsafe)}]", "".join(table))
@@ -112,7 +112,7 @@ def chunks(file: File, encoding: str = "utf-8") -> Iterator[bytes]:
             except UnicodeEncodeError as error:  # At a byte that was not decoded.
                 data = text[: error.start].encode() + b"\0"
             data, bad, _ = data.partition(b"\0")
-            line += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             yield data
             if bad:
                 raise InputError(f"{name}:{line}: {remedy}")

@@ -22,7 +22,8 @@ _BETWEEN_TREES = re.compile(
     rb"(?:\s|\xc2\xa0|/\*(?s:.*?)\*/|/~\*(?s:.*?)\*~/"
     rb"|(?:<[^<>\n]*>[ \t]*)++(?=[(\n]))*+"
 )
-_COMMENT_LINE = re.compile(rb"(?:#|//|<|\*x\*).*")
+_COMMENT_LINE = re.compile(rb"(?:#(?!\d+:\S)|//|<|\*x\*).*")
+"""`#1:1.[4257]` is no comment: it opens a tree in Sinica's own notation."""
 _INDENTED_TREE = re.compile(rb"^.*(?:\n[ \t].*)*", re.MULTILINE)
 _NEW_TREE = re.compile(rb"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
 
@@ -42,40 +43,24 @@ class Tokens(NamedTuple):
 def whole_trees(block: Block, labelled: bool) -> tuple[Tokens, int]:
     """The tokens of the trees that end in a block, and the bytes up to the next one."""
     data = block.data
-    size = data.rfind(b"\n") + 1 or data.rfind(b")") + 1
-    tokens, used = _without_comments(block, _tokens(_masked(data[:size])), size)
+    size = data.rfind(b"\n") + 1
+    if len(data) - size > blocks.LARGE:  # A whole treebank may be one line.
+        size = max(size, data.rfind(b")") + 1)
+    tokens, used = _without_comments(block, _tokens(masked(data[:size])), size)
     tokens = _without_spaces(block, tokens, labelled)
     depth = np.cumsum(tokens.step, dtype=np.int32)
     outside = np.flatnonzero(depth <= 0)
-
-    def line(i: int) -> np.integer:
-        return block.line_of(tokens.start[outside[i]])
-
-    def stray(i: int) -> str:
-        start, end = tokens.start[outside[i]], tokens.end[outside[i]]
-        if data[start] == CLOSE:
-            escaped = b"\\)" in data[data.rfind(b"\n(", 0, start) + 1 : end]
-            why = ", or a backslash before one that may be an escape" * escaped
-            return f"a closing bracket too many{why}; {ESCAPE_ADVICE}"
-        return (
-            f"{data[start:end].decode()[:60]!r} stands outside any tree; if the file "
-            "is not bracketed, give its --format"
-        )
-
+    for i in outside[(depth[outside] < 0) | (tokens.step[outside] == 0)]:
+        start, end = tokens.start[i], tokens.end[i]
+        raise Fault(block.line_of(start), _stray(data, start, end))
     begun = np.append(0, outside + 1)
-    unclosed = begun[-1:] if block.last and begun[-1] < len(depth) else []
-    if labelled:
-        at = np.searchsorted(tokens.start, block.newlines[:-1] + 1)
-        at = at[at < len(depth)]
-        at = at[(depth[at] > 1) & (block.codes[tokens.start[at] - 1] == blocks.NEWLINE)]
-        at = [i for i in at.tolist() if _NEW_TREE.match(data, tokens.start[i])][:1]
-        unclosed = [*begun[np.searchsorted(outside, at)], *unclosed]
-    blocks.refuse((depth[outside] < 0) | (tokens.step[outside] == 0), line, stray)
-    if len(unclosed):
+    too_early = _new_trees(block, tokens, depth) if labelled else []
+    if too_early or (block.last and begun[-1] < len(depth)):
+        first = begun[np.searchsorted(outside, [*too_early, len(depth)][0])]
         raise Fault(
-            block.line_of(tokens.start[unclosed[0]]),
-            f"the tree that begins here lacks a closing bracket; add it, or "
-            f"{ESCAPE_ADVICE}",
+            block.line_of(tokens.start[first]),
+            "the tree that begins here lacks a closing bracket; add it, or "
+            + ESCAPE_ADVICE,
         )
     used = int(tokens.start[begun[-1]]) if begun[-1] < len(depth) else used
     return tokens.take(slice(begun[-1])), used
@@ -89,7 +74,7 @@ def partners(depth: np.ndarray) -> np.ndarray:
     return closing
 
 
-def _masked(data: bytes) -> bytes:
+def masked(data: bytes) -> bytes:
     """Hides the brackets that can only be words: `(-LRB- ()` and `(SYM :\\()`."""
     data = _BARE.sub(b"B- " + _IN_WORD, data)
     if b"\\" not in data:
@@ -102,6 +87,25 @@ def _masked(data: bytes) -> bytes:
         return text if text.count(b"(") == text.count(b")") else tree[0]
 
     return _INDENTED_TREE.sub(closing, data) if b"\\))" in data else data
+
+
+def _stray(data: bytes, start: np.integer, end: np.integer) -> str:
+    if data[start] != CLOSE:
+        return (
+            f"{data[start:end].decode()[:60]!r} stands outside any tree; if the file "
+            "is not bracketed, give its --format"
+        )
+    escaped = b"\\)" in data[data.rfind(b"\n(", 0, start) + 1 : end]
+    why = ", or a backslash before one that may be an escape" * escaped
+    return f"a closing bracket too many{why}; {ESCAPE_ADVICE}"
+
+
+def _new_trees(block: Block, tokens: Tokens, depth: np.ndarray) -> list[int]:
+    """The wrappers that open a line while another tree is open."""
+    at = np.searchsorted(tokens.start, block.newlines + 1)
+    at = at[at < len(depth)]
+    at = at[(depth[at] > 1) & (block.codes[tokens.start[at] - 1] == blocks.NEWLINE)]
+    return [i for i in at.tolist() if _NEW_TREE.match(block.data, tokens.start[i])]
 
 
 def _tokens(data: bytes) -> Tokens:

@@ -35,7 +35,7 @@ _LAST_STOP = re.compile(r"\.(?<!\.\.)(?=(?:[^\w.]|_)*+\Z)")
 _SPACE_IN_NUMBER = re.compile(r"[\u00a0\u202f](?<=\d.)(?=\d)")
 
 _UNBROKEN = re.compile(
-    rf"\w++://\S*[\w/]|{_ABBREVIATION.pattern}|(?<=[\w\u0300-\u0dff])[-‐/@+=~\0](?=\w)"
+    rf"\b\w++://\S*[\w/]|{_ABBREVIATION.pattern}|(?<=[\w\u0300-\u0dff])[-‐/@+=~\0](?=\w)"
     r"|(?<=\d):(?=\d)|(?<!\w)[-+.](?<![-.]{2})(?=\d)|(?<=\w)\.(?=[,;:]|\Z)|(?<=\w)\.(?=\w)"
     r"|(?<!\w)['’](?=s\b)"
 )
@@ -50,8 +50,7 @@ _SENTENCES_CHECKED = 1000
 
 def read(block: Block) -> tuple[Columns, int]:
     """Sentences in the Penn Treebank's tokens; a blank line ends a paragraph."""
-    data = block.data
-    text = data[: max(data.rfind(b"\n"), data.rfind(b" ")) + 1].decode()
+    text = block.data.decode()
     ends = [match.end() for match in _PARAGRAPH_END.finditer(text)]
     whole = ends[-1] if ends else 0
     spans = [
@@ -60,8 +59,9 @@ def read(block: Block) -> tuple[Columns, int]:
         for span in _sentences(text, start, end)
     ]
     used = len(text)
-    if spans and spans[-1][0] >= whole and not block.last:
-        used = spans.pop()[0]  # It may go on in the next block.
+    for _ in range(2):  # Text to come may move the last break, and the last end.
+        if spans and spans[-1][0] >= whole and not block.last:
+            used = spans.pop()[0]
     rows = [_pieces(text[start:end]) for start, end in spans]
     pieces = columns.intern(itertools.chain.from_iterable(rows))
     parts = list(map(_tokens, pieces.table))

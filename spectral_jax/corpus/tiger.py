@@ -7,7 +7,7 @@ expanded but for XML's own five and numbered characters.
 import itertools
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,8 @@ def read(block: Block) -> tuple[Columns, int]:
     blocks.refuse(
         elements.named("t") & ~inside[:-1], line, "this <t> is outside any <s>"
     )
+    nested = is_s[1:] & inside[:-1] & (depth[1:] > depth[begun[:-1]])
+    blocks.refuse(nested, line[1:], "this <s> is inside another; close that one first")
     size = begun[-1] if inside[-1] else len(line)
     starts = np.flatnonzero(is_s[:size])
     if not len(starts):
@@ -77,7 +79,8 @@ def read(block: Block) -> tuple[Columns, int]:
 def _elements(block: Block) -> _Elements:
     from xml.parsers import expat
 
-    parser, found = expat.ParserCreate("utf-8"), []
+    parser = expat.ParserCreate("utf-8")
+    found: list[Any] = []
     ended: list[str] = []
     data = block.memory.get("open", "").encode() + block.data
     data = data.lstrip()
@@ -106,7 +109,7 @@ def _elements(block: Block) -> _Elements:
     return _Elements(
         columns.intern(found[::4]),
         columns.objects(found[1::4]),
-        np.array(found[2::4], int) + shift,
+        np.array(found[2::4], np.int64) + shift,
         np.arange(len(closed)) - closed,
     )
 

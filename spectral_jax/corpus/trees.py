@@ -296,4 +296,4 @@ def _phrases(text: _Text, nodes: _Nodes, words: _Words, offsets: np.ndarray) -> 
 
 def _where(mask: np.ndarray, table: _Table) -> _Table:
     at = np.flatnonzero(mask)
-    return table._make(field.take(at) for field in table)
+    return type(table)(*(field.take(at) for field in table))  # type: ignore[arg-type]

@@ -85,3 +85,39 @@ def test_sentences_from_other_formats_round_trip_even_without_words(read):
 def test_broken_rows_name_their_line(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text, "a.conllu")
+
+
+def test_a_parse_has_what_ud_requires():
+    words, tags = ("Owls", "hunt", "."), ("NOUN", "VERB", "PUNCT")
+    assert write(Sentence(()), Sentence(words, tags, heads=(1, -1, 1))) == (
+        "# sent_id = 2\n# text = Owls hunt .\n# wordless_before = 1\n"
+        "1\tOwls\t_\tNOUN\tNOUN\t_\t2\tdep\t_\t_\n"
+        "2\thunt\t_\tVERB\tVERB\t_\t0\troot\t_\t_\n"
+        "3\t.\t_\tPUNCT\tPUNCT\t_\t2\tpunct\t_\t_\n\n"
+    )
+
+
+def test_a_missing_text_is_made_from_tokens_and_their_spacing(read):
+    (sentence,) = read(TEXT.split("\n", 2)[2], "a.conllu")
+    assert write(sentence).startswith("# sent_id = 1\n# text = Da Nang's#1\n1\t")
+
+
+def test_projective_heads_are_not_written_as_an_enhanced_graph(read):
+    (sentence,) = read("1\tGo\tgo\tVERB\tVB\t_\t0\troot\t0\troot\n", "a.conll")
+    assert write(sentence).endswith("\t0\troot\t_\t_\n\n")
+
+
+def test_conllu_plus_is_read_by_its_declared_columns(read):
+    header = "# global.columns = ID FORM X:Y UPOS HEAD\n"
+    (sentence,) = read(
+        header + "1\tOwls\t*\tNOUN\t2\n2\thunt\t*\tVERB\t0\n", "a.conllu"
+    )
+    assert (sentence.words, sentence.heads) == (("Owls", "hunt"), (1, -1))
+    assert read(write(sentence), "a.conllu")[0].tags == ("NOUN", "VERB")
+    with pytest.raises(InputError, match=r":2: expected 5 columns.*CoNLL-U Plus"):
+        read(header + "1\tOwls\n", "a.conllu")
+
+
+def test_a_head_that_is_no_word_is_not_written():
+    with pytest.raises(InputError, match="the head 2 is not one of the words"):
+        write(Sentence(("a", "b"), heads=(2, -1)))

@@ -29,6 +29,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.asked.append(self.path)
         if path not in self.server.files:
             return self.send_error(404)
+        if statuses := self.server.busy.get(path):
+            self.send_response(status := statuses.pop(0))
+            if status == 429:
+                self.send_header("Retry-After", "7")
+            return self.end_headers()
         content = self.server.files[path]
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
@@ -52,7 +57,7 @@ def cache(tmp_path, monkeypatch):
 def server():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {path: content for path, (_, content) in PUBLISHED.items()}
-        server.asked, server.breaks = [], {}
+        server.asked, server.breaks, server.busy = [], {}, {}
         server.flag = f"--base_url=http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -105,6 +110,22 @@ def test_a_failure_keeps_nothing_bad_and_resumes(cli, server, tiny, cache, fault
 def test_one_broken_transfer_is_retried(cli, server, tiny):
     server.breaks["const/a.ptb"] = 1
     assert cli("download", "gum", server.flag).status == 0
+
+
+@pytest.mark.parametrize(
+    ("statuses", "waits", "status"),
+    [([429, 429], [7, 7], 0), ([500, 503], [2], 0), ([429] * 9, [7, 7, 7], 2)],
+)
+def test_a_busy_server_is_given_time(
+    cli, server, tiny, monkeypatch, statuses, waits, status
+):
+    slept = []
+    monkeypatch.setattr("time.sleep", slept.append)
+    server.busy["const/a.ptb"] = list(statuses)
+    result = cli("download", "gum", server.flag)
+    assert (result.status, slept) == (status, waits)
+    if status:
+        assert result.err.count("\n") == 1 and "answered 429" in result.err
 
 
 def test_without_a_network_the_message_offers_a_local_copy(cli, tiny):

@@ -1,8 +1,10 @@
+import io
+
 import pytest
 
 import spectral_jax as sj
 from spectral_jax import InputError
-from spectral_jax.corpus import sample
+from spectral_jax.corpus import files, lines, sample
 
 
 def test_text_splits_on_ascii_space_only_and_keeps_blank_lines(read):
@@ -86,3 +88,111 @@ def test_a_pattern_may_match_folders(tmp_path):
         sj.write([tree], tmp_path / section / "a.mrg")
     assert sj.read(tmp_path / "0[2-9]") == trees[1:]
     assert sj.read(tmp_path / "**") == trees
+
+
+ROWS = "1\tOwls" + "\t_" * 8 + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (f"# newdoc\n# newpar\n{ROWS}", "--format=conllu"),
+        (
+            "Chapter One\nThe/DT owl/NN hunts/VBZ ./.\nA/DT fox/NN ./.",
+            "--format=tagged",
+        ),
+        ("Some trees\n\n(S (NP (NN owl)) (VBZ hunts))", "--format=brackets"),
+        ("%% word tag\n#BOS 1\n", "--format=export"),
+        ("The\tDT\nowl\tNN\n\nA\tDT\n", "columns"),
+        ("The DT B-NP\nowl NN I-NP\nhunts VBZ B-VP\n. . O\n", "columns"),
+    ],
+)
+def test_annotation_is_noticed_below_a_title_and_in_a_stream(read, text, named):
+    with pytest.raises(InputError, match=named):
+        read(text, "a.txt")
+    with pytest.raises(InputError, match=named):
+        sj.read(io.StringIO(text))
+
+
+def test_linked_folders_are_read_once_and_loops_end(tmp_path):
+    for folder in "corpus", "elsewhere":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.txt").write_text(folder)
+    (tmp_path / "corpus/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "corpus")
+    words = [each.words for each in sj.read(tmp_path / "corpus")]
+    assert words == [("corpus",), ("elsewhere",)]
+
+
+def test_the_advice_on_encodings_reads_a_windows_file(read):
+    saved = "owls\nsaid “ hello ”".encode("cp1252")
+    with pytest.raises(InputError, match=r"a.txt:2: .*such as cp1252"):
+        read(saved, "a.txt")
+    assert read(saved, "a.txt", encoding="cp1252")[1].words[1] == "“"
+
+
+@pytest.mark.parametrize(
+    ("spans", "message"),
+    [
+        ([(0, 4), (0, 2), (1, 3)], "crosses another"),
+        ([(0, 4), (2, 9)], "from 2 to 9 is empty or past the words"),
+        ([(0, 4), (-1, 2)], "from -1 to 2 is empty or past the words"),
+        ([(0, 4), (2, 2)], "is empty"),
+        ([(0, 2), (2, 4)], "is outermost"),
+    ],
+)
+def test_phrases_that_are_no_tree_are_not_written(tmp_path, spans, message):
+    tree = tuple(sj.Phrase("X", *span) for span in spans)
+    sentences = [*sample.treebank(1), sj.Sentence(tuple("abcd"), tree=tree, place="p")]
+    for target in tmp_path / "a.ptb", (file := io.StringIO()):
+        with pytest.raises(InputError, match=f"p: the phrase .*{message}"):
+            sj.write(sentences, target)
+    assert not list(tmp_path.iterdir()) and not file.getvalue()
+
+
+def test_open_files_and_standard_output_serve_as_paths(tmp_path, capsys):
+    trees = sample.treebank(3)
+    for file in io.StringIO(), io.BytesIO():
+        sj.write(trees, file, "brackets")
+        file.seek(0)
+        assert sj.read(file, "brackets") == trees
+    with open(tmp_path / "a.ptb", "w+") as file:
+        sj.write(trees, file)
+        file.seek(0)
+        assert sj.read(file) == trees
+    sj.write([sj.Sentence(("owls", "hunt"))], "-", "text")
+    assert capsys.readouterr().out == "owls hunt\n"
+
+
+@pytest.mark.parametrize(
+    ("format", "piece"), [("text", "the owl "), ("brackets", "(S (NN barnowl) ")]
+)
+def test_a_huge_sentence_is_refused_before_it_is_read_whole(format, piece):
+    file = io.StringIO(piece * (16_000_000 // len(piece)))
+    with pytest.raises(InputError, match=r":1: .*past the limit of 600"):
+        files.read_columns(file, format, limited=True)
+    assert file.tell() < 6_000_000
+
+
+def test_a_treebank_on_one_line_is_no_huge_sentence():
+    file = io.StringIO(f"(S (NN {'owl' * 100})) " * 20_000)
+    assert len(files.read_columns(file, "brackets", limited=True)) == 20_000
+
+
+@pytest.mark.parametrize(
+    ("format", "good", "bad"),
+    [
+        ("brackets", "(S (NN a))\n", "(S (NN))\n"),
+        ("tagged", "a/NN\n", "a\n"),
+        ("conllu", f"{ROWS}\n", "2\n\n"),
+        ("export", "#BOS 1\na NN -- -- 0\n#EOS 1\n", "#BOS 2\na\n#EOS 2\n"),
+        ("tiger", '<s><terminals><t id="1" word="a"/></terminals></s>\n', "<s/>\n"),
+    ],
+)
+def test_every_sentence_before_a_fault_is_read(monkeypatch, format, good, bad):
+    monkeypatch.setattr(lines, "_CHUNK", 3 * len(good) + 1)
+    text = "<corpus>" * (format == "tiger") + good * 7 + bad + good
+    sentences = []
+    with pytest.raises(InputError):
+        sentences.extend(sj.stream(io.StringIO(text), format))
+    assert len(sentences) == 7

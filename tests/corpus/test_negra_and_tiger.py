@@ -100,6 +100,7 @@ def test_a_very_deep_graph_is_read(tmp_path):
         ("VVINF  --", "VVINF", ":11: expected 5 columns"),
         ("OC  501", "OC  502", ":6: .* no node #502"),
         ("S      --        --  0", "S -- -- 500", ":6: .* cycle"),
+        ("#EOS", "#502 NP -- -- 0\n#EOS", ":15: this phrase has no child"),
         ("#501 ", "#500 ", ":14: expected a new phrase"),
     ],
 )
@@ -118,6 +119,8 @@ def test_damaged_export_is_named(tmp_path, old, new, message):
         ('idref="2"', 'idref="9"', ":3: .* no node 9"),
         ('idref="2"', 'idref="1"', ":6: a second <edge>"),
         ('<t id="2"', '<t id="1"', ":4: a second <t>"),
+        ("<body>", '<body><t word="a"/>', ":2: this <t> is outside any <s>"),
+        ("<nonterminals>", "<nonterminals><s/>", ":5: this <s> is inside another"),
         ("terminals>", "words>", ":3: no <terminals>"),
         ("<body>", '<body><subcorpus external="more.xml"/>', "not followed"),
     ],

@@ -49,3 +49,23 @@ def test_dialogue_dates_and_numbers_stay_whole(read):
     first, _, last = read(text, "a.txt", format="prose")
     assert first.words == ("“", "Why", "?", "”", "she", "asked", ".")
     assert last.words == ("Bring", "12\u00a0500", "on", "Jan.", "3", "to", "me", ".")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("नाव किनारे पर है। शाम हो गई।", "नाव किनारे पर है । | शाम हो गई ।"),
+        ("کشتی کنارے پر ہے۔ کیا ہیں؟ شام", "کشتی کنارے پر ہے ۔ | کیا ہیں ؟ | شام"),
+        ("أين القارب؟ الشاطئ، والصياد نائم.", "أين القارب ؟ | الشاطئ ، والصياد نائم ."),
+        ("猫。「猫！」", "猫 。 | 「 猫 ！ 」"),
+        ("Alas! it was gone. So am I. Go.", "Alas ! it was gone . | So am I . | Go ."),
+        ("He left.—Then. „Ja.“ Er ging.", "He left . — Then . | „ Ja . “ | Er ging ."),
+        ("the owl hunts. it e.g. sleeps.", "the owl hunts . | it e.g. sleeps ."),
+        ("It was filtered. p53 rose.", "It was filtered . | p53 rose ."),
+        ('"J. Lee\'s well-known..."', "`` J. Lee 's well-known ... ''"),
+        ("See http://a.org/b?c=1 at 3:30.", "See http://a.org/b?c=1 at 3:30 ."),
+    ],
+)
+def test_sentences_and_words_end_as_their_script_has_it(read, text, expected):
+    sentences = read(text, "a.txt", format="prose")
+    assert " | ".join(" ".join(each.words) for each in sentences) == expected
