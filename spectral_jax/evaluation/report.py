@@ -158,8 +158,8 @@ def resampled_sums(rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
 
 
 def at_a_time(sentences: int) -> int:
-    """How many resamples to make at once, so that they stay in a processor's cache."""
-    return 8 * max(1, (1 << 14) // sentences)
+    """How many resamples to make at once: enough for a product to run at speed."""
+    return 16 * max(1, (1 << 14) // sentences)
 
 
 def serial_products() -> threadpoolctl.threadpool_limits:
