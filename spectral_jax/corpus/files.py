@@ -100,7 +100,9 @@ def read_columns(
     limited: bool = False,
 ) -> Columns:
     """`read`, as columns."""
-    return columns.concatenate(blocks(paths, format, encoding, limited=limited))
+    return columns.concatenate(
+        blocks(paths, format, encoding, limited=limited, large=True)
+    )
 
 
 def blocks(
@@ -109,10 +111,12 @@ def blocks(
     encoding: str = "utf-8",
     *,
     limited: bool = False,
+    large: bool = False,
 ) -> Iterator[Columns]:
     """`read`, a block of columns at a time, up to the first sentence that is refused.
 
     If `limited`, so is one that no model takes, and a huge one is never read whole.
+    `large` blocks are quicker to read, and take more memory.
     """
     if format and format not in READERS:
         raise InputError(f"no format {format!r}; choose from {', '.join(READERS)}")
@@ -123,7 +127,7 @@ def blocks(
         for file in ([each] if hasattr(each, "read") else expand(each, format))
     ]
     for file, chosen in sources:
-        name, chunks = lines.name_of(file), lines.chunks(file, encoding)
+        name, chunks = lines.name_of(file), lines.chunks(file, encoding, large)
         chunks = chunks if format else guards.checked(chunks, name, chosen)
         limit = batching.MAX_TOKENS if limited else None
         for block in block_reader.read(chunks, name, READERS[chosen], limit):

@@ -19,7 +19,7 @@ _SIGNS = {
 }
 _CONLL_COMMENT = re.compile(r"# (sent_id|text|newdoc id|\w+\.\w+) = |# new(doc|par)$")
 _TAGGED = re.compile(r".+(/[^/]+|_[^_a-z]+)")
-_TAG = re.compile(r"[!-`{-~]+")
+_TAG = re.compile(r"[A-Z][A-Z\d$+-]+")
 
 _WORD_AS_LABEL = re.compile(r"\(\s*+[a-z\x80-\U0010ffff]")
 _WRAPPER = re.compile(r"\A\s*+\((?=\s*+\(\s*+[^\s()]++\s*+(\(|$))")
@@ -82,10 +82,15 @@ def _columns(rows: dict[int, list[str]], first: list[str]) -> int | None:
     if len(table) < max(2, 0.7 * len(rows)):
         return None
     tabs = all(first[i].strip().count("\t") >= len(row) - 1 for i, row in table.items())
-    fields = ["".join(column) for column in zip(*table.values())]
-    tags = any(map(str.isupper, filter(_TAG.fullmatch, fields[1:])))
-    tags &= not all(map(_TAG.fullmatch, fields))
+    fields = list(zip(*table.values()))
+    tags = (tabs or len(fields) <= 5) and any(map(_are_tags, fields[1:]))
+    tags &= not all(map(_are_tags, fields))
     return min(table) if tabs + tags + (len(table) >= 4) >= 2 else None
+
+
+def _are_tags(column: tuple[str, ...]) -> bool:
+    tags = list(filter(_TAG.fullmatch, column))
+    return len(set(tags)) > 1 and len(tags) > len(column) / 2
 
 
 def _words_as_labels(first: list[str]) -> tuple[int, str] | None:

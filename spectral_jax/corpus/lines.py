@@ -100,12 +100,12 @@ def read(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
         yield f"{name}:{number}", line.decode().rstrip("\n")
 
 
-def chunks(file: File, encoding: str = "utf-8") -> Iterator[bytes]:
+def chunks(file: File, encoding: str = "utf-8", large: bool = False) -> Iterator[bytes]:
     """Yields a file's text as it arrives: UTF-8 with `\\n`, and no byte-order marks."""
     name, line = name_of(file), 1
     remedy = f"not {encoding} text; give its --encoding, such as cp1252 or utf-16"
     try:
-        for text in _decoded(file, encoding):
+        for text in _decoded(file, encoding, _CHUNK * (4 if large else 1)):
             text = _MARKS.sub("", text) if "\ufeff" in text else text
             try:
                 data = text.encode()
@@ -120,7 +120,7 @@ def chunks(file: File, encoding: str = "utf-8") -> Iterator[bytes]:
         raise InputError(f"{name}: {remedy}") from error
 
 
-def _decoded(source: File, encoding: str) -> Iterator[str]:
+def _decoded(source: File, encoding: str, size: int) -> Iterator[str]:
     try:
         "".encode(encoding)
     except LookupError as error:
@@ -131,7 +131,7 @@ def _decoded(source: File, encoding: str) -> Iterator[str]:
     with opener(source) as file:
         # A pipe gives what it has, so that an answer need not wait for more input.
         read = file.read if file.seekable() else getattr(file, "read1", file.readline)
-        while chunk := read(_CHUNK):
+        while chunk := read(size):
             text = chunk if isinstance(chunk, str) else decoder.decode(chunk)
             yield newlines.decode(text)
     yield newlines.decode(decoder.decode(b"", final=True), final=True)

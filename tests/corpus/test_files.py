@@ -64,7 +64,15 @@ def test_unknown_names_and_missing_files_are_refused(read):
 
 @pytest.mark.parametrize(
     "text",
-    ["owls\nthe/DT owls/NNS hunt/VBP", "(See (a) below)", "and/or\nw/o x", "( 1"],
+    [
+        "owls\nthe/DT owls/NNS hunt/VBP",
+        "(See (a) below)",
+        "and/or\nw/o x",
+        "( 1",
+        "a ( b\na -LRB- b\na *LRB* b\na LBKT b",
+        "Plan A\nPlan B\nPlan C\nPlan D",
+        "THE OWL\nAN EEL\nNO FOX\nMY HEN",
+    ],
 )
 def test_words_that_resemble_annotation_are_still_words(read, text):
     words = [each.words for each in read(text, "a.txt")]
