@@ -201,8 +201,7 @@ class Preparation:
         if given.has["universal"].any():
             both = columns.join([universal, given.universal.take(at)])
             own = np.repeat(given.has["universal"], kept.lengths)
-            coarse_ids, own_ids = both.ids.reshape(2, -1)
-            universal = both._replace(ids=np.where(own, own_ids, coarse_ids))
+            universal = both.take(np.arange(len(at)) + len(at) * own)
         return Texts(
             words,
             tags,
