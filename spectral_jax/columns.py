@@ -6,6 +6,7 @@ each sentence begins. Heads and the ends of phrases count from their sentence's 
 
 import collections
 import dataclasses
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,6 +23,8 @@ OPTIONAL = (*STRINGS[1:], "heads", "tree")
 """The fields of a `Sentence` that may be `None`."""
 
 _AT_A_TIME = 4096
+_phrase = functools.lru_cache(maxsize=1 << 15)(Phrase)
+"""Most phrases recur, and sharing them saves time and memory."""
 
 
 class Strings(NamedTuple):
@@ -86,8 +89,7 @@ class Phrases(NamedTuple):
 
     def trees(self) -> Iterator[Tree]:
         """Each sentence's phrases as objects."""
-        fields = zip(*(field.tolist() for field in self[1:]))
-        phrases = map(tuple.__new__, itertools.repeat(Phrase), fields)
+        phrases = map(_phrase, *(field.tolist() for field in self[1:]))
         return split(phrases, self.offsets)
 
 
