@@ -37,23 +37,30 @@ def train_students(
     per_update = BATCH_SIZE * student.BATCHES_PER_UPDATE
     updates = math.ceil(min(EPOCH_SENTENCES, 3 * sentences) / per_update)
     size = updates * student.BATCHES_PER_UPDATE
+    n = max(np.shape(b.terminals)[1] for b in plain)
 
     def step(state: tuple) -> tuple[float, tuple]:
         number = int(state[0])
-        beta = BETAS[number] if number < len(BETAS) else 0.0
-        source = voted if beta and voted else plain
-        n = max(np.shape(each.terminals)[1] for each in source)
+        beta = BETAS[number] if voted and number < len(BETAS) else 0.0
+        source = voted if beta else plain
         # Large steps explore; the last few epochs settle.
         step_size = 0.6 * 0.35 ** max(0, (number / epochs - 0.6) / 0.3)
 
         def one(i: int) -> tuple[np.ndarray, Grammar]:
             order = _stream(seed, i, len(source), number * size, size)
-            batches = student.stack([source[j] for j in order], n)
-            words = np.sum(batches.lengths, where=np.greater(batches.lengths, 1))
-            objective, counts = student.epoch(
-                state[1][i], terminals, batches, np.float32(beta), np.float32(step_size)
-            )
-            return np.asarray(float(objective) / words), jax.device_get(counts)
+            counts, objective, words = state[1][i], 0.0, 0
+            # An update at a time, with or without a vote, is one program for any
+            # corpus, and holds few padded priors.
+            for group in np.reshape(order, (updates, -1)):
+                batches = student.stack([source[j] for j in group], n)
+                if not beta:
+                    batches = batches._replace(vote=np.zeros_like(batches.prior))
+                found, counts = student.epoch(
+                    counts, terminals, batches, np.float32(beta), np.float32(step_size)
+                )
+                objective += float(found)
+                words += np.sum(batches.lengths, where=np.greater(batches.lengths, 1))
+            return np.asarray(objective / words), jax.device_get(counts)
 
         objectives, counts = zip(*devices.imap(one, range(students)))
         return float(np.mean(objectives)), (np.int32(number + 1), list(counts))
