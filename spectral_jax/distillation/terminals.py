@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import batching
-from spectral_jax.corpus import tokens
+from spectral_jax import batching, columns
 from spectral_jax.shapes import ArrayLike, Float, Int
 from spectral_jax.text.texts import Texts
 
@@ -69,11 +68,11 @@ def encode(
     vocabularies: Vocabularies, terminals: Terminals, texts: Texts
 ) -> batching.Rows:
     """Each word's terminal."""
-    t, listed = len(vocabularies["tags"]) + 1, vocabularies["words"]
-    own = np.arange(t, t + len(listed))
-    table = np.tile(np.arange(t, dtype=np.int32), (len(listed) + 1, 1))
-    table[tokens.numbers(listed, listed), np.asarray(terminals.tags)[own]] = own
-    words, tags = texts.encode(listed, "words"), texts.encode(vocabularies["tags"])
+    t, listed = len(vocabularies["tags"]) + 1, columns.intern(vocabularies["words"])
+    own, distinct = t + np.arange(len(listed.ids)), listed.table.tolist()
+    table = np.tile(np.arange(t, dtype=np.int32), (len(distinct) + 1, 1))
+    table[listed.ids, np.asarray(terminals.tags)[own]] = own
+    words, tags = texts.encode(distinct, "words"), texts.encode(vocabularies["tags"])
     return batching.Rows(table[words.values, tags.values], texts.offsets)
 
 

@@ -12,7 +12,8 @@ import spectral_jax as sj
 from spectral_jax import Phrase, Sentence, Step
 from spectral_jax.corpus import sample, splits
 from spectral_jax.distillation import student, terminals
-from spectral_jax.models import distilled
+from spectral_jax.models import distilled, preparation
+from spectral_jax.progress import Run
 
 pytestmark = pytest.mark.xdist_group("distilled")
 
@@ -120,6 +121,18 @@ def test_straight_quotes_parse_as_curly_ones_and_a_clitic_keeps_its_host(model):
     assert spans(line.format("'", "'")) == spans(line.format("‘", "’"))
     owned = spans("the/DT owl/NN 's/POS mouse/NN saw/VBD a/DT fox/NN")
     assert 2 not in [start for start, _ in owned]
+
+
+def test_a_terminal_is_a_common_word_under_one_tag_or_else_its_tag():
+    pairs = [("saw", "NN")] * 23 + [("saw", "VBD")] * 22 + [("the", "DT")] * 21
+    pairs += [("owl", "NN"), ("a", "DT"), ("saw", "DT")]
+    corpus = [Sentence((word,), (tag,)) for word, tag in pairs]
+    prepared, texts = preparation.prepare(CONFIG, corpus, Run(), shortest=1)
+    tables = terminals.collect(texts, 10)
+    found = terminals.encode(*tables, prepared.texts(corpus)).values
+    names = [terminals.names(*tables)[i] for i in found]
+    assert names == ["saw"] * 45 + ["the"] * 21 + ["<NN>", "<DT>", "<DT>"]
+    assert len(set(found[:45])) == 2
 
 
 def test_an_epoch_inside_jit_is_stepwise_em_on_batches_of_any_shapes():
