@@ -56,7 +56,11 @@ def read(block: Block) -> tuple[Columns, int]:
     nonblank = np.flatnonzero(filled)
     first = nonblank[np.searchsorted(nonblank, bounds[:-1])]
     spans = map(slice, starts[first].tolist(), ends[breaks - 1].tolist())
-    kept = [text.data[span].decode() for span in spans]
+    kept = columns.objects(text.data[span].decode() for span in spans)
+    for i in np.flatnonzero(
+        breaks - first > np.diff(np.searchsorted(nonblank, bounds))
+    ):
+        kept[i] = re.sub("\n+", "\n", kept[i])
     first[np.diff(offsets) > 0] = rows[offsets[:-1][np.diff(offsets) > 0]]
     sentences = columns.make(
         offsets,
@@ -64,7 +68,7 @@ def read(block: Block) -> tuple[Columns, int]:
         block.places(first),
         features=column(FEATS),
         edges=column(DEPREL),
-        conll=columns.objects(map(_without_blank_lines, kept)),
+        conll=kept,
     )
     n_upos, n_tags = (
         columns.totals(m, offsets) for m in (has_upos, has_upos | has_xpos)
@@ -159,10 +163,6 @@ def _number(field: str) -> int:
 def _last_word(field: str) -> int:
     match = _NOT_A_WORD.fullmatch(field)
     return int(match[2]) if match and match[1] == "-" else 0
-
-
-def _without_blank_lines(text: str) -> str:
-    return re.sub("\n+", "\n", text) if "\n\n" in text else text
 
 
 def _with_wordless(sentences: Columns) -> Columns:

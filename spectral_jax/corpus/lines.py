@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import os
 import re
 import sys
@@ -95,9 +96,12 @@ def name_of(file: File) -> str:
 
 def read(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
     """Yields each line's place, `file:line`, and the line without its ending."""
-    name, text = name_of(path), io.BytesIO(b"".join(chunks(path, encoding)))
-    for number, line in enumerate(text, 1):
-        yield f"{name}:{number}", line.decode().rstrip("\n")
+    name, numbers, rest = name_of(path), itertools.count(1), b""
+    for chunk in chunks(path, encoding):
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from ((f"{name}:{next(numbers)}", line.decode()) for line in whole)
+    if rest:
+        yield f"{name}:{next(numbers)}", rest.decode()
 
 
 def chunks(file: File, encoding: str = "utf-8", large: bool = False) -> Iterator[bytes]:

@@ -31,6 +31,7 @@ def test_words_exclude_multiword_tokens_and_tags_fall_back_on_each_other(read):
     assert sentence.tags == ("NNP", "AUX", "CD")
     assert sentence.universal == ("PROPN", "AUX", "CD")
     assert sentence.heads == (2, 2, -1)
+    assert read(TEXT.replace("\n# text", "\n\n# text"), "a.conllu") == [sentence]
     assert read("\ufeff" + TEXT.replace("\n", "\r\n").strip(), "a.conll") == [sentence]
 
 
