@@ -10,6 +10,8 @@ from spectral_jax.corpus import sample
 SETTINGS = {"iterations": 2, "epochs": 2, "states": 8, "m": 2}
 TRAIN = [each for each in sample.treebank(400) if len(each.words) <= 10]
 DEV = [each for each in sample.treebank(40, seed=1) if len(each.words) <= 10]
+INCREMENTAL = {"ccl"}
+"""Models that learn in the order given, and whose trees need not be binary."""
 
 
 @functools.cache

@@ -153,13 +153,15 @@ def test_plain_text_trains_and_parses_or_names_the_remedy(cli, model):
     if models.has(model.name, "SUPERVISED"):
         assert (status, "a.txt:1: no tree" in err) == (2, True)
         sj.save(model, "new")
+    elif not hasattr(model.config, "tags"):
+        assert status == cli("parse", "model", "a.txt").status == 0
     else:
         assert (status, "induced" in err) == (0, True)
         assert "--format=tagged" in cli("parse", "model", "a.txt").err
     lines = ["owls hunt", "", "mice hide", "? !", "Hush", "owl(s) :) \\ _ # <unk> ROOT"]
     parsed, err = parse(cli, "b.txt", "\n".join(lines), model="new")
     assert spelled(parsed) == lines
-    assert re.search("by their spelling.*: [1-9]", err)
+    assert re.search("(by their spelling|Words that the model lacks).*: [1-9]", err)
     bare, _ = parse(cli, "b.ptb", "(S (NP barn owls) (V hunt))", model="new")
     assert spelled(bare) == ["barn owls hunt"]
 
@@ -167,6 +169,9 @@ def test_plain_text_trains_and_parses_or_names_the_remedy(cli, model):
 def test_a_users_own_tag_set_is_used_and_reported(cli, model):
     trees = "(S (P (Art the) (Ding owl)) (Tun hunts) (Ende .))\n" * 3
     status, _, err = fit(cli, model, save("a.ptb", trees))
+    if not (hasattr(model.config, "tags") or models.has(model.name, "SUPERVISED")):
+        assert status == 0 and "tag" not in err  # It reads the words alone.
+        return
     assert status == 0 and re.search("Unknown tag set|No head rules fit", err)
     parsed, err = parse(cli, "a.ptb", trees, model="new")
     assert parsed[0].tags == ("Art", "Ding", "Tun", "Ende") and "tag" not in err
@@ -223,7 +228,8 @@ def test_wrappers_unary_chains_and_flat_trees_in_gold(cli, model):
         assert all(each == scores[0] for each in scores)
     (guess,), _ = parse(cli, "a.ptb", TREES["flat"][0])
     is_flat = all(phrase.end - phrase.start != 2 for phrase in guess.tree)
-    assert models.has(model.name, "SUPERVISED") or not is_flat
+    if not (models.has(model.name, "SUPERVISED") or model.name in quick.INCREMENTAL):
+        assert not is_flat
     assert evaluate(cli, "a.ptb", "--protocol=kim")["sentence_f1"] == 100 * is_flat
 
 
@@ -259,7 +265,8 @@ def test_escaped_brackets_and_straight_quotes_parse_as_the_plain_ones(cli, model
     aside = "(PRN (-LRB- -LRB-) (NP (DT a) (NN hunter)) (-RRB- -RRB-))"
     trees = OWLS + OWLS.replace("owls))", f"owls) {aside})")
     induced = ["--tags=induced"] if hasattr(model.config, "tags") else []
-    assert fit(cli, model, save("a.ptb", trees * 3), *induced).status == 0
+    marks = ["--marks=unicode"] if hasattr(model.config, "marks") else []
+    assert fit(cli, model, save("a.ptb", trees * 3), *induced, *marks).status == 0
 
     def parsed(*lines):
         found, err = parse(cli, "a.txt", "\n".join(lines), "--format=text", model="new")

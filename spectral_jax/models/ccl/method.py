@@ -1,0 +1,114 @@
+"""Learning a lexicon in one pass over the text, and parsing with it."""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Phrases, Strings
+from spectral_jax.corpus import tokens
+from spectral_jax.corpus.punctuation import Words
+from spectral_jax.cover_links import lexicon, links, parser
+from spectral_jax.errors import InputError
+from spectral_jax.models import Model
+from spectral_jax.models.ccl import Config
+from spectral_jax.progress import Run
+from spectral_jax.sentence import Sentence
+
+_WORD, _STOP, _IGNORED = range(3)
+_PENN = dict.fromkeys([".", "?", "!", ";", ",", "--"], _STOP) | dict.fromkeys(
+    [":", "...", "(", ")", "{", "}", "``", "''", "`", "'", "-", "$", "#"], _IGNORED
+)
+_ANY_STOP = re.compile(r"[.?!]\Z(?<!\.\.)|[,;–—―、。，；．！？،؛؟۔।॥]|--")
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_BETWEEN_REPORTS = 500
+
+
+def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
+    """Parses each sentence in turn, and updates the lexicon from its links."""
+    given = columns.of(sentences)
+    lengths = _read(config, given)[0].lengths
+    long = lengths > (config.max_length or np.inf)
+    chosen = np.flatnonzero(~long & (lengths > 0))
+    if not len(chosen):
+        wanted = f"1 to {config.max_length} (--max_length)" if long.any() else "any"
+        raise InputError(
+            f"nothing to learn from: none of the {len(given)} sentences has {wanted} "
+            "words, punctuation aside"
+        )
+    run.note(
+        f"Sentences not learned from, for having over {config.max_length} words",
+        int(long.sum()),
+    )
+    if config.shuffle:
+        chosen = np.random.default_rng(config.seed).permutation(chosen)
+    kept, words, stops = _read(config, given.take(chosen))
+    learned = lexicon.Lexicon()
+    for numbers, own_stops in _each(words.ids, stops, kept, "Learning", run):
+        lexicon.update(learned, parser.parse(learned, numbers, own_stops).observations)
+    params = lexicon.to_arrays(learned, len(words.table))
+    return Model(config, {"words": tuple(words.table)}, params)
+
+
+def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
+    """Gives each sentence a tree, which need not be binary. Nothing is learned."""
+    given, vocabulary = columns.of(sentences), model.vocabularies["words"]
+    kept, words, stops = _read(model.config, given)
+    ids = tokens.numbers(vocabulary, words.table, str).take(words.ids)
+    run.note("Words that the model lacks", int((ids == len(vocabulary)).sum()))
+    learned = lexicon.Lexicon(model.params)
+    trees = [
+        links.brackets(parser.parse(learned, numbers, own_stops).links)
+        for numbers, own_stops in _each(ids, stops, kept, "Decoding", run)
+    ]
+    spans = np.array([span for tree in trees for span in tree], int).reshape(-1, 2)
+    phrases = Phrases(
+        columns.offsets_of(list(map(len, trees))),
+        columns.constant("X", len(spans)),
+        *spans.T,
+        columns.constant("", len(spans)),
+    )
+    return given.with_parse(kept.restore_trees(phrases))
+
+
+def _read(config: Config, sentences: Columns) -> tuple[Words, Strings, np.ndarray]:
+    """Which tokens are words, those in lower case, and which of them follow a stop."""
+    kind, fold = _MARKS[config.marks]
+    spelled = sentences.words.compact()
+    kinds = spelled.map(kind, np.int8)
+    is_word = kinds == _WORD
+    stops_before = np.cumsum(kinds == _STOP)[is_word]
+    return (
+        Words.where(is_word, sentences.offsets),
+        spelled.take(is_word).compact().rewrite(fold),
+        np.diff(stops_before, prepend=0) > 0,
+    )
+
+
+def _each(
+    ids: np.ndarray, stops: np.ndarray, kept: Words, task: str, run: Run
+) -> Iterator[tuple[list[int], list[bool]]]:
+    bounds, total = kept.offsets.tolist(), len(kept.lengths)
+    for done, own in enumerate(map(slice, bounds, bounds[1:]), 1):
+        yield ids[own].tolist(), stops[own].tolist()
+        if done % _BETWEEN_REPORTS == 0 or done == total:
+            run.step(task, done, total)
+
+
+def _penn_kind(token: str) -> int:
+    return _PENN.get(tokens.unescaped(token), _WORD)
+
+
+def _penn_folded(word: str) -> str:
+    return tokens.unescaped(word).translate(_LOWER)
+
+
+def _unicode_kind(token: str) -> int:
+    if not tokens.is_punctuation(token):
+        return _WORD
+    return _STOP if _ANY_STOP.search(token) else _IGNORED
+
+
+_MARKS = {"penn": (_penn_kind, _penn_folded), "unicode": (_unicode_kind, tokens.folded)}
