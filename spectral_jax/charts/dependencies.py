@@ -15,17 +15,18 @@ Forbid anything by a score of `-inf`. Cells past a sentence's end are ignored.
 """
 
 import functools
-import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import layout
-from spectral_jax.charts.layout import Grid, Row, Window
-from spectral_jax.charts.semirings import MAX, SUM, Semiring
+from spectral_jax.charts import layout, schedules
+from spectral_jax.charts.cubic import Beam, Item, Parser, Rule
+from spectral_jax.charts.layout import Grid
+from spectral_jax.charts.operations import Batch, Chart
+from spectral_jax.charts.semirings import LOG_ZERO, MAX, Semiring
 
 LEFT, RIGHT = 0, 1
 
@@ -54,54 +55,128 @@ class Scores(NamedTuple):
     spans: Float[Array, "b n n"] | None = None
 
 
-Counted = tuple[Float[Array, " b"], Scores]
+Totals = Float[Array, " b"]
+Counted = tuple[Totals, Scores]
+
+_ARC_LEFT, _ARC_RIGHT, _SEALED_LEFT, _SEALED_RIGHT, _OPEN_LEFT, _OPEN_RIGHT = range(6)
+_RULES = [
+    Rule(_SEALED_RIGHT, _OPEN_LEFT, _ARC_LEFT, _ARC_LEFT),
+    Rule(_OPEN_RIGHT, _SEALED_LEFT, _ARC_RIGHT, _ARC_RIGHT),
+    Rule(_SEALED_LEFT, _ARC_LEFT, _SEALED_LEFT, _OPEN_LEFT, right_overlaps=1),
+    Rule(_ARC_RIGHT, _SEALED_RIGHT, _SEALED_RIGHT, _OPEN_RIGHT, left_overlaps=1),
+]
+_RULES_WITHOUT_VALENCE = [
+    Rule(_SEALED_RIGHT, _SEALED_LEFT, _ARC_LEFT, _ARC_RIGHT),
+    *(rule._replace(last=rule.first) for rule in _RULES[2:]),
+]
+"""If open and sealed halves score alike, arcs of both directions share one sum."""
+
+_jit = functools.partial(jax.jit, static_argnames="schedule")
 
 
-@jax.jit
+@_jit
 def log_partition(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None
-) -> Float[Array, " b"]:
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Totals:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _total(SUM, scores, lengths, mask)
+    return _batch(scores, lengths, mask, schedule).log_partition()
 
 
-@jax.jit
-def marginals(scores: Scores, lengths: Lengths, mask: Mask | None = None) -> Scores:
+@_jit
+def marginals(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Scores:
     """How often each part occurs, in expectation: the log partition's gradient."""
-    return expectations(scores, lengths, mask)[1]
+    return expectations(scores, lengths, mask, schedule)[1]
 
 
-@jax.jit
-def expectations(scores: Scores, lengths: Lengths, mask: Mask | None = None) -> Counted:
+@_jit
+def expectations(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Counted:
     """`log_partition` and `marginals` for the price of the second."""
-    return _count(SUM, scores, lengths, mask)
+    return _like(scores, *_batch(scores, lengths, mask, schedule).expectations())
 
 
-@jax.jit
-def best(scores: Scores, lengths: Lengths, mask: Mask | None = None) -> Heads:
+@_jit
+def best(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Heads:
     """The heads of the highest-scoring tree; -1 for the root and for padding.
 
     Ties go to the earliest split, so equal scores hang each word from the one before.
     """
-    return heads_of(best_parts(scores, lengths, mask)[1])
+    return _batch(scores, lengths, mask, schedule).decode(_search, 1)[1][:, 0]
 
 
-@jax.jit
-def best_parts(scores: Scores, lengths: Lengths, mask: Mask | None = None) -> Counted:
+@_jit
+def best_parts(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Counted:
     """The best tree's score and how often it has each part: hard `expectations`."""
-    return _count(MAX, scores, lengths, mask)
+    return _like(scores, *_batch(scores, lengths, mask, schedule).expectations(MAX))
 
 
-@jax.jit
-def minimum_risk(scores: Scores, lengths: Lengths, mask: Mask | None = None) -> Heads:
+@_jit
+def minimum_risk(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Heads:
     """The allowed tree with the most correct heads in expectation."""
-    expected = marginals(scores, lengths, mask)
-    return best(gains(scores, Scores(expected.arcs, expected.roots)), lengths, mask)
+    arcs, roots, *_ = marginals(scores, lengths, mask, schedule)
+    return best(gains(scores, Scores(arcs, roots)), lengths, mask, schedule)
+
+
+@functools.partial(jax.jit, static_argnames=("k", "schedule"))
+def k_best(
+    scores: Scores,
+    lengths: Lengths,
+    k: int,
+    mask: Mask | None = None,
+    schedule: str = "auto",
+) -> tuple[Float[Array, "b k"], Int[Array, "b k n"]]:
+    """The scores of the `k` best trees, best first, and their heads."""
+    return _batch(scores, lengths, mask, schedule).decode(_search, k)
+
+
+@_jit
+def sample(
+    key: Array,
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    schedule: str = "auto",
+) -> Heads:
+    """A tree for each sentence, drawn in proportion to its weight."""
+    return _batch(scores, lengths, mask, schedule).decode(_search, 1, key)[1][:, 0]
+
+
+@_jit
+def entropy(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Totals:
+    """The entropy of the distribution over trees, in nats."""
+    return _batch(scores, lengths, mask, schedule).entropy()
+
+
+@_jit
+def kl(
+    p: Scores,
+    q: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    schedule: str = "auto",
+) -> Totals:
+    """KL(p ‖ q) between two distributions over trees, in nats."""
+    schedules.check_shapes(lengths, q=(q.roots, p.roots.shape[1:]))
+    parts = [name for name, *both in zip(Scores._fields, p, q) if jax.tree.leaves(both)]
+    first, second = (_batch(x, lengths, mask, schedule, *parts) for x in (p, q))
+    return first.kl(second)
 
 
 def heads_of(parts: Scores) -> Heads:
     """The heads of the one tree whose arcs are marked with 1."""
-    return jnp.einsum("bhd,h->bd", parts.arcs.astype(int), _places(parts) + 1) - 1
+    heads = (parts.arcs * jnp.arange(1, parts.roots.shape[1] + 1)[:, None]).sum(1) - 1
+    return jnp.nan_to_num(heads, nan=schedules.INVALID).astype(int)
 
 
 def gains(scores: Scores, expected: Scores) -> Scores:
@@ -112,164 +187,84 @@ def gains(scores: Scores, expected: Scores) -> Scores:
     )
 
 
-def complete(scores: Scores, lengths: Lengths, mask: Mask | None) -> list[Array]:
-    """All five arrays, with `LOG_ZERO` for padding and for what is forbidden."""
-    batch, n = scores.roots.shape
-    word = _places(scores) < lengths[:, None]
-    allowed = (
-        word[:, :, None] & word[:, None, :],
-        word,
-        word[:, :, None, None],
-        word[:, :, None, None],
-        layout.in_sentence(n, lengths) & (True if mask is None else mask),
-    )
+def check(
+    chart: Chart, scores: Scores, lengths: Array, mask: Array | None, *needed: str
+) -> Batch:
+    """The batch for a chart, with zeros for any `needed` parts that are missing."""
+    n = max((*scores.roots.shape[1:], 1))
     shapes = (n, n), (n,), (n, 2, 2), (n, 2, 2), (n, n)
-    return [
-        layout.permit(where, jnp.zeros((batch, *shape)) if part is None else part)
-        for part, where, shape in zip(scores, allowed, shapes)
-    ]
+    parts = dict(zip(Scores._fields, zip(scores, shapes)))
+    schedules.check_shapes(lengths, **parts, mask=(mask, (n, n)))
+    scores = Scores._make(
+        jnp.zeros((len(lengths), *shape), jnp.float32)
+        if part is None and (name in needed or (name == "spans" and mask is not None))
+        else part
+        for name, (part, shape) in parts.items()
+    )
+
+    def allowed(lengths: Array) -> Scores:
+        word = jnp.arange(n) < lengths[:, None]
+        arcs = word[:, :, None] & word[:, None, :] & ~jnp.eye(n, dtype=bool)
+        spans = layout.in_sentence(n, lengths) & (True if mask is None else mask)
+        return Scores(arcs, word, word[..., None, None], word[..., None, None], spans)
+
+    return Batch.of(chart, scores, lengths, n, allowed)
 
 
-def _places(scores: Scores) -> Array:
-    return jnp.arange(scores.roots.shape[1])
+def _batch(
+    scores: Scores, lengths: Array, mask: Array | None, schedule: str, *needed: str
+) -> Batch:
+    chart = Chart(_inside, 2 * scores.roots.shape[-1] ** 2, schedule)
+    return check(chart, scores, lengths, mask, *needed)
 
 
-class _Items(NamedTuple):
-    """A chart for each kind of item. An arc is filed under the span that it covers
-    less its dependent, which gives all four recurrences the shape of `Splits.join`."""
-
-    arc_left: Array
-    arc_right: Array
-    open_left: Array
-    open_right: Array
-    sealed_left: Array
-    sealed_right: Array
+def _like(scores: Scores, totals: Array, counts: Scores) -> tuple:
+    return totals, counts._replace(spans=None) if scores.spans is None else counts
 
 
-def _count(plus: Semiring, scores: Scores, lengths: Array, mask: Array | None) -> tuple:
-    cells = 2 * scores.roots.shape[1] ** 2
-    total = functools.partial(_total, plus)
-    return layout.with_gradient(total, cells, scores, lengths, mask)
+def _parser(wide: bool, scores: Scores, lengths: Array) -> Parser:
+    """A tree is finished by its root's two sealed halves."""
+    grid = Grid.of(scores.roots.shape[1], lengths, wide)
+    root = jnp.broadcast_to(jnp.arange(grid.n), scores.roots.shape)
+    left = Item(_SEALED_LEFT, root, 0)
+    right = Item(_SEALED_RIGHT, lengths[:, None] - 1 - root, root)
+    rules = _RULES if jax.tree.leaves(scores[2:]) else _RULES_WITHOUT_VALENCE
+    return Parser(grid, rules, [left, right])
 
 
-def _total(plus: Semiring, scores: Scores, lengths: Array, mask: Array | None) -> Array:
-    batch, n = scores.roots.shape
-    arcs, roots, stop, go, spans = complete(scores, lengths, mask)
+def _lay_out(scores: Scores) -> tuple[Array, Array]:
+    n = scores.roots.shape[1]
     extent, start = np.ogrid[:n, :n]
-    end = np.minimum(start + extent, n - 1)
-    arcs, stop, go = layout.lanes_last(arcs), stop.T, go.T
+    end, is_phrase = np.minimum(start + extent, n - 1), extent[..., None] > 0
+    arcs = layout.lanes_last(scores.arcs)
+    zero = jnp.zeros_like(arcs)
 
-    def valence(table: Array, side: int) -> Array:
-        none, some = table[:, side]
-        later = some[None] if side == RIGHT else some[end]
-        return jnp.where(extent[..., None] > 0, later, none)
+    def valence(table: Array | None) -> list[Array]:
+        if table is None:
+            return [zero, zero]
+        none, some = table.T
+        left = jnp.where(is_phrase, some[LEFT][end], none[LEFT])
+        return [left, jnp.where(is_phrase, some[RIGHT], none[RIGHT])]
 
-    halves: Array | int = 0
-    if scores.spans is not None or mask is not None:
-        halves = jnp.where(extent[..., None] > 0, layout.lanes_last(spans), 0)
-    weights = _Items(
-        arc_left=arcs[np.maximum(start - 1, 0), end],
-        arc_right=arcs[np.minimum(end + 1, n - 1), start],
-        open_left=valence(go, LEFT),
-        open_right=valence(go, RIGHT),
-        sealed_left=valence(stop, LEFT) + halves,
-        sealed_right=valence(stop, RIGHT) + halves,
-    )
-    charts = _Items._make(each.reshape(n, -1) for each in weights)
-    # If open and sealed halves score alike, arcs of both directions share one sum.
-    plain = all(each is None for each in (scores.stop, scores.go, scores.spans, mask))
-    left, right = _root_halves(plus, Grid(n, batch), plain, charts, lengths)
-    return layout.settle(plus.reduce(left + roots + right, 1), lengths)
+    halves = valence(scores.stop)
+    if scores.spans is not None:
+        spans = jnp.where(is_phrase, layout.lanes_last(scores.spans), 0)
+        halves = [each + spans for each in halves]
+    if jax.tree.leaves(scores[2:]):
+        halves += valence(scores.go)
+    return jnp.stack([arcs[start, end], arcs[end, start], *halves]), scores.roots
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def _root_halves(
-    plus: Semiring, grid: Grid, plain: bool, weights: _Items, lengths: Array
-) -> tuple[Array, Array]:
-    """For each word, its sealed halves that reach the two ends of the sentence."""
-    return _inside(plus, grid, plain, weights, lengths)[0]
+def _inside(plus: Semiring, wide: bool, scores: Scores, lengths: Array) -> tuple:
+    return _parser(wide, scores, lengths).inside(plus, _lay_out, scores)
 
 
-def _root_cells(grid: Grid, lengths: Array) -> tuple[tuple, tuple]:
-    root, sentence = jnp.arange(grid.n), jnp.arange(grid.lanes)[:, None]
-    rest = lengths[:, None] - 1 - root
-    extent = jnp.where(rest < 0, grid.n, rest)  # Row n is blank.
-    return (root, sentence), (extent, root * grid.lanes + sentence)
-
-
-def _arc_cells(row: Row) -> tuple[Window, Window]:
-    return row.at(row.extent - 1, 1), row.at(row.extent - 1, 0)
-
-
-def _inside(
-    plus: Semiring, grid: Grid, plain: bool, weights: _Items, lengths: Array
-) -> tuple[tuple[Array, Array], tuple]:
-    def store(items: _Items, window: Window, **totals: Array) -> _Items:
-        for name, total in totals.items():
-            cells = total + window.read(getattr(weights, name))
-            items = items._replace(**{name: window.write(getattr(items, name), cells)})
-        return items
-
-    def store_halves(items: _Items, row: Row, left: Array, right: Array) -> _Items:
-        items = store(items, row.cells, open_left=left, sealed_left=left)
-        return store(items, row.cells, open_right=right, sealed_right=right)
-
-    def widen(row: Row, state: tuple[_Items, list]) -> tuple[_Items, list]:
-        items, totals = state
-        join = functools.partial(row.splits.join, plus)
-        arc_left = join(items.sealed_right, items.open_left)
-        arc_right = arc_left if plain else join(items.open_right, items.sealed_left)
-        leftward, rightward = _arc_cells(row)
-        items = store(items, leftward, arc_left=arc_left)
-        items = store(items, rightward, arc_right=arc_right)
-        left = join(items.sealed_left, items.arc_left)
-        right = join(items.arc_right, items.sealed_right)
-        # Each side reads the other's sealed chart. Unless both have finished before
-        # either is stored, XLA copies those charts at every width.
-        left, right = left + 0 * arc_right, right + 0 * arc_left
-        totals = list(map(row.cells.write, totals, (arc_left, arc_right, left, right)))
-        return store_halves(items, row, left, right), totals
-
-    one = jnp.zeros(())
-    words = store_halves(_Items(*[grid.full()] * 6), grid.words, one, one)
-    items, totals = grid.upward(widen, (words, [grid.trim(grid.full())] * 4))
-    left, right = _root_cells(grid, lengths)
-    halves = items.sealed_left[left], items.sealed_right[right]
-    return halves, (items, totals, lengths)
-
-
-def _outside(
-    plus: Semiring, grid: Grid, plain: bool, saved: tuple, seeds: tuple[Array, Array]
-) -> tuple[_Items, None]:
-    items, totals, lengths = saved
-
-    def narrow(row: Row, sums: _Items) -> _Items:
-        def divide(sums: _Items, marginal: Array, total: Array, *parts: str) -> _Items:
-            charts, before = map(operator.attrgetter(*parts), (items, sums))
-            after = row.splits.divide(plus, marginal, total, charts, before)
-            return sums._replace(**dict(zip(parts, after)))
-
-        arc_left, arc_right, left, right = map(row.cells.read, totals)
-        marginal = row.cells.read(sums.open_left) + row.cells.read(sums.sealed_left)
-        sums = divide(sums, marginal, left, "sealed_left", "arc_left")
-        marginal = row.cells.read(sums.open_right) + row.cells.read(sums.sealed_right)
-        sums = divide(sums, marginal, right, "arc_right", "sealed_right")
-        leftward, rightward = _arc_cells(row)
-        to_left, to_right = leftward.read(sums.arc_left), rightward.read(sums.arc_right)
-        if plain:
-            return divide(
-                sums, to_left + to_right, arc_left, "sealed_right", "open_left"
-            )
-        sums = divide(sums, to_left, arc_left, "sealed_right", "open_left")
-        return divide(sums, to_right, arc_right, "open_right", "sealed_left")
-
-    left, right = _root_cells(grid, lengths)
-    zero = grid.full(0.0)
-    sums = _Items(*[zero] * 6)._replace(
-        sealed_left=zero.at[left].set(seeds[0]),
-        sealed_right=zero.at[right].set(seeds[1]),
-    )
-    return _Items._make(map(grid.trim, grid.downward(narrow, sums))), None
-
-
-_root_halves.defvjp(_inside, _outside)
+def _search(k: int, wide: bool, scores: Scores, lengths: Array, uniforms: Any) -> tuple:
+    parser, (batch, n) = _parser(wide, scores, lengths), scores.roots.shape
+    totals, (kind, extent, start) = parser.descend(*_lay_out(scores), Beam(k, uniforms))
+    is_arc = (kind <= _ARC_RIGHT) & (extent > 0) & (totals > LOG_ZERO / 2)[..., None]
+    head = jnp.where(kind == _ARC_LEFT, start + extent, start)
+    dependent = jnp.where(is_arc, 2 * start + extent - head, n)
+    sentence, tree, _ = jnp.ogrid[:batch, :k, :1]
+    heads = jnp.full((batch, k, n), -1).at[sentence, tree, dependent]
+    return totals, heads.set(head, mode="drop")

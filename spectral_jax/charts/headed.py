@@ -21,17 +21,16 @@ is that of `dependencies`.
 """
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import dependencies, headed_passes, layout
+from spectral_jax.charts import dependencies, headed_passes
 from spectral_jax.charts.dependencies import LEFT, RIGHT, Counted, Lengths, Mask, Scores
-from spectral_jax.charts.layout import Grid
-from spectral_jax.charts.semirings import MAX, SUM, Semiring
+from spectral_jax.charts.operations import Batch, Chart
+from spectral_jax.charts.semirings import MAX
 from spectral_jax.errors import InputError
 
 _FIRST_SIDES = {
@@ -42,7 +41,7 @@ _FIRST_SIDES = {
 }
 ORDERS = tuple(_FIRST_SIDES)
 
-_jit = functools.partial(jax.jit, static_argnames="order")
+_jit = functools.partial(jax.jit, static_argnames=("order", "schedule"))
 
 
 class Tree(NamedTuple):
@@ -54,86 +53,94 @@ class Tree(NamedTuple):
 
 @_jit
 def log_partition(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, order: str = "free"
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
 ) -> Float[Array, " b"]:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _total(SUM, order, scores, lengths, mask)
+    return _batch(scores, lengths, mask, order, schedule).log_partition()
 
 
 @_jit
 def marginals(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, order: str = "free"
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
 ) -> Scores:
     """How often each part occurs, in expectation. Spans are always included."""
-    return expectations(scores, lengths, mask, order)[1]
+    return _batch(scores, lengths, mask, order, schedule).expectations()[1]
 
 
 @_jit
 def expectations(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, order: str = "free"
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
 ) -> Counted:
     """`log_partition` and `marginals` for the price of the second."""
-    total = functools.partial(_total, SUM, order)
-    return _count(total, scores, lengths, mask)
+    return _batch(scores, lengths, mask, order, schedule).expectations()
 
 
 @_jit
 def best_parts(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, order: str = "free"
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
 ) -> Counted:
     """The best tree's score and how often it has each part: hard `expectations`."""
-    total = functools.partial(_total, MAX, order)
-    return _count(total, scores, lengths, mask)
+    return _batch(scores, lengths, mask, order, schedule).expectations(MAX)
 
 
 @_jit
 def best(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, order: str = "free"
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
 ) -> Tree:
     """The highest-scoring tree. Ties go to the earliest head and split."""
-    return _tree(best_parts(scores, lengths, mask, order)[1])
+    return _tree(best_parts(scores, lengths, mask, order, schedule)[1])
 
 
 @_jit
 def minimum_risk(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, order: str = "free"
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
 ) -> Tree:
     """The allowed tree with the most correct spans plus heads in expectation."""
-    expected = marginals(scores, lengths, mask, order)._replace(stop=None, go=None)
-    gains = dependencies.gains(_with_spans(scores), expected)
-    total = functools.partial(_total, MAX, order, odds=1.0)
-    return _tree(_count(total, gains, lengths, mask)[1])
-
-
-def _with_spans(scores: Scores) -> Scores:
-    if scores.spans is None:
-        return scores._replace(spans=jnp.zeros_like(scores.arcs))
-    return scores
-
-
-def _count(
-    total: Callable, scores: Scores, lengths: Array, mask: Array | None
-) -> tuple:
-    cells = scores.roots.shape[1] ** 3
-    return layout.with_gradient(total, cells, _with_spans(scores), lengths, mask)
+    batch = _batch(scores, lengths, mask, order, schedule)
+    expected = batch.expectations()[1]._replace(stop=None, go=None)
+    gains = dependencies.gains(batch.scores, expected)
+    batch = _batch(gains, lengths, None, order, schedule, odds=1.0)
+    return _tree(batch.expectations(MAX)[1])
 
 
 def _tree(parts: Scores) -> Tree:
     return Tree(jnp.asarray(parts.spans) > 0, dependencies.heads_of(parts))
 
 
-def _total(
-    plus: Semiring,
-    order: str,
+def _batch(
     scores: Scores,
     lengths: Array,
     mask: Array | None,
+    order: str,
+    schedule: str,
     odds: float = 0.5,
-) -> Array:
+) -> Batch:
     if order not in ORDERS:
         raise InputError(f"order must be one of {', '.join(ORDERS)}, got {order!r}")
-    batch, n = scores.roots.shape
-    rules = headed_passes.Rules(plus, _FIRST_SIDES[order], odds)
-    grid = Grid(n, batch, first=0)
-    weights = headed_passes.lay_out(grid, *dependencies.complete(scores, lengths, mask))
-    return layout.settle(headed_passes.total(rules, grid, weights, lengths), lengths)
+    inside = functools.partial(headed_passes.inside, _FIRST_SIDES[order], odds)
+    chart = Chart(inside, scores.roots.shape[-1] ** 3, schedule)
+    return dependencies.check(chart, scores, lengths, mask, "spans")

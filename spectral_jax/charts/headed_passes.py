@@ -1,103 +1,145 @@
 """The inside and outside passes behind `headed`.
 
-Charts are `[extent, order, head, start * lanes]`. The n words and the root stand in a
-circle, and a head is given by how far round it lies from the span's start, so that
-the heads inside a span are one block and all those outside it are another. Each item
-is stored twice: for use as a left part, with the inside heads first, and as a right
-part, with them last. The heads of both parts of a phrase then line up at any split.
+Charts are `[extent, order, head, position * lanes]`. The n words and the root stand in
+a circle, and a head is given by how far round it lies, so that the heads inside a span
+are one block and all those outside it are another. Left parts count from the span's
+start and right parts from its end; the heads of both then line up at any split.
 """
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array
 
-from spectral_jax.charts.dependencies import LEFT, RIGHT
-from spectral_jax.charts.layout import Grid, Row, Splits, Window
-from spectral_jax.charts.semirings import LOG_ZERO, Semiring, Term
+from spectral_jax.charts import layout
+from spectral_jax.charts.dependencies import LEFT, RIGHT, Scores
+from spectral_jax.charts.layout import Grid, Splits, Window
+from spectral_jax.charts.semirings import LOG_ZERO, Semiring
+
+_HEADS = 4
+"""The fewest heads in a CPU's block."""
 
 
-class Rules(NamedTuple):
-    """The semiring, the side that comes first in each order, and an order's odds."""
-
-    plus: Semiring
-    first_sides: tuple[int | None, ...]
-    odds: float
-
-
-class Weights(NamedTuple):
-    """Scores by `[offset, start * lanes]`, for the head at `start + offset`.
+class _Weights(NamedTuple):
+    """Scores by `start * lanes`; a word is given by its offset from `start`.
 
     Attributes:
-      arcs: The head takes the word at `start`.
-      spans: The span from `start` to the head, as a phrase.
-      stop: Sealing a phrase whose head is its last word, or is not.
-      go: Taking a span that the head directly follows, or precedes, or neither.
+      arcs: `[dependent, 1, head]`.
+      spans: `[extent, 1, 1]`.
+      valence: `[case, 1, head]`: sealing a phrase that goes on past its head, or ends
+        with it; and taking a span that the head directly follows, or does not.
     """
 
     arcs: Array
     spans: Array
-    stop: tuple[Array, Array]
-    go: tuple[Array, Array, Array]
+    valence: Array
 
 
-def lay_out(
-    grid: Grid, arcs: Array, roots: Array, stop: Array, go: Array, spans: Array
-) -> Weights:
-    """Arranges the arrays of `dependencies.Scores` round the circle."""
-    n = grid.n
-    offset, start = np.ogrid[: grid.padded + 1, : grid.padded]
-    head = (start + offset) % (n + 1)
-    arcs = jnp.concatenate([arcs, roots[:, None]], axis=1).T
-    with_root = (0, 0), (0, 1), (0, 0), (0, 0)
-    stop, go = (jnp.pad(table, with_root).T for table in (stop, go))
-    stop_left = stop[np.minimum(offset, 1), LEFT, head]
-    side = np.where(head < start, RIGHT, LEFT)
-    weights = Weights(
-        arcs[np.minimum(start, n - 1), head],
-        spans.T,
-        (stop_left + stop[0, RIGHT, head], stop_left + stop[1, RIGHT, head]),
-        (go[0, LEFT, head], go[0, RIGHT, head], go[1, side, head]),
-    )
-    return jax.tree.map(lambda table: table.reshape(len(table), -1), weights)
+class _Rules(NamedTuple):
+    """The side that comes first in each order, an order's odds, and block sizes."""
+
+    first_sides: tuple[int | None, ...]
+    odds: float
+    plus: Semiring
+    grid: Grid
+    heads: int
+    circle: int
+
+    def lay_out(self, scores: Scores) -> _Weights:
+        """Arranges the scores round the circle."""
+        grid, n = self.grid, self.grid.n
+        dependent, offset, start = np.ogrid[: grid.rows, : self.circle, : grid.columns]
+        offset, start = offset[0], start[0]
+        head = np.minimum((start + offset) % self.circle, n)
+        arcs = jnp.concatenate([scores.arcs, scores.roots[:, None]], axis=1)
+        arcs = layout.lanes_last(arcs)[np.minimum(start + dependent, n - 1), head]
+        spans = layout.lanes_last(scores.spans)
+        stop, go = (
+            jnp.zeros((2, 2, n + 1, grid.lanes), arcs.dtype)
+            if table is None
+            else jnp.pad(table, [(0, 0), (0, 1), (0, 0), (0, 0)]).T
+            for table in (scores.stop, scores.go)
+        )
+        stop_left = stop[np.minimum(offset, 1), LEFT, head]
+        side = np.where(head < start, RIGHT, LEFT)
+        valence = [
+            stop_left + stop[1, RIGHT, head],
+            stop_left + stop[0, RIGHT, head],
+            go[0, LEFT, head],
+            go[np.where(offset < self.circle - 1, 1, 0), side, head],
+        ]
+        spans = jnp.pad(spans, [(0, 0), (0, grid.columns - n), (0, 0)])[:, None]
+        return _Weights._make(
+            each.reshape(len(each), 1, each.shape[1], -1)
+            for each in (arcs, spans, jnp.stack(valence))
+        )
+
+    def blank(self, like: Array, value: float) -> tuple[Array, Array]:
+        """A chart of left parts and one of right parts."""
+        shape = self.grid.rows, len(self.first_sides), self.circle, like.shape[3]
+        spare = *shape[:2], self.circle + self.heads, shape[3]
+        return jnp.full(shape, value, like.dtype), jnp.full(spare, value, like.dtype)
 
 
 class _Step:
-    """One row's windows and recurrences, which both passes share."""
+    """The windows and recurrences of a block of spans, which both passes share."""
 
-    def __init__(self, rules: Rules, grid: Grid, row: Row):
-        self.rules, self.row, self.n = rules, row, grid.n
-        extent, self.cells = row.extent, row.starts * row.lanes
-        self.inner = Window((0, 0), (row.limit, self.cells))
-        self.outer = Window((extent + 1, 0), (row.starts, self.cells))
-        self.inner_offset = jnp.arange(row.limit)[:, None]
-        self.outer_offset = jnp.arange(row.starts)[:, None] + extent + 1
-        self.left_phrases = self._block(extent, 0, row.limit)
-        self.right_phrases = self._block(extent, grid.n - extent, row.limit)
-        self.left_taken = self._block(extent, extent + 1, row.starts)
-        self.right_taken = self._block(extent, 0, row.starts)
-        self.taken_totals = Window((extent, 0, 0), (1, row.starts, self.cells))
-        self.splits = Splits(extent, self._parts)
+    def __init__(self, rules: _Rules, extent: Any, start: Any):
+        grid, self.rules, self.extent = rules.grid, rules, extent
+        self.cell, self.cells = start * grid.lanes, grid.starts * grid.lanes
+        self.end_cell = self.cell + extent * grid.lanes
+        self.shape = 1, len(rules.first_sides), rules.circle, self.cells
+        self.left = Window((extent, 0, 0, self.cell), self.shape)
+        self.right = Window((grid.n - 1 - extent, 0, 0, self.end_cell), self.shape)
+        self.span = Window((extent, 0, 0, self.cell), (1, 1, 1, self.cells))
+        self.valence = Window((0, 0, 0, self.cell), (4, 1, *self.shape[2:]))
+        self.attached = Window(self.left.corner, (1, 1, *self.shape[2:]))
+        self.offset = jnp.arange(rules.circle)[:, None]
+        self.is_inner = self.offset <= extent
+        self.case = jnp.clip(self.offset - extent + 1, 0, 3)
 
-    def _block(self, extent: Any, head: Any, heads: int, start: Any = 0) -> Window:
-        shape = 1, len(self.rules.first_sides), heads, self.cells
-        return Window((extent, 0, head, start * self.row.lanes), shape)
+    def inner_heads(self, step: Callable, state: Any) -> Any:
+        """Applies `step` to the splits of the spans, for each block of inner heads."""
+        rules, extent = self.rules, self.extent
 
-    def _parts(self, k: Array) -> tuple[Window, Window]:
-        extent, heads = self.row.extent, self.row.limit
-        right = self._block(extent - 1 - k, self.n - extent, heads, k + 1)
-        return self._block(k, 0, heads), right
+        def block(head: Any, state: Any) -> Any:
+            shape = *self.shape[:2], rules.heads, self.cells
+            left = Window((0, 0, head, self.cell), shape)
+            from_end = rules.circle - 1 - extent + head
+            right = Window((rules.grid.n - extent, 0, from_end, self.end_cell), shape)
+            splits = Splits(rules.grid, extent, left, right)
+            return step(splits, Window((0, 0, head, 0), shape), state)
 
-    def phrases(self, totals: Array, spans: Array, stop: tuple) -> tuple[Array, ...]:
-        """The row's phrases as left parts, as right parts, and sealed."""
-        rules, offset, extent = self.rules, self.inner_offset, self.row.extent
-        phrases = jnp.where(offset <= extent, totals + spans, LOG_ZERO)
-        has_left, has_right = offset > 0, offset < extent
+        return rules.grid.blocks(block, state, extent + 1, rules.heads)
+
+    def outer_heads(self, step: Callable, state: Any) -> Any:
+        """Likewise for outer heads, which may take a span by any of its words."""
+        rules, words = self.rules, self.extent + 1
+
+        def block(head: Any, state: Any) -> Any:
+            shape = 1, 1, rules.heads, self.cells
+            sealed = Window((0, 0, 0, 0), (1, 1, 1, self.cells))
+            arcs = Window((0, 0, head, self.cell), shape)
+            splits = Splits(rules.grid, words, sealed, arcs)
+            return step(splits, Window((0, 0, head, 0), shape), state)
+
+        first = words - words % rules.heads
+        return rules.grid.blocks(block, state, rules.circle, rules.heads, first)
+
+    def own_valence(self, table: Array) -> Array:
+        """`stop` for the inner heads and `go` for the outer ones."""
+        rows = self.valence.read(table)
+        return rows[self.case[:, 0], 0, self.offset[:, 0]][None, None]
+
+    def phrases(self, joined: Array, span: Array, stop: Array) -> tuple[Array, ...]:
+        """The phrases as left parts, as right parts, and sealed, with a row per head."""
+        rules, phrases = self.rules, joined + span
+        has_left, has_right = self.offset > 0, self.offset < self.extent
 
         def as_part(side: int, has_other: Array) -> Array:
             # A head with dependents on its second side is done with its first.
@@ -108,150 +150,115 @@ class _Step:
         if len(rules.first_sides) > 1:
             either = rules.plus.reduce(phrases[0], 0) + math.log(rules.odds)
             sealed = jnp.where(has_left & has_right, either, sealed)
-        sealed += jnp.where(has_right, stop[1], stop[0])
+        sealed = jnp.where(self.is_inner, sealed + stop[0, 0], LOG_ZERO)[:, None, None]
         return as_part(RIGHT, has_left), as_part(LEFT, has_right), sealed
 
-    def go(self, follows: Array, precedes: Array, apart: Array) -> Array:
-        """Each outside head's score for going on to take the span."""
-        offset = self.outer_offset
-        later = jnp.where(offset == self.n, precedes, apart)
-        return jnp.where(offset == self.row.extent + 1, follows, later)
-
-    def arcs_to(self, dependent: Array) -> Window:
-        """The arcs from all outside heads to the inside head at this offset."""
-        corner = self.row.extent + 1 - dependent, dependent * self.row.lanes
-        return Window(corner, self.outer.shape)
-
-    def attachments(self, sealed: Array, arcs: Array) -> Term:
-        """Each way to take the span: one for each head that it may have."""
-
-        def term(dependent: Array) -> Array:
-            score = self.row.at(dependent).read(sealed)
-            score = jnp.where(dependent <= self.row.extent, score, LOG_ZERO)
-            return score + self.arcs_to(dependent).read(arcs)
-
-        return term
-
-    def detach(
-        self, marginals: Array, totals: Array, sealed: Array, arcs: Array, counts: Array
-    ) -> tuple[Array, Array]:
-        """Reverses the sum of `attachments`: the sealed marginals, and arc counts."""
-        count = self.row.extent + 1
-        shares = self.rules.plus.shares(self.attachments(sealed, arcs), count, totals)
-
-        def step(dependent: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            share = marginals * shares(dependent)
-            # XLA vectorises this product, and would not vectorise a sum of rows.
-            column_sums = jnp.dot(jnp.ones(len(share)), share, precision="highest")
-            return (
-                self.row.at(dependent).write(sums[0], column_sums),
-                self.arcs_to(dependent).add(sums[1], share),
-            )
-
-        return lax.fori_loop(0, count, step, (jnp.zeros_like(sealed), counts))
-
-    def scores(self, weights: Weights) -> tuple[Array, tuple, tuple]:
-        """The parts of `spans`, `stop` and `go` that this row needs."""
-        stop, go = map(self.inner.read, weights.stop), map(self.outer.read, weights.go)
-        return self.row.cells.read(weights.spans), tuple(stop), tuple(go)
+    def turn(self, row: Array, by: Any) -> Array:
+        """The row with its heads counted from `by` places further round the circle."""
+        heads = jax.lax.rem(self.offset[:, 0] + by, self.rules.circle)
+        return jnp.take(row, heads, 2, mode="clip")
 
 
-class _Charts(NamedTuple):
-    left: Array
-    right: Array
-    phrase_totals: Array
-    taken_totals: Array
+def inside(
+    first_sides: tuple,
+    odds: float,
+    plus: Semiring,
+    wide: bool,
+    scores: Scores,
+    lengths: Array,
+) -> tuple[Array, Callable]:
+    """The items in which the root has taken a whole sentence, and the outside pass."""
+    n = scores.roots.shape[1]
+    blocks = 1 if wide else min(4, math.ceil((n + 1) / _HEADS))
+    heads = math.ceil(max(n + 1, n + -n % layout.SPLITS) / blocks)
+    grid = Grid.of(n, lengths, wide, depth=heads)
+    rules = _Rules(first_sides, odds, plus, grid, heads, heads * blocks)
+    weights = rules.lay_out(scores)
+
+    def join(left: Array, right: Array) -> Callable:
+        return lambda splits, heads, row: heads.write(
+            row, splits.join(plus, left, right)
+        )
+
+    def widen(step: _Step, charts: tuple) -> tuple:
+        left, right, joins, attachments = charts
+        blank = jnp.zeros(step.shape, left.dtype)
+        joined = step.inner_heads(join(left, right), blank)
+        joined = jnp.where(step.is_inner & (step.extent > 0), joined, 0)
+        valence = step.own_valence(weights.valence)
+        *parts, sealed = step.phrases(joined, step.span.read(weights.spans), valence)
+        attached = step.outer_heads(join(sealed, weights.arcs), blank[:, :1])
+        parts = [jnp.where(step.is_inner, each, attached + valence) for each in parts]
+        return (
+            step.left.write(left, parts[0]),
+            step.right.write(right, step.turn(parts[1], step.extent + 1)),
+            step.left.write(joins, joined),
+            step.attached.write(attachments, attached),
+        )
+
+    left, right = rules.blank(weights.arcs, LOG_ZERO)
+    charts = _sweep(rules, widen, (left, right, left[:n], left[:n, :1]))
+    root = jnp.maximum(lengths - 1, 0), 0, n, jnp.arange(grid.lanes)
+
+    def outside(marginals: Array) -> Scores:
+        left, right = rules.blank(weights.arcs, 0)
+        state = (
+            (left.at[root].set(marginals), right),
+            jax.tree.map(jnp.zeros_like, weights),
+        )
+        narrow = functools.partial(_narrow, weights, charts)
+        counts = _sweep(rules, narrow, state, reverse=True)[1]
+        return jax.vjp(rules.lay_out, scores)[1](counts)[0]
+
+    return charts[0][root], outside
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def total(rules: Rules, grid: Grid, weights: Weights, lengths: Array) -> Array:
-    """The item in which the root has taken the whole sentence."""
-    return _inside(rules, grid, weights, lengths)[0]
+def _narrow(weights: _Weights, charts: tuple, step: _Step, state: tuple) -> tuple:
+    (sums, counts), rules = state, step.rules
+    joined, attached = step.left.read(charts[2]), step.attached.read(charts[3])
 
+    def divide(marginals: Array, totals: Array, used: Array, *parts: Array) -> Callable:
+        totals = jnp.where(
+            used, totals, -LOG_ZERO
+        )  # A block's spare heads get nothing.
+        return lambda splits, heads, sums: splits.divide(
+            rules.plus, heads.read(marginals), heads.read(totals), parts, sums
+        )
 
-def _blank(rules: Rules, grid: Grid, value: float) -> Array:
-    shape = (
-        grid.n + 1,
-        len(rules.first_sides),
-        grid.padded + 1,
-        grid.padded * grid.lanes,
+    span, valence = step.span.read(weights.spans), step.own_valence(weights.valence)
+    (*_, sealed), unphrase = jax.vjp(
+        lambda x, y: step.phrases(x, span, y), joined, valence
     )
-    return jnp.full(shape, value, jnp.float32)
+
+    def read(left: Array, right: Array) -> tuple:
+        """The marginals of the phrases as parts, and of the spans as taken."""
+        right = step.turn(step.right.read(right), rules.circle - 1 - step.extent)
+        parts = step.left.read(left), right
+        taken = jnp.where(step.is_inner, 0, sum(sum(parts)[0]))[None, None]
+        return *(jnp.where(step.is_inner, each, 0) for each in parts), taken
+
+    *parts, taken = read(*sums)
+    detach = divide(taken, attached, ~step.is_inner, sealed, weights.arcs)
+    as_sealed, arcs = step.outer_heads(detach, (jnp.zeros_like(sealed), counts.arcs))
+    phrases, stop = unphrase((*parts, as_sealed))
+    sums = step.inner_heads(divide(phrases, joined, step.is_inner, *charts[:2]), sums)
+    # This row of `sums` is as it was. Reading it anew lets `divide` work in place.
+    taken = read(*sums)[2]
+    span = layout.add_rows(sum(phrases[0]))
+    cases = (step.case == jnp.arange(4)[:, None, None, None]).astype(span.dtype)
+    valence = cases * (stop + taken)
+    return sums, _Weights(
+        arcs,
+        step.span.write(counts.spans, span[None, None]),
+        step.valence.add(counts.valence, valence),
+    )
 
 
-def _root_cell(grid: Grid, lengths: Array) -> tuple:
-    return lengths - 1, 0, grid.n, jnp.arange(grid.lanes)
+def _sweep(rules: _Rules, step: Callable, state: Any, reverse: bool = False) -> Any:
+    def row(extent: Any, state: Any) -> Any:
+        def block(start: Any, state: Any) -> Any:
+            return step(_Step(rules, extent, start), state)
 
+        return rules.grid.spans(block, state, extent)
 
-def _inside(
-    rules: Rules, grid: Grid, weights: Weights, lengths: Array
-) -> tuple[Array, tuple]:
-    def widen(row: Row, charts: _Charts) -> _Charts:
-        step = _Step(rules, grid, row)
-        spans, stop, go = step.scores(weights)
-        joined = step.splits.join(rules.plus, charts.left, charts.right)
-        joined = jnp.where(row.extent == 0, 0, joined)
-        as_left, as_right, sealed = step.phrases(joined, spans, stop)
-        attached = rules.plus.add(
-            step.attachments(sealed, weights.arcs), row.extent + 1
-        )
-        taken = attached + step.go(*go)
-        # Blocks have spare heads at their ends, which the later write covers.
-        left = step.left_phrases.write(charts.left, as_left)
-        right = step.right_taken.write(charts.right, taken)
-        return _Charts(
-            step.left_taken.write(left, taken),
-            step.right_phrases.write(right, as_right),
-            step.left_phrases.write(charts.phrase_totals, joined),
-            step.taken_totals.write(charts.taken_totals, attached),
-        )
-
-    blank = _blank(rules, grid, LOG_ZERO)
-    totals = blank[: grid.n, :, : grid.n, : grid.n * grid.lanes]
-    charts = grid.upward(widen, _Charts(blank, blank, totals, totals[:, 0]))
-    return charts.left[_root_cell(grid, lengths)], (charts, weights, lengths)
-
-
-def _outside(
-    rules: Rules, grid: Grid, saved: tuple, seed: Array
-) -> tuple[Weights, None]:
-    charts, weights, lengths = saved
-
-    def narrow(row: Row, state: tuple[tuple, Weights]) -> tuple[tuple, Weights]:
-        sums, counts = state
-        step = _Step(rules, grid, row)
-        spans, stop, go = step.scores(weights)
-        joined = step.left_phrases.read(charts.phrase_totals)
-        (_, _, sealed), unphrase = jax.vjp(step.phrases, joined, spans, stop)
-
-        def taken(left: Array, right: Array) -> Array:
-            both = step.left_taken.read(left) + step.right_taken.read(right)
-            return jnp.where(step.outer_offset <= grid.n, sum(both[0]), 0)
-
-        def phrases(left: Array, right: Array) -> tuple:
-            as_parts = step.left_phrases.read(left), step.right_phrases.read(right)
-            return unphrase((*as_parts, as_sealed))
-
-        attached = step.taken_totals.read(charts.taken_totals)[0]
-        as_sealed, arcs = step.detach(
-            taken(*sums), attached, sealed, weights.arcs, counts.arcs
-        )
-        sums = step.splits.divide(
-            rules.plus, phrases(*sums)[0], joined, (charts.left, charts.right), sums
-        )
-        # This row of `sums` is as it was. Reading it anew lets `divide` work in place.
-        _, spans, stop = phrases(*sums)
-        go = jax.vjp(step.go, *go)[1](taken(*sums))
-        return sums, Weights(
-            arcs,
-            row.cells.write(counts.spans, spans),
-            jax.tree.map(step.inner.add, counts.stop, stop),
-            jax.tree.map(step.outer.add, counts.go, go),
-        )
-
-    zero = _blank(rules, grid, 0.0)
-    sums = zero.at[_root_cell(grid, lengths)].set(seed), zero
-    return grid.downward(narrow, (sums, jax.tree.map(jnp.zeros_like, weights)))[1], None
-
-
-total.defvjp(_inside, _outside)
+    return rules.grid.sweep(row, state, rules.grid.longest, reverse)

@@ -1,28 +1,34 @@
-"""How a chart lies in memory, so that recurrences need not know.
+"""How a chart lies in memory and is traversed, so that recurrences need not know.
 
-A chart has one row per width. Within a row, cells are ordered by start and then by
-*lane*, a lane being one sentence (or one sentence and head). The left parts of all
-spans of a width, split at the same place, are then one contiguous slice, and so are
-their right parts: every step of a recurrence is arithmetic on long vectors.
+A chart has one row per *extent*, the width of a span less one. Within a row, cells are
+ordered by position and then by sentence (*lane*). Left parts are filed by their start.
+Right parts are filed by their last word, widest first. The parts of many spans at
+many splits are then two rectangles, and a recurrence is arithmetic on long vectors.
+
+The schedules differ only in the size of those rectangles: small ones in nested loops
+for a CPU, and the whole chart at once for an accelerator.
 """
 
-import dataclasses
-import itertools
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.experimental.layout import Layout, with_layout_constraint
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
-from spectral_jax.charts.semirings import LOG_ZERO, Semiring, Term
+from spectral_jax.charts.semirings import LOG_ZERO, Monoid, Semiring, Term
 
 State = TypeVar("State")
-Chart = Float[Array, "widths cells"]
+
+SPLITS = 4
+"""Splits in a CPU's block, which XLA fuses into one pass over memory."""
+
+_BLOCK_CELLS = 512
+"""Cells in a CPU's block: enough to outweigh the cost of a loop's iteration."""
 
 _CACHED_CELLS = 280_000
 """About a megabyte of items; the outside pass needs a few times as much."""
@@ -40,7 +46,6 @@ class Window(NamedTuple):
 
     def write(self, chart: Array, cells: Array) -> Array:
         """The chart with `cells` in this window."""
-        cells = jnp.broadcast_to(cells, self.shape)
         return lax.dynamic_update_slice(
             chart, cells, self.corner, allow_negative_indices=False
         )
@@ -49,137 +54,136 @@ class Window(NamedTuple):
         """The chart with `cells` added to those in this window."""
         return self.write(chart, self.read(chart) + cells)
 
+    def rows(self, first: Any, count: int) -> "Window":
+        """`count` rows like this one, from `first` rows further on."""
+        row, *rest = self.corner
+        return Window((row + first, *rest), (count, *self.shape[1:]))
+
+
+class Grid(NamedTuple):
+    """A batch of up to `n` words, and the blocks in which a schedule visits its spans.
+
+    Attributes:
+      longest: The length past which work is skipped.
+      starts: How many spans of each sentence a block has.
+      splits: How many of their splits it has.
+    """
+
+    n: int
+    lanes: int
+    longest: Any
+    starts: int
+    splits: int
+    wide: bool
+
+    @classmethod
+    def of(cls, n: int, lengths: Array, wide: bool, depth: int = 1) -> "Grid":
+        """The grid for charts that have `depth` cells for each span of a sentence."""
+        if wide:
+            return cls(n, len(lengths), n, n, n, wide)
+        enough = math.ceil(_BLOCK_CELLS / depth / len(lengths))
+        starts = min(n, enough, max(16, n // 4))  # More would overrun the sentence.
+        return cls(n, len(lengths), lengths.max(), starts, SPLITS, wide)
+
+    @property
+    def rows(self) -> int:
+        """A chart's rows, with a margin: XLA would shift a window that overran."""
+        return self.n + self.splits
+
+    @property
+    def columns(self) -> int:
+        """A chart's positions, likewise."""
+        return self.n + self.starts - 1
+
+    def sweep(
+        self, step: Callable, state: State, count: Any, reverse: bool = False
+    ) -> State:
+        """`state = step(i, state)` for each i below `count`: the one outer loop."""
+
+        def body(i: Any, state: State) -> State:
+            return step(count - 1 - i if reverse else i, state)
+
+        if self.wide:
+            body = jax.checkpoint(body, prevent_cse=False)
+        return lax.fori_loop(0, count, body, state)
+
+    def blocks(
+        self, step: Callable, state: State, stop: Any, size: int, first: Any = 0
+    ) -> State:
+        """`state = step(i, state)` for i in `range(first, stop, size)`, on a CPU."""
+        if self.wide:
+            return step(0, state)
+        return lax.while_loop(
+            lambda loop: loop[0] < stop,
+            lambda loop: (loop[0] + size, step(*loop)),
+            (first, state),
+        )[1]
+
+    def spans(self, step: Callable, state: State, extent: Any) -> State:
+        """`state = step(start, state)` for each block of the spans of an extent."""
+        return self.blocks(step, state, self.longest - extent, self.starts)
+
 
 class Splits(NamedTuple):
-    """The `number` of ways to cut some spans in two, and where the k-th's parts lie."""
+    """The `count` ways to cut some spans in two, and the rows of the first way's parts.
 
-    number: Array
-    parts: Callable[[Array], tuple[Window, Window]]
+    A block may run past the last split, so one part must be `LOG_ZERO` there.
+    """
+
+    grid: Grid
+    count: Any
+    left: Window
+    right: Window
 
     def join(self, plus: Semiring, left: Array, right: Array) -> Array:
-        """Adds left[i, k] * right[k, j] over the splits k of each span [i, j).
-
-        The unrolled loop reads a few splits past the last, so `left` must still be
-        `LOG_ZERO` there, as it is while a chart fills from narrow to wide.
-        """
-        return plus.add(self._term(left, right), self.number)
+        """Adds left[i, k] * right[k, j] over the splits k of each span [i, j)."""
+        return plus.add(functools.partial(self._fold, (left, right)))
 
     def divide(
         self,
         plus: Semiring,
         marginals: Array,
         totals: Array,
-        charts: tuple[Array, Array],
-        sums: tuple[Array, Array],
-    ) -> tuple[Array, Array]:
+        charts: tuple,
+        sums: tuple,
+    ) -> tuple:
         """Reverses `join`: adds each split's share of `marginals` to both parts."""
-        shares = plus.shares(self._term(*charts), self.number, totals)
+        shares = plus.shares(functools.partial(self._fold, charts), totals)
 
-        def step(k: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            share, (left, right) = marginals * shares(k), self.parts(k)
-            return left.add(sums[0], share), right.add(sums[1], share)
+        def step(first: Any, sums: tuple) -> tuple:
+            left, right, terms = self._block(first, self.grid.splits, *charts)
+            share = marginals * shares(*terms)
+            to_left = share if left.shape == right.shape else add_rows(share)
+            return left.add(sums[0], to_left), right.add(sums[1], share)
 
-        return lax.fori_loop(0, self.number, step, sums)
+        return self.grid.blocks(step, sums, self.count, self.grid.splits)
 
-    def _term(self, left: Array, right: Array) -> Term:
-        def term(k: Array) -> Array:
-            first, second = self.parts(k)
-            return first.read(left) + second.read(right)
+    def _block(self, first: Any, size: int, lefts: Array, rights: Array) -> tuple:
+        left, right = self.left.rows(first, size), self.right.rows(first, size)
+        scores = left.read(lefts) + right.read(rights)
+        k = lax.broadcasted_iota(scores.dtype, scores.shape, 0) + first
+        return left, right, (scores, k)
 
-        return term
+    def _fold(self, charts: tuple, monoid: Monoid, term: Term) -> Array:
+        grid = self.grid
+        if grid.wide:
+            terms = term(*self._block(0, grid.splits, *charts)[2])
+            return monoid.reduce(terms, 0, keepdims=True)
 
+        def step(first: Any, total: Array) -> Array:
+            for k in range(grid.splits):  # XLA fuses rows, but not slices of a block.
+                terms = term(*self._block(first + k, 1, *charts)[2])
+                total = monoid.merge(total, terms)
+            return total
 
-class Row(NamedTuple):
-    """The spans of `extent + 1` words that begin at the first `starts` positions.
-
-    `extent` is traced, and below `limit`.
-    """
-
-    extent: Any
-    limit: int
-    starts: int
-    lanes: int
-
-    def at(self, extent: Any, start: Any = 0) -> Window:
-        """As many cells as this row has, from any extent and start."""
-        return Window((extent, start * self.lanes), (1, self.starts * self.lanes))
-
-    @property
-    def cells(self) -> Window:
-        """This row's own cells."""
-        return self.at(self.extent)
-
-    @property
-    def splits(self) -> Splits:
-        """The k-th split has k + 1 words on its left."""
-        return Splits(
-            self.extent, lambda k: (self.at(k), self.at(self.extent - 1 - k, k + 1))
-        )
+        neutral = jnp.full(self.right.shape, monoid.neutral, charts[0].dtype)
+        return grid.blocks(step, neutral, self.count, grid.splits)
 
 
-@dataclasses.dataclass(frozen=True)
-class Grid:
-    """The charts for up to `n` words, whose rows are swept from the extent `first`."""
-
-    n: int
-    lanes: int
-    first: int = 1
-
-    @property
-    def words(self) -> Row:
-        """The row of one-word spans."""
-        return Row(0, 1, self.n, self.lanes)
-
-    @property
-    def stages(self) -> list[range]:
-        """Runs of extents that share a row length, and so one compiled loop.
-
-        More stages waste less work on spans that overrun the sentence, and take
-        longer to compile.
-        """
-        count = min(math.ceil(self.n / 8), 4, self.n - self.first)
-        edges = np.linspace(self.first, self.n, count + 1).round().astype(int).tolist()
-        return list(itertools.starmap(range, itertools.pairwise(edges)))
-
-    @property
-    def padded(self) -> int:
-        """`n` and a margin, without which XLA would shift a window that overran."""
-        return self.n + max(map(len, self.stages), default=0)
-
-    def full(self, value: float = LOG_ZERO) -> Chart:
-        """A blank chart, with its margins."""
-        return jnp.full((self.n + 1, self.padded * self.lanes), value, jnp.float32)
-
-    def trim(self, chart: Array) -> Chart:
-        """The chart without its margins."""
-        return chart[: self.n, : self.n * self.lanes]
-
-    def upward(self, step: Callable[[Row, State], State], state: State) -> State:
-        """Applies `step` to each row, narrowest first."""
-        for stage in self.stages:
-            state = self._sweep(step, state, stage)
-        return state
-
-    def downward(self, step: Callable[[Row, State], State], state: State) -> State:
-        """Applies `step` to each row, widest first."""
-        for stage in reversed(self.stages):
-            state = self._sweep(step, state, stage[::-1])
-        return state
-
-    def _sweep(
-        self, step: Callable[[Row, State], State], state: State, extents: range
-    ) -> State:
-        shape = max(extents) + 1, self.n - min(extents), self.lanes
-
-        def body(index: Array, state: State) -> State:
-            return step(Row(extents.start + extents.step * index, *shape), state)
-
-        return lax.fori_loop(0, len(extents), body, state)
-
-
-def to_chart(spans: Float[Array, "b n n"]) -> Chart:
-    """Lays a span array out as a chart with one lane per sentence."""
-    return lanes_last(spans).reshape(spans.shape[1], -1)
+def add_rows(cells: Array) -> Array:
+    """`cells.sum(-2, keepdims=True)`, as a product, which XLA vectorises on a CPU."""
+    ones = jnp.ones((*cells.shape[:-2], 1, cells.shape[-2]), cells.dtype)
+    return jnp.matmul(ones, cells, precision="highest")
 
 
 def lanes_last(array: Array) -> Array:
@@ -193,67 +197,42 @@ def in_sentence(n: int, lengths: Int[Array, " b"]) -> Bool[Array, "b n n"]:
     return jnp.add.outer(jnp.arange(n), jnp.arange(n)) < lengths[:, None, None]
 
 
-def permit(allowed: Array, scores: Array) -> Array:
-    """Float32 scores, with `LOG_ZERO` where they are lower or not allowed."""
-    scores = scores.astype(jnp.float32)
-    return jnp.where(allowed & ~(scores < LOG_ZERO), scores, LOG_ZERO)
-
-
-def settle(totals: Float[Array, " b"], lengths: Int[Array, " b"]) -> Float[Array, " b"]:
-    """Gives no marginals to a sentence that is empty (total 0) or has no tree."""
-    possible = jnp.where(totals < LOG_ZERO / 2, LOG_ZERO, totals)
-    return jnp.where(lengths > 0, possible, 0)
-
-
-def in_tiles(function: Callable[..., Any], cells: int, *arrays: Any) -> Any:
-    """`function(*arrays)`, on a CPU for a few sentences of `cells` cells at a time.
-
-    Their charts then stay in the cache, which halves the time of a large batch.
-    """
-    batch = len(jax.tree.leaves(arrays)[0])
-    tiles = math.ceil(batch / max(4, _CACHED_CELLS // cells))
-    if tiles <= 1 or jax.default_backend() != "cpu":
-        return function(*arrays)
-    size = math.ceil(batch / tiles)
-
-    def cut(array: Array) -> Array:
-        spare = [(0, tiles * size - batch)] + [(0, 0)] * (array.ndim - 1)
-        return jnp.pad(array, spare).reshape(tiles, size, *array.shape[1:])
-
-    results = lax.map(lambda tile: function(*tile), jax.tree.map(cut, arrays))
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:batch], results)
-
-
-def with_gradient(
-    total: Callable[..., Array], cells: int, scores: Any, *rest: Any
-) -> tuple:
-    """`total(scores, *rest)` and its gradient, both of them open to `jax.grad`.
-
-    JAX cannot reverse the charts' loops, but a Hessian is symmetric, so a forward
-    derivative of the gradient serves as its reverse one.
-    """
-
-    def weighted(scores: Any, rest: Any, weights: Array | None = None) -> tuple:
-        totals, back = jax.vjp(lambda scores: total(scores, *rest), scores)
-        return totals, *back(jnp.ones_like(totals) if weights is None else weights)
-
-    def forward(scores: Any, rest: Any) -> tuple:
-        return in_tiles(weighted, cells, scores, rest), (scores, rest)
-
-    def backward(saved: tuple, cotangents: tuple) -> tuple:
-        (scores, rest), (of_totals, of_gradient) = saved, cotangents
-
-        def slope(scores: Any, weights: Array) -> Any:
-            return in_tiles(weighted, cells, scores, rest, weights)[1]
-
-        ones = jnp.ones_like(of_totals)
-        return jax.jvp(slope, (scores, ones), (of_gradient, of_totals))[1], None
-
-    both = jax.custom_vjp(lambda scores, rest: forward(scores, rest)[0])
-    both.defvjp(forward, backward)
-    return both(jax.tree.map(lambda x: x.astype(jnp.float32), scores), rest)
-
-
 def unless_forbidden(scores: Array, values: Array | int) -> Array:
     """`values`, with `LOG_ZERO` wherever `scores` forbids something."""
     return jnp.where(scores < LOG_ZERO / 2, LOG_ZERO, values)
+
+
+def in_tiles(function: Callable, cells: int) -> Callable:
+    """`function`, for a few sentences of `cells` cells at a time.
+
+    Their charts then stay in a CPU's cache, which halves the time of a large batch. An
+    axis of `vmap` joins the batch, so that all its sentences share the loops' bounds.
+    """
+
+    @jax.custom_batching.custom_vmap
+    def tiled(*arrays: Any) -> Any:
+        batch = len(jax.tree.leaves(arrays)[0])
+        tiles = math.ceil(batch / max(4, _CACHED_CELLS // cells))
+        if tiles == 1:
+            return function(*arrays)
+        size = math.ceil(batch / tiles)
+
+        def cut(array: Array) -> Array:
+            spare = [(0, tiles * size - batch)] + [(0, 0)] * (array.ndim - 1)
+            return jnp.pad(array, spare).reshape(tiles, size, *array.shape[1:])
+
+        results = lax.map(lambda tile: function(*tile), jax.tree.map(cut, arrays))
+        return jax.tree.map(lambda x: lax.collapse(x, 0, 2)[:batch], results)
+
+    @tiled.def_vmap
+    def joined(size: int, mapped: list, *arrays: Any) -> tuple:
+        def join(is_mapped: bool, array: Array) -> Array:
+            return lax.collapse(
+                array if is_mapped else lax.broadcast(array, [size]), 0, 2
+            )
+
+        results = tiled(*jax.tree.map(join, tuple(mapped), arrays))
+        results = jax.tree.map(lambda x: x.reshape(size, -1, *x.shape[1:]), results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return tiled

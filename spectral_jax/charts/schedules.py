@@ -59,12 +59,48 @@ def with_gradient(total: Callable, expectations: Callable) -> Callable:
 
     def rule(primals: tuple, tangents: tuple) -> tuple:
         totals, gradient = expectations(*primals)
-        terms = jax.tree.leaves(jax.tree.map(jnp.multiply, gradient, tangents[0]))
-        return totals, sum(term.sum(range(1, term.ndim)) for term in terms)
+        return totals, dot(gradient, tangents[0])
 
     function = jax.custom_jvp(lambda *args: total(*args))
     function.defjvp(rule)
     return function
+
+
+def with_hessian(fast: Callable, plain: Callable) -> Callable:
+    """`with_derivatives` for totals and their gradient, at the speed of `fast`.
+
+    `fast` needs forward mode only: a Hessian H is symmetric, so H v is its own
+    transpose. JAX learns this from the symmetric system [[0, 1], [1, -H]] x = (v, 0),
+    which (H v, v) solves. Only third and higher derivatives run `plain`.
+    """
+
+    def rule(primals: tuple, tangents: tuple) -> tuple:
+        (scores, *rest), v = primals, tangents[0]
+
+        def plus_h(function: Callable, a: Any, b: Any) -> Any:
+            h_b = jax.jvp(lambda x: function(x, *rest)[1], (scores,), (b,))[1]
+            return jax.tree.map(jnp.add, a, h_b)
+
+        def system(x: tuple) -> tuple:
+            return x[1], plus_h(plain, x[0], jax.tree.map(jnp.negative, x[1]))
+
+        def solve(_: Callable, y: tuple) -> tuple:
+            return plus_h(fast, y[1], y[0]), y[0]
+
+        zero = jax.tree.map(jnp.zeros_like, v)
+        h_v, _ = lax.custom_linear_solve(system, (v, zero), solve, symmetric=True)
+        totals, gradient = function(*primals)
+        return (totals, gradient), (dot(gradient, v), h_v)
+
+    function = jax.custom_jvp(lambda *args: fast(*args))
+    function.defjvp(rule)
+    return function
+
+
+def dot(a: Any, b: Any) -> Array:
+    """Each sentence's inner product of two pytrees."""
+    terms = jax.tree.leaves(jax.tree.map(jnp.multiply, a, b))
+    return jnp.stack([term.sum(range(1, term.ndim)) for term in terms]).sum(0)
 
 
 def check_shapes(lengths: ArrayLike, **arrays: tuple[Any, tuple[int, ...]]) -> None:

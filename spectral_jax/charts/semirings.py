@@ -12,34 +12,50 @@ from jaxtyping import Array, Float
 LOG_ZERO = -1e30
 """The score of something forbidden. Unlike `-inf`, it keeps gradients finite."""
 
-Term = Callable[[Array], Array]
-"""The scores of the k-th alternative; `LOG_ZERO` for a few past the last one."""
 
-UNROLL = 4
-"""Alternatives per loop iteration, which XLA fuses into one pass over memory."""
+class Monoid(NamedTuple):
+    """An operation on two arrays, the same along an axis, and its neutral element."""
+
+    merge: Callable
+    reduce: Callable
+    neutral: float
+
+
+# `where` is one instruction on a CPU, and `jnp.maximum` is several.
+LARGEST = Monoid(lambda a, b: lax.select(a > b, a, b), jnp.max, LOG_ZERO)
+TOTAL = Monoid(lax.add, jnp.sum, 0.0)
+
+Term = Callable[[Array, Array], Array]
+"""A function of some alternatives' scores and of their numbers."""
+
+Fold = Callable[[Monoid, Term], Array]
+"""Merges a `Term` over all alternatives."""
 
 
 class Semiring(NamedTuple):
     """How a chart adds, and how it passes a marginal back to what was added.
 
     Attributes:
-      add: Totals a `Term`, given how many alternatives there are.
-      shares: Given the same and their total, each alternative's part of it.
+      add: The total of the alternatives.
+      shares: Given that total, each alternative's part of it.
       reduce: Totals an axis of an array, differentiably.
     """
 
-    add: Callable[[Term, Array], Array]
-    shares: Callable[[Term, Array, Array], Term]
+    add: Callable[[Fold], Array]
+    shares: Callable[[Fold, Array], Term]
     reduce: Callable[[Array, int], Array]
 
 
 @jax.custom_jvp
+@jax.jit
 def exp(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """Float32 `exp` for x up to 88, at half the cost of XLA's on a CPU.
+    """`exp` for x up to 88; in float32, at half the cost of XLA's on a CPU.
 
     Writes exp(x) as 2^whole * 2^rest, builds the first factor from its bits and
     approximates the second by a polynomial with a relative error of 1e-7.
     """
+    if x.dtype != jnp.float32:
+        return jnp.exp(x)
     power = x * math.log2(math.e)
     power = jnp.where(power < -127, -127, power)
     # Adding 1.5 * 2^23 rounds to an integer and leaves that in the lowest bits.
@@ -54,49 +70,29 @@ def exp(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 exp.defjvps(lambda tangent, result, _: tangent * result)
 
 
-def _larger(a: Array, b: Array | float) -> Array:
-    # One instruction, where `jnp.maximum` takes several.
-    return jnp.where(a > b, a, b)
+def _maximum(fold: Fold) -> Array:
+    return fold(LARGEST, lambda scores, _: scores)
 
 
-def _fold(
-    merge: Callable[[Array, Array], Array], term: Term, count: Array, neutral: float
-) -> Array:
-    def step(group: Array, total: Array) -> Array:
-        for offset in range(UNROLL):
-            total = merge(total, term(group * UNROLL + offset))
-        return total
-
-    start = jnp.full_like(jax.eval_shape(term, count), neutral)
-    return lax.fori_loop(0, lax.div(count + UNROLL - 1, UNROLL), step, start)
+def _log_sum(fold: Fold) -> Array:
+    top = lax.stop_gradient(_maximum(fold))
+    scaled = fold(TOTAL, lambda scores, _: exp(scores - top))
+    return top + jnp.log(jnp.maximum(scaled, 0.5))  # under 1 only if all is forbidden
 
 
-def _maximum(term: Term, count: Array) -> Array:
-    return _fold(_larger, term, count, LOG_ZERO)
+def _proportional(fold: Fold, total: Array) -> Term:
+    return lambda scores, _: exp(scores - total)
 
 
-def _log_sum(term: Term, count: Array) -> Array:
-    top = lax.stop_gradient(_maximum(term, count))
-    scaled = _fold(jnp.add, lambda k: exp(term(k) - top), count, 0.0)
-    return top + jnp.log(_larger(scaled, 0.5))  # under 1 only if all is forbidden
-
-
-def _proportional(term: Term, count: Array, total: Array) -> Term:
-    return lambda k: exp(term(k) - total)
-
-
-def _all_to_the_first_best(term: Term, count: Array, total: Array) -> Term:
-    def earliness(k: Array) -> Array:
-        return jnp.where(term(k) == total, -k.astype(total.dtype), LOG_ZERO)
-
-    winner = -_maximum(earliness, count)
-    return lambda k: (winner == k).astype(total.dtype)
+def _all_to_the_first_best(fold: Fold, total: Array) -> Term:
+    first = -fold(LARGEST, lambda scores, k: jnp.where(scores == total, -k, LOG_ZERO))
+    return lambda _, k: (k == first).astype(total.dtype)
 
 
 def _first_maximum(scores: Array, axis: int) -> Array:
     # The gradient of `max` would split a tie between its winners.
-    winner = jax.nn.one_hot(scores.argmax(axis), scores.shape[axis], axis=axis)
-    return (winner * scores).sum(axis)
+    first = scores.argmax(axis, keepdims=True)
+    return jnp.take_along_axis(scores, first, axis, mode="clip").squeeze(axis)
 
 
 SUM = Semiring(_log_sum, _proportional, jax.nn.logsumexp)

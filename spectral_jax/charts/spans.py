@@ -6,6 +6,9 @@
 and the whole sentence are part of every tree. Add a log prior to the scores; forbid
 a span by `mask` or by a score of `-inf`. Cells past a sentence's end are ignored.
 
+With a fourth axis of labels, a tree gives each of its spans one label, and marginals
+and trees have that axis too.
+
 >>> scores = jnp.zeros((1, 4, 4)).at[0, 0, 1].set(1.0)  # favours words 0 and 1
 >>> jnp.argwhere(best(scores, jnp.array([3]))[0, :, 1]).tolist()
 [[0]]
@@ -14,142 +17,173 @@ a span by `mask` or by a score of `-inf`. Cells past a sentence's end are ignore
 """
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import layout
-from spectral_jax.charts.layout import Grid, Row
-from spectral_jax.charts.semirings import LOG_ZERO, MAX, SUM, Semiring
+from spectral_jax.charts import layout, schedules
+from spectral_jax.charts.cubic import Beam, Item, Parser, Rule
+from spectral_jax.charts.layout import Grid
+from spectral_jax.charts.operations import Batch, Chart
+from spectral_jax.charts.semirings import LOG_ZERO, Semiring
 
-Scores = Float[Array, "b n n"]
+Scores = Float[Array, "b n n *labels"]
 Lengths = Int[Array, " b"]
-Spans = Bool[Array, "b n n"]
+Mask = Bool[Array, "b n n"]
+Spans = Bool[Array, "b n n *labels"]
+Totals = Float[Array, " b"]
+
+_RULES = [Rule(left=0, right=0, first=0, last=0)]
+
+_jit = functools.partial(jax.jit, static_argnames="schedule")
 
 
-@jax.jit
+@_jit
 def log_partition(
-    scores: Scores, lengths: Lengths, mask: Spans | None = None
-) -> Float[Array, " b"]:
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Totals:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _log_partition(scores, lengths, mask)
+    return _batch(scores, lengths, mask, schedule).log_partition()
 
 
-@jax.jit
-def marginals(scores: Scores, lengths: Lengths, mask: Spans | None = None) -> Scores:
+@_jit
+def marginals(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Scores:
     """Each span's probability of being in the tree: the log partition's gradient."""
-    return expectations(scores, lengths, mask)[1]
+    return _batch(scores, lengths, mask, schedule).expectations()[1]
 
 
-@jax.jit
+@_jit
 def expectations(
-    scores: Scores, lengths: Lengths, mask: Spans | None = None
-) -> tuple[Float[Array, " b"], Scores]:
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> tuple[Totals, Scores]:
     """`log_partition` and `marginals` for the price of the second."""
-    return layout.with_gradient(_log_partition, _cells(scores), scores, lengths, mask)
+    return _batch(scores, lengths, mask, schedule).expectations()
 
 
-@jax.jit
-def best(scores: Scores, lengths: Lengths, mask: Spans | None = None) -> Spans:
+@_jit
+def best(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Spans:
     """The spans of the highest-scoring tree, or none if no tree is allowed.
 
     Ties go to the earliest split, so equal scores give the right-branching tree.
     """
-    return layout.in_tiles(_best, _cells(scores), scores, lengths, mask)
+    return _batch(scores, lengths, mask, schedule).decode(_search, 1)[1][:, 0]
 
 
-@jax.jit
-def minimum_risk(scores: Scores, lengths: Lengths, mask: Spans | None = None) -> Spans:
+@_jit
+def minimum_risk(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Spans:
     """The allowed tree with the most correct spans in expectation."""
-    expected = marginals(scores, lengths, mask)
-    return best(layout.unless_forbidden(scores, expected), lengths, mask)
+    expected = marginals(scores, lengths, mask, schedule)
+    return best(layout.unless_forbidden(scores, expected), lengths, mask, schedule)
 
 
-def _cells(scores: Array) -> int:
-    return 2 * scores.shape[1] ** 2
+@functools.partial(jax.jit, static_argnames=("k", "schedule"))
+def k_best(
+    scores: Scores,
+    lengths: Lengths,
+    k: int,
+    mask: Mask | None = None,
+    schedule: str = "auto",
+) -> tuple[Float[Array, "b k"], Bool[Array, "b k n n *labels"]]:
+    """The scores of the `k` best trees, best first, and the trees."""
+    return _batch(scores, lengths, mask, schedule).decode(_search, k)
 
 
-def _lay_out(scores: Array, lengths: Array, mask: Array | None) -> tuple[Grid, Array]:
-    batch, n, _ = scores.shape
-    allowed = layout.in_sentence(n, lengths) & (True if mask is None else mask)
-    return Grid(n, batch), layout.to_chart(layout.permit(allowed, scores))
+@_jit
+def sample(
+    key: Array,
+    scores: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    schedule: str = "auto",
+) -> Spans:
+    """A tree for each sentence, drawn in proportion to its weight."""
+    return _batch(scores, lengths, mask, schedule).decode(_search, 1, key)[1][:, 0]
 
 
-def _log_partition(scores: Array, lengths: Array, mask: Array | None) -> Array:
-    total = _whole(SUM, *_lay_out(scores, lengths, mask), lengths)
-    return layout.settle(total, lengths)
+@_jit
+def entropy(
+    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
+) -> Totals:
+    """The entropy of the distribution over trees, in nats."""
+    return _batch(scores, lengths, mask, schedule).entropy()
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _whole(plus: Semiring, grid: Grid, scores: Array, lengths: Array) -> Array:
-    return _inside(plus, grid, scores, lengths)[0]
+@_jit
+def kl(
+    p: Scores,
+    q: Scores,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    schedule: str = "auto",
+) -> Totals:
+    """KL(p ‖ q) between two distributions over trees, in nats."""
+    schedules.check_shapes(lengths, q=(q, p.shape[1:]))
+    return _batch(p, lengths, mask, schedule).kl(_batch(q, lengths, mask, schedule))
 
 
-def _inside(
-    plus: Semiring, grid: Grid, scores: Array, lengths: Array
-) -> tuple[Array, tuple]:
-    def widen(row: Row, charts: tuple[Array, Array]) -> tuple[Array, Array]:
-        inside, totals = charts
-        total = row.splits.join(plus, inside, inside)
-        inside = row.cells.write(inside, total + row.cells.read(scores))
-        return inside, row.cells.write(totals, total)
+def _batch(scores: Array, lengths: Array, mask: Array | None, schedule: str) -> Batch:
+    n, labels = max((*scores.shape[1:3], 1)), scores.shape[3:4]
+    schedules.check_shapes(
+        lengths, scores=(scores, (n, n, *labels)), mask=(mask, (n, n))
+    )
 
-    words = grid.words.cells.write(grid.full(), grid.words.cells.read(scores))
-    inside, totals = grid.upward(widen, (words, jnp.zeros_like(scores)))
-    return inside[lengths - 1, jnp.arange(grid.lanes)], (inside, totals, lengths)
+    def allowed(lengths: Array) -> Array:
+        spans = layout.in_sentence(n, lengths) & (True if mask is None else mask)
+        return spans[..., None] if labels else spans
 
-
-def _outside(
-    plus: Semiring, grid: Grid, saved: tuple, weights: Array
-) -> tuple[Array, None]:
-    inside, totals, lengths = saved
-
-    def narrow(row: Row, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-        as_left, as_right = sums
-        marginal = row.cells.read(as_left) + row.cells.read(as_right)
-        return row.splits.divide(
-            plus, marginal, row.cells.read(totals), (inside, inside), sums
-        )
-
-    whole = grid.full(0.0).at[lengths - 1, jnp.arange(grid.lanes)].set(weights)
-    as_left, as_right = grid.downward(narrow, (whole, grid.full(0.0)))
-    return grid.trim(as_left + as_right), None
+    return Batch.of(Chart(_inside, 2 * n**2, schedule), scores, lengths, n, allowed)
 
 
-_whole.defvjp(_inside, _outside)
+def _parser(wide: bool, scores: Array, lengths: Array) -> Parser:
+    whole = Item(0, lengths[:, None] - 1, 0)
+    return Parser(Grid.of(scores.shape[1], lengths, wide), _RULES, [whole])
 
 
-def _best(scores: Array, lengths: Array, mask: Array | None) -> Array:
-    grid, chart = _lay_out(lax.stop_gradient(scores), lengths, mask)
-    total, (inside, _, _) = _inside(MAX, grid, chart, lengths)
-    tree = _backtrack(inside.reshape(grid.n + 1, -1, grid.lanes), lengths, grid.n)
-    return tree & (total > LOG_ZERO / 2)[:, None, None]
+def _lay_out(plus: Semiring, scores: Array) -> tuple[Array, Array]:
+    spans = plus.reduce(scores, 3) if scores.ndim > 3 else scores
+    return layout.lanes_last(spans)[None], jnp.zeros((len(spans), 1), spans.dtype)
 
 
-def _backtrack(inside: Array, lengths: Array, n: int) -> Array:
-    """Follows the best splits down from the whole sentence, one phrase per step.
+def _inside(plus: Semiring, wide: bool, scores: Array, lengths: Array) -> tuple:
+    lay_out = functools.partial(_lay_out, plus)
+    return _parser(wide, scores, lengths).inside(plus, lay_out, scores)
 
-    Phrases are numbered in the order their brackets open. The left child of phrase p
-    is then p + 1, and the right child comes after the left one's `split` phrases.
-    """
-    sentence, number = jnp.arange(len(lengths)), jnp.arange(n)[:, None]
 
-    def descend(p: Array, phrases: tuple[Array, Array]) -> tuple[Array, Array]:
-        starts, extents = phrases
-        start, extent, k = starts[p], extents[p], number
-        cell = lambda *place: inside.at[*place, sentence].get(mode="clip")  # noqa: E731
-        halves = cell(k, start) + cell(extent - 1 - k, start + k + 1)
-        split = jnp.where(k < extent, halves, -jnp.inf).argmax(0)
-        left = (number == p + 1) & (split > 0)
-        right = (number == p + 1 + split) & (split < extent - 1)
-        return (
-            jnp.select([left, right], [start, start + split + 1], starts),
-            jnp.select([left, right], [split, extent - 1 - split], extents),
-        )
+def _search(k: int, wide: bool, scores: Array, lengths: Array, uniforms: Any) -> tuple:
+    beam, parser = Beam(k, uniforms), _parser(wide, scores, lengths)
+    totals, phrases = parser.descend(*_lay_out(beam.plus, scores), beam)
+    batch, n = scores.shape[:2]
+    word = jnp.broadcast_to(jnp.arange(n), (batch, k, n))
+    start = jnp.concatenate([word, jnp.where(phrases.extent, phrases.start, n)], 2)
+    spans = [start, jnp.concatenate([0 * word, phrases.extent], 2)]
+    if scores.ndim > 3:
+        totals, spans = _label(parser.grid, beam, scores, lengths, totals, spans)
+    found = (totals > LOG_ZERO / 2)[..., None] & (spans[0] < lengths[:, None, None])
+    sentence, tree, _ = jnp.ogrid[:batch, :k, :1]
+    blank = jnp.zeros((batch, k, *scores.shape[1:]), bool)
+    return totals, blank.at[sentence, tree, *spans].set(found, mode="drop")
 
-    extents = jnp.where(number == 0, jnp.maximum(lengths - 1, 0), 0).astype(int)
-    starts, extents = lax.fori_loop(0, n - 2, descend, (0 * extents, extents))
-    words = (number < lengths[:, None, None]) & (number.T == 0)
-    return words.at[sentence, starts, extents].set(lengths > 0)
+
+def _label(
+    grid: Grid, beam: Beam, scores: Array, lengths: Array, totals: Array, spans: list
+) -> tuple[Array, list]:
+    """Carries the beam on through a choice of label for each span of its trees."""
+    sentence, label = jnp.arange(len(scores))[:, None], jnp.arange(scores.shape[3])
+
+    def choose(i: Array, state: tuple) -> tuple:
+        totals, (starts, extents, _) = state
+        options = scores.at[sentence, starts[..., i], extents[..., i]].get(mode="clip")
+        is_span = starts[..., i, None] < lengths[:, None, None]
+        options = jnp.where(is_span, options, jnp.where(label, -jnp.inf, 0))
+        totals, spans, chosen = beam.extend(grid.n + i, *state, options)
+        return totals, [*spans[:2], spans[2].at[..., i].set(chosen)]
+
+    return grid.sweep(choose, (totals, [*spans, 0 * spans[0]]), spans[0].shape[2])
