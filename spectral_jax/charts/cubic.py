@@ -263,6 +263,6 @@ class _Cells:
 
 
 def _look_up(rules: Sequence[Rule], number: Array) -> Rule:
-    """`rules[number]`, from columns that are packed in integers, three bits to a row."""
+    """`rules[number]`, from columns packed in integers, three bits to a row."""
     columns = 8 ** np.arange(len(rules)) @ np.array(rules)
     return Rule._make(each and each >> 3 * number & 7 for each in columns.tolist())

@@ -137,7 +137,7 @@ class _Step:
         return rows[self.case[:, 0], 0, self.offset[:, 0]][None, None]
 
     def phrases(self, joined: Array, span: Array, stop: Array) -> tuple[Array, ...]:
-        """The phrases as left parts, as right parts, and sealed, with a row per head."""
+        """The phrases as left parts, as right parts, and sealed."""
         rules, phrases = self.rules, joined + span
         has_left, has_right = self.offset > 0, self.offset < self.extent
 
@@ -201,7 +201,7 @@ def inside(
     root = jnp.maximum(lengths - 1, 0), 0, n, jnp.arange(grid.lanes)
 
     def outside(marginals: Array) -> Scores:
-        left, right = rules.blank(weights.arcs, 0)
+        left, right = rules.blank(weights.arcs, 0.0)
         state = (
             (left.at[root].set(marginals), right),
             jax.tree.map(jnp.zeros_like, weights),

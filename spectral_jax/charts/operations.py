@@ -118,8 +118,14 @@ def _expectations(chart: Chart, plus: Semiring) -> Callable:
         has_tree = (totals > LOG_ZERO / 2) & (lengths > 0)
         return _settle(totals, lengths), outside(has_tree.astype(totals.dtype))
 
-    plain = functools.partial(both, True)
-    return schedules.with_hessian(_scheduled(chart, both), plain)
+    def slope(wide: bool, direction: Any, scores: Any, lengths: Array) -> Any:
+        return jax.jvp(lambda x: both(wide, x, lengths)[1], [scores], [direction])[1]
+
+    return schedules.with_hessian(
+        _scheduled(chart, both),
+        _scheduled(chart, slope),
+        functools.partial(slope, True),
+    )
 
 
 def _settle(totals: Array, lengths: Array, empty: Array | int = 0) -> Array:

@@ -1,8 +1,8 @@
 """What every chart shares: its two schedules, its derivatives and its input checks.
 
-The `cpu` schedule loops over splits inside a loop over widths, skips masked work and
-has a hand-written outside pass. The `wide` one takes all splits of a width at once,
-which suits a GPU or TPU, and is plain code that JAX differentiates to any order.
+The `cpu` schedule loops over splits inside a loop over widths and skips masked work, so
+JAX cannot reverse it. The `wide` one takes all splits of a width at once, which suits a
+GPU or TPU, and is plain code that JAX differentiates to any order.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from spectral_jax.errors import InputError
@@ -66,33 +67,31 @@ def with_gradient(total: Callable, expectations: Callable) -> Callable:
     return function
 
 
-def with_hessian(fast: Callable, plain: Callable) -> Callable:
-    """`with_derivatives` for totals and their gradient, at the speed of `fast`.
+def with_hessian(expectations: Callable, fast: Callable, plain: Callable) -> Callable:
+    """`expectations(scores, *rest)`, totals and their gradient, with every derivative.
 
-    `fast` needs forward mode only: a Hessian H is symmetric, so H v is its own
-    transpose. JAX learns this from the symmetric system [[0, 1], [1, -H]] x = (v, 0),
-    which (H v, v) solves. Only third and higher derivatives run `plain`.
+    `fast(v, scores, *rest)` and `plain` both multiply v by the Hessian H. `fast` needs
+    no reverse mode, since H is its own transpose. JAX learns that from the symmetric
+    system [[0, 1], [1, -H]] x = (v, 0), which (H v, v) solves. Only third and higher
+    derivatives run `plain`.
     """
 
     def rule(primals: tuple, tangents: tuple) -> tuple:
-        (scores, *rest), v = primals, tangents[0]
+        v, unravel = ravel_pytree(tangents[0])
 
-        def plus_h(function: Callable, a: Any, b: Any) -> Any:
-            h_b = jax.jvp(lambda x: function(x, *rest)[1], (scores,), (b,))[1]
-            return jax.tree.map(jnp.add, a, h_b)
+        def times_h(product: Callable, v: Array) -> Array:
+            return ravel_pytree(product(unravel(v), *primals))[0]
 
-        def system(x: tuple) -> tuple:
-            return x[1], plus_h(plain, x[0], jax.tree.map(jnp.negative, x[1]))
-
-        def solve(_: Callable, y: tuple) -> tuple:
-            return plus_h(fast, y[1], y[0]), y[0]
-
-        zero = jax.tree.map(jnp.zeros_like, v)
-        h_v, _ = lax.custom_linear_solve(system, (v, zero), solve, symmetric=True)
+        h_v, _ = lax.custom_linear_solve(
+            lambda x: jnp.stack([x[1], x[0] - times_h(plain, x[1])]),
+            jnp.stack([v, jnp.zeros_like(v)]),
+            lambda _, y: jnp.stack([y[1] + times_h(fast, y[0]), y[0]]),
+            symmetric=True,
+        )
         totals, gradient = function(*primals)
-        return (totals, gradient), (dot(gradient, v), h_v)
+        return (totals, gradient), (dot(gradient, tangents[0]), unravel(h_v))
 
-    function = jax.custom_jvp(lambda *args: fast(*args))
+    function = jax.custom_jvp(lambda *args: expectations(*args))
     function.defjvp(rule)
     return function
 
