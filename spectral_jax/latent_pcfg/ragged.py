@@ -34,6 +34,20 @@ def distinct(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, list[
     return ids, [np.frombuffer(row, np.int32) for row in table]
 
 
+def tiles(sizes: np.ndarray, tile: int, total: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where groups begin in `total` tiles, and each tile's group. Tile 0 stays empty."""
+    count = -(-sizes // tile)
+    group = np.repeat(np.arange(len(sizes), dtype=np.int32), count)
+    return (1 + np.cumsum(count) - count) * tile, np.pad(
+        group, (1, total - 1 - len(group))
+    )
+
+
+def rounded(size: int, unit: int) -> int:
+    """`size` rounded up to two binary digits, so that like corpora compile alike."""
+    return size + -size % max(unit, 1 << size.bit_length() >> 2)
+
+
 def concatenate(tables: Sequence[Any]) -> Any:
     """Joins named tuples of columns."""
     return type(tables[0])(*map(np.concatenate, zip(*tables)))

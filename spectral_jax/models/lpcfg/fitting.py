@@ -15,6 +15,7 @@ from spectral_jax.latent_pcfg import (
     grammar,
     heads,
     lexicon,
+    projection,
     spectral,
     treebank,
 )
@@ -80,12 +81,11 @@ def fit(
                 task="EM",
             ).state
         noise = config.noise if turn >= len(views) else 0.0
-        nodes = spectral.project(bank, views[turn % len(views)], m, noise, rng)
+        nodes = projection.project(bank, views[turn % len(views)], m, noise, rng)
         return spectral.estimate(bank, tensor_of, nodes, smoothing)
 
-    # EM spreads its own batches over the cores.
-    states, each_model = [], map if config.estimator == "em" else parallel.imap
-    for each in each_model(learn, range(models)):
+    states = []
+    for each in map(learn, range(models)):
         states.append(each)
         run.step("Estimating", len(states), models)
     bank, roots = banks[0], grammar.root_counts(banks[0])
