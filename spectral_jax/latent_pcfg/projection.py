@@ -6,7 +6,6 @@ host, and the SVDs of many symbols are one array function.
 """
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -88,9 +87,9 @@ def project(
     """Reduces each node's features to `m` numbers a side; unused dimensions stay zero.
 
     `noise` is the deviation of a random log scale for each feature, which gives the
-    perturbed models of Narayan and Cohen (2015). Spare rows round the number of nodes.
+    perturbed models of Narayan and Cohen (2015).
     """
-    shape = 2, ragged.rounded(len(bank.symbol), 1024), m
+    shape = 2, len(bank.symbol), m
     if m == 1:
         return Projections(*np.ones(shape, np.float32))
     members = ragged.members(bank.symbol, len(bank.symbols))
@@ -214,22 +213,18 @@ def _batches(
 ) -> Iterator[tuple[np.ndarray, Batch]]:
     """Runs of symbols in arrays of one shape, which has room for the largest symbol."""
     sizes = np.array([[len(each.frequency) for each in side] for side in counts])
-    needs = np.vstack([-(-sizes // _TILE), list(map(len, members)), [1] * len(members)])
+    needs = np.vstack([-(-sizes // _TILE), list(map(len, members))])
     tiles = ragged.rounded(int(needs[:2].max()) + 1, 64)
     nodes = ragged.rounded(int(needs[2].max()), 2 * _CHUNK)
-    room, cuts = np.array([tiles - 1, tiles - 1, nodes, _SYMBOLS])[:, None], [0]
-    while cuts[-1] < len(members):
-        fit = (needs[:, cuts[-1] :][:, :_SYMBOLS].cumsum(axis=1) <= room).all(axis=0)
-        cuts.append(cuts[-1] + fit.sum())
     k, masses = m - 1 + _OVERSAMPLING, bank.counts(bank.symbol, len(members))
 
-    for low, high in itertools.pairwise(cuts):
-        own, filled = np.concatenate(members[low:high]), needs[2, low:high]
-        first, owner = zip(*(ragged.tiles(s[low:high], _TILE, tiles) for s in sizes))
+    for run in ragged.runs(needs, [tiles - 1, tiles - 1, nodes], _SYMBOLS):
+        own, filled = np.concatenate(members[run]), needs[2, run]
+        first, owner = zip(*(ragged.tiles(s[run], _TILE, tiles) for s in sizes))
         feature = [np.zeros((nodes, c[0].feature.shape[1]), np.int32) for c in counts]
         scale, mean = np.zeros((2, 2, tiles * _TILE))
         start, row = np.zeros((tiles * _TILE, k)), 0
-        for i, symbol in enumerate(range(low, high)):
+        for i, symbol in enumerate(range(run.start, run.stop)):
             for side in 0, 1:
                 numbers, count, kept = counts[side][symbol]
                 at = slice(first[side][i], first[side][i] + len(count))
@@ -247,9 +242,9 @@ def _batches(
             )
             for f, o, *v in zip(feature, owner, scale, mean)
         )
-        columns = np.repeat(np.arange(high - low), filled), bank.weight[own]
+        columns = np.repeat(np.arange(len(filled)), filled), bank.weight[own]
         padded = (np.pad(x, (0, nodes - len(own))).reshape(-1, _CHUNK) for x in columns)
-        mass = np.pad(masses[low:high], (0, _SYMBOLS - high + low))
+        mass = np.pad(masses[run], (0, _SYMBOLS - len(filled)))
         yield (
             own,
             Batch._make([phi, psi, *padded, mass, start.reshape(tiles, _TILE, k)]),

@@ -1,6 +1,6 @@
 """Grouping and joining rows of integers, without a loop over the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,20 @@ def distinct(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, list[
 
 
 def tiles(sizes: np.ndarray, tile: int, total: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where groups begin in `total` tiles, and each tile's group. Tile 0 stays empty."""
+    """Where groups begin in `total` tiles, and each tile's group. Tile 0 is spare."""
     count = -(-sizes // tile)
     group = np.repeat(np.arange(len(sizes), dtype=np.int32), count)
     return (1 + np.cumsum(count) - count) * tile, np.pad(
         group, (1, total - 1 - len(group))
     )
+
+
+def runs(needs: np.ndarray, room: Sequence[int], most: int) -> Iterator[slice]:
+    """Runs of at most `most` columns of `needs`, whose sums by row fit in `room`."""
+    low = 0
+    while low < needs.shape[1]:
+        fits = needs[:, low : low + most].cumsum(axis=1).T <= room
+        yield slice(low, low := low + int(fits.all(axis=1).sum()))
 
 
 def rounded(size: int, unit: int) -> int:

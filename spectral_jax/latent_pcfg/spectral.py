@@ -4,7 +4,6 @@ Every node of every tree is a sample. Drawing one node per tree, as the figure d
 would weight nodes by 1 / tree size, which ties the inside to the outside.
 """
 
-import functools
 from typing import Any
 
 import jax
@@ -20,8 +19,8 @@ from spectral_jax.latent_pcfg.treebank import Treebank
 _RULE_PRIORS = (3.0, 12.0, 30.0)
 """A cumulant of order k keeps √n / (√n + prior[k]) of its value, after n uses."""
 
-_TILE = 64
-"""Uses of one rule that are summed in one step."""
+_TILE, _RULES = 32, 64
+"""The uses of one rule that are summed in a step, and the most rules in a batch."""
 
 
 def estimate(
@@ -32,20 +31,25 @@ def estimate(
 ) -> grammar.States:
     """Equations 2 to 4, divided by the probabilities of the plain PCFG."""
     tensor, (y, z) = grammar.tensor_of_nodes(bank, tensor_of), map(np.asarray, nodes)
-    uses = np.argsort(tensor, kind="stable")[np.count_nonzero(tensor < 1) :]
-    sizes = np.bincount(tensor[uses], minlength=1)
-    tiles = ragged.rounded(len(sizes) + len(uses) // _TILE + 1, 64)
-    first, rule = ragged.tiles(sizes, _TILE, tiles)
-    slots = ragged.ranges(first, sizes)[1]
-    family = np.zeros((3, tiles * _TILE), np.int32)
-    weight = np.zeros(family.shape[1])
-    family[:, slots] = uses, bank.left[uses], bank.right[uses]
-    weight[slots] = bank.weight[uses]
-    tiled = rule, weight.reshape(-1, _TILE), *family.reshape(3, -1, _TILE)
-    with jax.enable_x64(True):
-        tensors = rule_tensors(
-            nodes, tiled, smoothing, rules=ragged.rounded(len(sizes), 32)
-        )
+    uses = ragged.members(
+        np.where(tensor > 0, tensor, -1), int(tensor_of.max(initial=0)) + 1
+    )
+    sizes = np.array(list(map(len, uses)))
+    needs = -(-sizes[None] // _TILE)
+    tiles = ragged.rounded(int(needs.max()) + 1, 128)
+    tensors = np.empty((len(uses), *[y.shape[1]] * 3), np.float32)
+
+    def average(run: slice) -> None:
+        first, rule = ragged.tiles(sizes[run], _TILE, tiles)
+        node = np.full((tiles, _TILE), -1)
+        node.flat[ragged.ranges(first, sizes[run])[1]] = np.concatenate(uses[run])
+        children = y.take(bank.left[node], axis=0), y.take(bank.right[node], axis=0)
+        parent = z.take(node, axis=0) * (bank.weight[node] * (node >= 0))[..., None]
+        with jax.enable_x64(True):
+            found = rule_tensors(rule, parent, *children, smoothing)
+        tensors[run] = np.asarray(found)[: len(first)]
+
+    list(parallel.imap(average, ragged.runs(needs, [tiles - 1], _RULES)))
     entries, used = lexicon.entries(bank)
     weighted = z[bank.leaves] * bank.weight[bank.leaves, None]
     words = ragged.sums(used, weighted, len(entries.count)) / entries.count[:, None]
@@ -53,32 +57,31 @@ def estimate(
     weighted = y[bank.roots] * bank.weight[bank.roots, None]
     sums = ragged.sums(bank.symbol[bank.roots], weighted, len(bank.symbols))
     root = grammar.root_vectors(bank, sums, neutral, smoothing)
-    return grammar.States(np.asarray(tensors)[: len(sizes)], words, neutral, root)
+    return grammar.States(tensors, words, neutral, root)
 
 
-@functools.partial(parallel.jit, static_argnames="rules")
+@parallel.jit
 def rule_tensors(
-    nodes: Projections, uses: Any, smoothing: Any, *, rules: int
+    rule: Int[Array, " tiles"],
+    parent: Float[Array, "tiles uses m"],
+    left: Float[Array, "tiles uses m"],
+    right: Float[Array, "tiles uses m"],
+    smoothing: Any,
 ) -> Float[Array, "rules m m m"]:
     """Each rule's smoothed mean of z ⊗ y ⊗ y; the PCFG's tensor for one without uses.
 
-    `uses` holds the rule of each tile, and its weights, parents and two children. The
-    tiles of a rule follow each other.
+    A tile holds uses of one rule. Their weights are folded into the parents' z.
     """
-    (y, z), m = nodes, nodes.y.shape[1]
 
-    def add(state: Any, tile: Any) -> tuple[Any, None]:
-        (tensors, total, previous), (rule, weight, parent, left, right) = state, tile
-        pairs = y[left, :, None].astype(weight.dtype) * y[right, None, :]
-        above = weight[:, None] * z[parent]
-        found = jnp.einsum("ei,ejk->ijk", above, pairs, precision="highest")
-        total = total * (rule == previous) + found
-        smoothed = _smooth(total, smoothing).astype(tensors.dtype)
-        return (tensors.at[rule].set(smoothed), total, rule), None
+    def add(total: Array, tile: Any) -> tuple[Array, None]:
+        rule, parent, left, right = tile
+        pairs = left[:, :, None].astype(total.dtype) * right[:, None, :]
+        found = jnp.einsum("ei,ejk->ijk", parent, pairs, precision="highest")
+        return total.at[rule].add(found), None
 
-    tensors = jnp.zeros((rules, m, m, m), y.dtype).at[:, 0, 0, 0].set(1)
-    start = tensors, jnp.zeros((m, m, m), uses[1].dtype), uses[0][0]
-    return jax.lax.scan(add, start, uses)[0][0]
+    sums = jnp.zeros((_RULES, *[parent.shape[-1]] * 3), parent.dtype)
+    sums = jax.lax.scan(add, sums, (rule, parent, left, right))[0]
+    return jax.vmap(_smooth, (0, None))(sums, smoothing)
 
 
 def _smooth(total: Array, smoothing: Array) -> Array:

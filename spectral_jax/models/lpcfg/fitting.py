@@ -65,7 +65,13 @@ def fit(
     banks = list(parallel.imap(build, config.binarisations[:models]))
     skeletons = [grammar.skeleton(bank, config.min_rule_count) for bank in banks]
     m = 1 if config.estimator == "counts" else config.m
-    _check_size(m, models, skeletons, banks[0])
+    most = max(int(each.tensor.max(initial=0)) for each in skeletons)
+    entries = lexicon.entries(banks[0])[0]
+    if (size := 4 * models * m * (most * m**2 + len(entries.count))) > _MOST_BYTES:
+        raise InputError(
+            f"the parameters would take {size / 2**30:.1f} GB, past the limit of 1; "
+            "lower --m or --models, or raise --min_rule_count"
+        )
 
     def learn(i: int) -> grammar.States:
         turn, k = divmod(i, len(banks))
@@ -84,9 +90,11 @@ def fit(
         nodes = projection.project(bank, views[turn % len(views)], m, noise, rng)
         return spectral.estimate(bank, tensor_of, nodes, smoothing)
 
-    states = []
-    for each in map(learn, range(models)):
-        states.append(each)
+    # Each model's tensors go to their place at once, so that they are held only once.
+    states, tensors = [], np.zeros((models, most + 1, m, m, m), np.float32)
+    for each, own in zip(map(learn, range(models)), tensors):
+        own[: len(each.tensors)] = each.tensors
+        states.append(each := each._replace(tensors=own[:0]))
         run.step("Estimating", len(states), models)
     bank, roots = banks[0], grammar.root_counts(banks[0])
     vocabularies = {
@@ -95,8 +103,8 @@ def fit(
         "tags": bank.tags,
         "wrapper": _commonest_wrapper(given),
     }
-    stacked = grammar.stack(skeletons), grammar.stack(states)
-    params = grammar.Params(lexicon.entries(bank)[0], roots / roots.sum(), *stacked)
+    stacked = grammar.stack(skeletons), grammar.stack(states)._replace(tensors=tensors)
+    params = grammar.Params(entries, roots / roots.sum(), *stacked)
     return Model(config, vocabularies, params)
 
 
@@ -139,18 +147,6 @@ def _usable(
     tags = given.tags.rewrite(lambda tag: tokens.bare(tag) or brackets.NO_TAG)
     words = given.words.rewrite(tokens.unescaped)
     return given.replace(words=words, tags=tags), counts[kept]
-
-
-def _check_size(
-    m: int, models: int, skeletons: list[grammar.Skeleton], bank: treebank.Treebank
-) -> None:
-    tensors = max(int(each.tensor.max(initial=0)) for each in skeletons)
-    size = 4 * models * m * (tensors * m**2 + len(lexicon.entries(bank)[0].count))
-    if size > _MOST_BYTES:
-        raise InputError(
-            f"the parameters would take {size / 2**30:.1f} GB, past the limit of 1; "
-            "lower --m or --models, or raise --min_rule_count"
-        )
 
 
 def _commonest_wrapper(sentences: Columns) -> tuple[str, ...]:
