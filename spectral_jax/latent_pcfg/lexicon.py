@@ -172,7 +172,7 @@ class Lexicon:
         """
         counted = np.column_stack([np.ones(len(means)), means])
         sums = [
-            ragged.sums(pair, counted * count[:, None], len(keys))
+            ragged.sums(pair, counted, len(keys), count)
             for (keys, pair), count, _ in zip(self._pairs, self._counted, _STATE_PRIORS)
         ]
 

@@ -93,7 +93,7 @@ def project(
     if m == 1:
         return Projections(*np.ones(shape, np.float32))
     members = ragged.members(bank.symbol, len(bank.symbols))
-    counts = list(parallel.imap(functools.partial(_count, bank, members), view))
+    counts = [_count(bank, members, side) for side in view]
     found = np.zeros(shape, np.float32)
 
     def reduce(task: tuple[np.ndarray, Batch]) -> None:
@@ -182,13 +182,14 @@ def _inverse(values: Array) -> Array:
 def _count(
     bank: Treebank, members: list[np.ndarray], function: features.FeatureFunction
 ) -> list[_Counts]:
-    templates, found = list(map(np.asarray, function(bank))), []
+    templates = list(map(np.asarray, function(bank)))
     if not templates or any(each.shape != bank.symbol.shape for each in templates):
         raise InputError(
             "a feature function must return a list of arrays of shape "
             f"{bank.symbol.shape}, with one value for each node"
         )
-    for nodes in members:
+
+    def of_symbol(nodes: np.ndarray) -> _Counts:
         feature, total = np.empty((len(templates), len(nodes)), int), 0
         for row, template in zip(feature, templates):
             own = template[nodes]
@@ -199,8 +200,9 @@ def _count(
         count = np.bincount(feature.ravel(), np.tile(weight, len(templates)))
         kept = (count > weight.min()) & (np.bincount(feature.ravel()) < len(nodes))
         number = np.cumsum(kept, dtype=np.int32) * kept - 1
-        found.append(_Counts(number[feature].T, count[kept], kept))
-    return found
+        return _Counts(number[feature].T, count[kept], kept)
+
+    return list(parallel.imap(of_symbol, members))
 
 
 def _batches(
@@ -214,7 +216,7 @@ def _batches(
     """Runs of symbols in arrays of one shape, which has room for the largest symbol."""
     sizes = np.array([[len(each.frequency) for each in side] for side in counts])
     needs = np.vstack([-(-sizes // _TILE), list(map(len, members))])
-    tiles = ragged.rounded(int(needs[:2].max()) + 1, 64)
+    tiles = ragged.rounded(int(needs[:2].max()) + 1, 128)
     nodes = ragged.rounded(int(needs[2].max()), 2 * _CHUNK)
     k, masses = m - 1 + _OVERSAMPLING, bank.counts(bank.symbol, len(members))
 

@@ -14,9 +14,11 @@ def members(group: np.ndarray, groups: int) -> list[np.ndarray]:
     return np.split(order, np.searchsorted(group[order], np.arange(groups + 1)))[1:-1]
 
 
-def sums(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
-    """Row `g` is the sum of the rows of `values` whose `group` is `g`."""
-    return np.stack([np.bincount(group, each, groups) for each in values.T], axis=1)
+def sums(
+    group: np.ndarray, values: np.ndarray, groups: int, weight: Any = 1
+) -> np.ndarray:
+    """Row `g` is the weighted sum of the rows of `values` whose `group` is `g`."""
+    return np.stack([np.bincount(group, x * weight, groups) for x in values.T], axis=1)
 
 
 def ranges(first: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +49,7 @@ def runs(needs: np.ndarray, room: Sequence[int], most: int) -> Iterator[slice]:
     """Runs of at most `most` columns of `needs`, whose sums by row fit in `room`."""
     low = 0
     while low < needs.shape[1]:
-        fits = needs[:, low : low + most].cumsum(axis=1).T <= room
+        fits = room >= needs[:, low : low + most].cumsum(axis=1).T
         yield slice(low, low := low + int(fits.all(axis=1).sum()))
 
 

@@ -51,11 +51,12 @@ def estimate(
 
     list(parallel.imap(average, ragged.runs(needs, [tiles - 1], _RULES)))
     entries, used = lexicon.entries(bank)
-    weighted = z[bank.leaves] * bank.weight[bank.leaves, None]
-    words = ragged.sums(used, weighted, len(entries.count)) / entries.count[:, None]
-    neutral = np.eye(y.shape[1])[0]
-    weighted = y[bank.roots] * bank.weight[bank.roots, None]
-    sums = ragged.sums(bank.symbol[bank.roots], weighted, len(bank.symbols))
+    tokens, roots, neutral = slice(len(used)), bank.roots, np.eye(y.shape[1])[0]
+    words = ragged.sums(used, z[tokens], len(entries.count), bank.weight[tokens])
+    words /= entries.count[:, None]
+    sums = ragged.sums(
+        bank.symbol[roots], y[roots], len(bank.symbols), bank.weight[roots]
+    )
     root = grammar.root_vectors(bank, sums, neutral, smoothing)
     return grammar.States(tensors, words, neutral, root)
 

@@ -14,7 +14,7 @@ _INDICES = re.compile(r"[-=]\d+")
 
 @dataclasses.dataclass(frozen=True)
 class Treebank:
-    """Every node of every tree. Tokens are numbered through the whole corpus.
+    """Every node of every tree. Tokens count through the corpus; node i is token i.
 
     Attributes:
       symbols: The grammar's symbols.

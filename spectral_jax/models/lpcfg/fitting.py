@@ -1,10 +1,11 @@
 """From trees to the parameters of an ensemble, by any of the estimators."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
-from spectral_jax import columns, limits, parallel, training
+from spectral_jax import columns, limits, training
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import brackets, tokens
 from spectral_jax.errors import InputError
@@ -58,15 +59,16 @@ def fit(
         )
     head_child = heads.find(given, trees, run)
 
+    @functools.lru_cache(maxsize=1)  # Quick to build, and large to keep.
     def build(name: str) -> treebank.Treebank:
         nodes = binarisation.binarise(trees, head_child, name)
         return treebank.build(given, trees, nodes, counts)
 
-    banks = list(parallel.imap(build, config.binarisations[:models]))
-    skeletons = [grammar.skeleton(bank, config.min_rule_count) for bank in banks]
+    names = config.binarisations[:models]
+    skeletons = [grammar.skeleton(build(each), config.min_rule_count) for each in names]
     m = 1 if config.estimator == "counts" else config.m
     most = max(int(each.tensor.max(initial=0)) for each in skeletons)
-    entries = lexicon.entries(banks[0])[0]
+    entries = lexicon.entries(build(names[-1]))[0]
     if (size := 4 * models * m * (most * m**2 + len(entries.count))) > _MOST_BYTES:
         raise InputError(
             f"the parameters would take {size / 2**30:.1f} GB, past the limit of 1; "
@@ -74,8 +76,8 @@ def fit(
         )
 
     def learn(i: int) -> grammar.States:
-        turn, k = divmod(i, len(banks))
-        bank, tensor_of = banks[k], skeletons[k].tensor
+        turn, k = divmod(i, len(names))
+        bank, tensor_of = build(names[k]), skeletons[k].tensor
         rng = np.random.default_rng([config.seed, i])
         if config.estimator == "em":
             return training.train(
@@ -96,7 +98,8 @@ def fit(
         own[: len(each.tensors)] = each.tensors
         states.append(each := each._replace(tensors=own[:0]))
         run.step("Estimating", len(states), models)
-    bank, roots = banks[0], grammar.root_counts(banks[0])
+    bank = build(names[(models - 1) % len(names)])
+    roots = grammar.root_counts(bank)
     vocabularies = {
         "symbols": tuple(symbol.encode() for symbol in bank.symbols),
         "words": bank.words,
