@@ -13,10 +13,10 @@ from spectral_jax.errors import InputError
 from spectral_jax.latent_pcfg import ragged
 from spectral_jax.latent_pcfg.grammar import Skeleton
 
-CELLS = 8208
+CELLS = 16_400
 """The columns of a chart. A power of two would put all its rows in one cache set."""
 
-MOST_SENTENCES, _MOST_TOKENS = 128, 1024
+MOST_SENTENCES, _MOST_TOKENS = 128, 1536
 _ITEMS_PER_WORD = 150
 """Four times the usual number. It bounds the work on a sentence with no clear parse."""
 
