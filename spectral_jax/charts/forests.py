@@ -86,7 +86,7 @@ def pack(hyperedges: Hyperedges, level: Int[np.ndarray, " e"]) -> Forest:
     slots = np.arange(len(order)) + np.repeat(np.cumsum(spare) - spare, sizes)
     bounds = np.zeros(capacity(len(sizes) + 1, 1024), np.int32)
     bounds[1 : len(sizes) + 1] = np.cumsum(sizes + spare) // BLOCK
-    blocks = capacity(int(bounds.max()), 32)
+    blocks = capacity(int(bounds.max()), 56)
 
     def packed(values: Any, fill: Any) -> np.ndarray:
         array = np.full(blocks * BLOCK, fill)

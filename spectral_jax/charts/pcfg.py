@@ -1,15 +1,16 @@
 """Inside-outside for a sparse PCFG, such as a treebank's with its thousands of rules.
 
 `log_partition` is the sum over trees, to differentiate. `inside_outside` is the fast
-way to the posteriors on a CPU. Its chart is `[symbol, cell]`. Cells are ordered by
-width, then start, then sentence, so the left children of a run of cells are themselves
-a run, and so are their right children, parents and siblings. The passes visit one
-`TILE` of cells at a time, and their loop bounds and rules are data: one compilation
-serves every length, batch size and binarisation.
+way to the posteriors on a CPU. Its charts, one of preterminals and one of phrases, are
+`[symbol, cell]`. Cells are ordered by width, then start, then sentence, so the left
+children of a run of cells are themselves a run, and so are their right children,
+parents and siblings. The passes visit one `TILE` of cells at a time, and their loop
+bounds and rules are data: one compilation serves every length and binarisation.
 
 Each cell holds values of at most 1 and a log scale, so long sentences stay in range.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,8 +24,11 @@ from spectral_jax.charts import forests, schedules, tensors
 from spectral_jax.charts.tensors import EMPTY
 
 TILE = 64
-_PAIRS, _RULES = 128, 256
-"""The most that a chunk of `Terms` holds, whose sums then stay in cache."""
+_PAIRS, _RULES, _GROUPS = 128, 256, 32
+"""The most that a chunk of rules holds, whose sums then stay in cache."""
+
+_FUSED = 4
+"""The rules in a group of `Products`, which are added up before they are stored."""
 
 
 class Rules(NamedTuple):
@@ -36,11 +40,11 @@ class Rules(NamedTuple):
     probability: Float[Array | np.ndarray, " r"]
 
 
-class Terms(NamedTuple):
-    """The terms of `target += probability · Σ_k first(k) · second(k)`, in chunks.
+class Sums(NamedTuple):
+    """Rules `target += probability · Σₖ first(k) · second(k)`, in chunks.
 
-    Rules with the same `pair` of symbols share its sum over `k`. The chunks of kind `i`
-    run from `bounds[i]` to the next bound.
+    Rules with the same `pair` of symbols share its sum. The chunks of kind `i` run from
+    `bounds[i]` to the next bound.
     """
 
     first: Int[Array | np.ndarray, "chunks pairs"]
@@ -48,14 +52,31 @@ class Terms(NamedTuple):
     pair: Int[Array | np.ndarray, "chunks rules"]
     target: Int[Array | np.ndarray, "chunks rules"]
     probability: Float[Array | np.ndarray, "chunks rules"]
-    bounds: Int[Array | np.ndarray, " kinds"]
+    bounds: Int[Array | np.ndarray, " 3"]
+
+
+class Products(NamedTuple):
+    """Likewise for rules whose `second` symbol is a preterminal, and so has one `k`."""
+
+    first: Int[Array | np.ndarray, "chunks fused groups"]
+    second: Int[Array | np.ndarray, "chunks fused groups"]
+    probability: Float[Array | np.ndarray, "chunks fused groups"]
+    target: Int[Array | np.ndarray, "chunks groups"]
+    bounds: Int[Array | np.ndarray, " 3"]
 
 
 class Groups(NamedTuple):
-    """The rules as each pass needs them."""
+    """The symbol of each row of the two charts, and the rules as each pass needs them.
 
-    inside: Terms
-    outside: Terms
+    Rules of kind 0 have their `second` symbol on the right, and of kind 1 on the left.
+    """
+
+    preterminals: Int[Array | np.ndarray, " t"]
+    phrases: Int[Array | np.ndarray, " p"]
+    two_words: Products
+    upwards: tuple[Sums, Products]
+    down_to_phrases: tuple[Sums, Products]
+    down_to_words: tuple[Sums, Products]
 
 
 class Layout(NamedTuple):
@@ -124,19 +145,31 @@ def log_partition(
 
 
 def group(rules: Rules, preterminal: Bool[np.ndarray, " s"]) -> Groups:
-    """Sorts rules by kind. Most have a preterminal child, and so only one split.
-
-    A kind's bits say whether the right child is a preterminal and whether the left is;
-    for the outside pass, whether the sibling is, whether the target is, and its side.
-    """
+    """Sorts rules by kind. Most have a preterminal child, and so only one split."""
     parent, left, right, probability = map(np.asarray, rules)
-    kind = 2 * preterminal[left] + preterminal[right]
-    mirrored = 4 + 2 * preterminal[right] + preterminal[left]
-    to_left = kind, parent, right, left, probability
-    to_right = mirrored, parent, left, right, probability
-    return Groups(
-        _terms(4, kind, left, right, parent, probability),
-        _terms(8, *map(np.append, to_left, to_right)),
+    row = np.where(preterminal, preterminal.cumsum(), (~preterminal).cumsum()) - 1
+    # Each rule twice: with its right child as the second symbol, and then its left.
+    kind, parent = np.repeat([0, 1], len(parent)), np.tile(row[parent], 2)
+    child, sibling = np.append(left, right), np.append(right, left)
+    word, beside_word = preterminal[child], preterminal[sibling]
+    up = kind, row[child], row[sibling], parent, np.tile(probability, 2)
+    down = kind, parent, row[sibling], row[child], np.tile(probability, 2)
+    # Spare rows round the charts' heights, so that like grammars compile alike.
+    symbols = [np.flatnonzero(each) for each in (preterminal, ~preterminal)]
+    spare = [
+        np.full(-len(each) % 32 if len(each) else 32, len(row)) for each in symbols
+    ]
+    return Groups._make(
+        [
+            *map(np.append, symbols, spare),
+            _products(up, word & beside_word & (kind == 0)),
+            (
+                _sums(up, ~word & ~beside_word & (kind == 0)),
+                _products(up, ~word & beside_word),
+            ),
+            (_sums(down, ~word & ~beside_word), _products(down, ~word & beside_word)),
+            (_sums(down, word & ~beside_word), _products(down, word & beside_word)),
+        ]
     )
 
 
@@ -147,10 +180,10 @@ def inside_outside(
     words: Float[Array, "s w"],
     whole: Bool[Array, " c"],
     layout: Layout,
-) -> Chart:
-    """The posterior of every labelled span; zeros for a sentence with no derivation.
+) -> tuple[Chart, Chart]:
+    """The posteriors of preterminals and of phrases; zeros without a derivation.
 
-    All are NaN if a probability is, or if the layout does not fit the chart.
+    All are NaN if a probability is, or if the layout does not fit the charts.
 
     Args:
       groups: The binary rules, from `group`.
@@ -160,127 +193,182 @@ def inside_outside(
       whole: The cells that span a whole sentence.
       layout: The batch's dimensions.
     """
-    valid = _are_probabilities(groups.inside.probability, root, words)
-    valid &= (layout.size() <= len(whole)) & (layout.cell(2) <= words.shape[1])
+    tables = groups.two_words, *groups.upwards
+    valid = _are_probabilities(root, words, *(each.probability for each in tables))
+    valid &= (layout.size() <= len(whole)) & (layout.cell(2) + TILE <= words.shape[1])
     layout = Layout(jnp.where(valid, layout.n, 0).astype(int), layout.b.astype(int))
-    spare = 0, len(whole) - words.shape[1]
+    words = words.take(groups.preterminals, axis=0, fill_value=0)
     words, sizes = _rescale(words, jnp.zeros_like(words[0]))
     start = (
-        jnp.pad(words, ((0, 0), spare)),
-        jnp.pad(sizes, spare, constant_values=EMPTY),
+        jnp.zeros((len(groups.phrases), len(whole)), words.dtype),
+        jnp.pad(sizes, (0, len(whole) - len(sizes)), constant_values=EMPTY),
     )
-    inside, log_scale = _inside(groups.inside, start, layout)
-    total = jnp.matmul(root, inside, precision="highest")
-    seed = (root[:, None] * jnp.where(whole & (total > 0), 1 / total, 0)).astype(
-        words.dtype
+    fill = functools.partial(_inside, groups, words, layout)
+    phrases, log_scale = _each_tile(layout, fill, start, lambda i: i + 1)
+
+    def seed(symbols: Any, inside: Array) -> Array:
+        own = root.take(symbols, fill_value=0).astype(inside.dtype)
+        total = jnp.matmul(own, inside, precision="highest")
+        return own[:, None] * jnp.where(whole[: len(total)] & (total > 0), 1 / total, 0)
+
+    down = functools.partial(_outside, words, phrases, log_scale, layout)
+    above = _each_tile(
+        layout,
+        lambda width, at, chart: down(groups.down_to_phrases, chart, width, at, chart),
+        seed(groups.phrases, phrases),
+        lambda i: layout.n + 1 - i,
     )
-    outside = _outside(groups.outside, inside, log_scale, seed, layout)
-    return Chart(
-        inside, *(tensors.guarded(valid, x) for x in (log_scale, inside * outside))
+    below = jax.lax.fori_loop(
+        0,
+        (layout.count(1) + TILE - 1) // TILE,
+        lambda i, chart: down(groups.down_to_words, above, 1, i * TILE, chart),
+        seed(groups.preterminals, words),
+    )
+    return (
+        Chart(words, sizes, tensors.guarded(valid, words * below)),
+        Chart(phrases, log_scale, tensors.guarded(valid, phrases * above)),
     )
 
 
-def _inside(terms: Terms, start: Any, layout: Layout) -> tuple[Array, Array]:
-    def fill(width: Array, offset: Array, state: Any) -> Any:
-        chart, log_scale = state
+def _inside(
+    groups: Groups,
+    words: Array,
+    layout: Layout,
+    width: Array,
+    offset: Array,
+    state: Any,
+) -> tuple[Array, Array]:
+    """Fills a tile: α(a) = Σ p(a → b c) α(b, left) α(c, right), over all splits."""
+    chart, log_scale = state
 
-        def children(split: Array) -> tuple[Array, Array, Array]:
-            left = layout.cell(split) + offset
-            right = layout.cell(width - split, split) + offset
-            return left, right, _window(log_scale, left) + _window(log_scale, right)
+    def children(split: Any) -> tuple[Array, Array, Array]:
+        left = layout.cell(split) + offset
+        right = layout.cell(width - split, split) + offset
+        return left, right, _window(log_scale, left) + _window(log_scale, right)
 
-        def factors(_: Array, split: Array) -> tuple[Array, Array]:
-            left, right, size = children(split)
-            return _window(chart, left) * jnp.exp(size - top), _window(chart, right)
+    def factors(one: Array, other: Array, kind: Array, k: Any) -> tuple[Array, Array]:
+        """The second child is `k` words wide."""
+        left, right, size = children(jnp.where(kind, k, width - k))
+        first, second = jnp.where(kind, right, left), jnp.where(kind, left, right)
+        return _window(one, first) * jnp.exp(size - top), _window(other, second)
 
-        def splits(kind: Array) -> tuple[Array, Array]:
-            first, last = _widths(kind & 2, width - 1)
-            shortest, longest = _widths(kind & 1, width - 1)
-            first = jnp.maximum(first, width - longest)
-            return first, jnp.minimum(last, width - shortest)
-
-        top = jax.lax.fori_loop(
-            1,
-            width,
-            lambda split, top: jnp.maximum(top, children(split)[2]),
-            jnp.full(TILE, EMPTY, chart.dtype),
-        )
-        total = _add(jnp.zeros_like(chart[:, :TILE]), terms, factors, splits)
-        live = offset + jnp.arange(TILE) < layout.count(width)
-        values, size = _rescale(jnp.where(live, total, 0), top)
-        here = layout.cell(width) + offset
-        return _put(chart, values, here), _put(log_scale, size, here)
-
-    return jax.lax.fori_loop(
-        2, layout.n + 1, lambda w, state: _each_tile(layout, w, fill, state), start
+    top = jax.lax.fori_loop(
+        1,
+        width,
+        lambda split, top: jnp.maximum(top, children(split)[2]),
+        jnp.full(TILE, EMPTY, chart.dtype),
     )
+    total, (sums, products) = jnp.zeros_like(chart[:, :TILE]), groups.upwards
+    of = functools.partial(functools.partial, factors)
+    total = _add_products(
+        total, groups.two_words, of(words, words), lambda _: width == 2
+    )
+    total = _add_products(total, products, of(chart, words), lambda _: width > 2)
+    total = _add_sums(total, sums, of(chart, chart), lambda _: width - 2)
+    live = offset + jnp.arange(TILE) < layout.count(width)
+    values, size = _rescale(jnp.where(live, total, 0), top)
+    here = layout.cell(width) + offset
+    return _put(chart, values, here), _put(log_scale, size, here)
 
 
 def _outside(
-    terms: Terms, inside: Array, log_scale: Array, seed: Array, layout: Layout
+    words: Array,
+    phrases: Array,
+    log_scale: Array,
+    layout: Layout,
+    rules: tuple[Sums, Products],
+    parents: Array,
+    width: Any,
+    offset: Array,
+    chart: Array,
 ) -> Array:
-    """Outside probabilities times `exp(log_scale)`, over the sentence's probability."""
+    """Fills a tile: β(b) = Σ p(a → b c) β(a, parent) α(c, sibling), and its mirror.
 
-    def fill(width: Array, offset: Array, chart: Array) -> Array:
-        here = layout.cell(width) + offset
-        start = (offset + jnp.arange(TILE)) // layout.b
-        room = layout.n - width - start
+    Each β is kept times `exp(log_scale)`, over the sentence's probability.
+    """
+    here = layout.cell(width) + offset
+    start = (offset + jnp.arange(TILE)) // layout.b
+    room = layout.n - width - start
 
-        def factors(kind: Array, other: Array) -> tuple[Array, Array]:
-            """The cell is one child, and its sibling is `other` words wide."""
-            on_left = kind < 4
-            parent = layout.cell(width + other, jnp.where(on_left, 0, -other))
-            sibling = layout.cell(other, jnp.where(on_left, width, -other)) + offset
-            above = _window(log_scale, parent + offset)
-            size = _window(log_scale, here) + _window(log_scale, sibling) - above
-            fits = (other <= jnp.where(on_left, room, start)) & (above > EMPTY)
-            weight = jnp.where(fits, jnp.exp(size), 0)
-            return _window(chart, parent + offset) * weight, _window(inside, sibling)
+    def factors(inside: Array, kind: Array, k: Any) -> tuple[Array, Array]:
+        """The sibling is `k` words wide."""
+        parent = layout.cell(width + k, -k * kind) + offset
+        sibling = layout.cell(k, jnp.where(kind, -k, width)) + offset
+        above = _window(log_scale, parent)
+        size = _window(log_scale, here) + _window(log_scale, sibling) - above
+        fits = (k <= jnp.where(kind, start, room)) & (above > EMPTY)
+        weight = jnp.where(fits, jnp.exp(size), 0)
+        return _window(parents, parent) * weight, _window(inside, sibling)
 
-        def siblings(kind: Array) -> tuple[Array, Array]:
-            most = jnp.where(
-                kind < 4, room[0], jnp.minimum(start[-1], layout.n - width)
-            )
-            return _widths(kind & 1, most * ((width == 1) == (kind & 2 > 0)))
+    def widest(kind: Array) -> Array:
+        return jnp.where(kind, jnp.minimum(start[-1], layout.n - width), room[0])
 
-        total = _add(_window(chart, here), terms, factors, siblings)
-        return _put(chart, jnp.where(room >= 0, total, _window(chart, here)), here)
-
-    return jax.lax.fori_loop(
-        1,
-        layout.n,
-        lambda i, chart: _each_tile(layout, layout.n - i, fill, chart),
-        seed,
+    total = _add_sums(
+        _window(chart, here), rules[0], functools.partial(factors, phrases), widest
     )
+    total = _add_products(total, rules[1], functools.partial(factors, words), widest)
+    return _put(chart, jnp.where(room >= 0, total, _window(chart, here)), here)
 
 
-def _add(total: Array, terms: Terms, factors: Callable, limits: Callable) -> Array:
-    """Adds the terms of each kind, over `factors(kind, k)` within `limits(kind)`."""
+def _add_sums(total: Array, rules: Sums, factors: Callable, widest: Callable) -> Array:
+    """Adds the rules of each kind, over `factors(kind, k)` from 2 to `widest(kind)`."""
 
-    def add_kind(kind: Array, total: Array) -> Array:
-        low, high = limits(kind)
+    def add(kind: Array, chunk: list[Array], total: Array) -> Array:
+        first, second, pair, target, probability = chunk
 
-        def add_chunk(chunk: Array, total: Array) -> Array:
-            first, second, pair, target, probability = (a[chunk] for a in terms[:5])
+        def add_pairs(k: Array, sums: Array) -> Array:
+            one, other = factors(kind, k)
+            return sums + _rows(one, first) * _rows(other, second)
 
-            def add_pairs(k: Array, sums: Array) -> Array:
-                one, other = factors(kind, k)
-                return sums + _rows(one, first) * _rows(other, second)
+        sums = jnp.zeros((_PAIRS, TILE), total.dtype)
+        found = _rows(jax.lax.fori_loop(2, widest(kind) + 1, add_pairs, sums), pair)
+        return total.at[target].add(probability.astype(total.dtype)[:, None] * found)
 
-            sums = jnp.zeros((_PAIRS, TILE), total.dtype)
-            sums = jax.lax.fori_loop(low, high + 1, add_pairs, sums)
-            found = probability.astype(total.dtype)[:, None] * _rows(sums, pair)
-            return total.at[target].add(found)
-
-        begin, end = terms.bounds[kind], terms.bounds[kind + (low <= high)]
-        return jax.lax.fori_loop(begin, end, add_chunk, total)
-
-    return jax.lax.fori_loop(0, len(terms.bounds) - 1, add_kind, total)
+    return _each_chunk(rules, lambda kind: widest(kind) > 1, add, total)
 
 
-def _terms(kinds: int, *columns: np.ndarray) -> Terms:
-    """Chunks of rules, each given by kind, pair of symbols, target and probability."""
-    order = np.lexsort(columns[2::-1])
+def _add_products(
+    total: Array, rules: Products, factors: Callable, fits: Callable
+) -> Array:
+    """Adds the rules of each kind that `fits`, with `factors(kind, 1)`."""
+
+    def add(kind: Array, chunk: list[Array], total: Array) -> Array:
+        one, other = factors(kind, 1)
+        terms = (
+            probability.astype(total.dtype)[:, None] * _rows(one, b) * _rows(other, c)
+            for b, c, probability in zip(*chunk[:3])
+        )
+        return total.at[chunk[3]].add(functools.reduce(jnp.add, terms))
+
+    return _each_chunk(rules, lambda kind: fits(kind) > 0, add, total)
+
+
+def _each_chunk(rules: Any, needed: Callable, add: Callable, total: Array) -> Array:
+    *columns, bounds = rules
+
+    def step(chunk: Array, total: Array) -> Array:
+        kind = (chunk >= bounds[1]).astype(int)
+        return add(kind, [column[chunk] for column in columns], total)
+
+    first, last = bounds[1 - needed(jnp.array(0))], bounds[1 + needed(jnp.array(1))]
+    return jax.lax.fori_loop(first, last, step, total)
+
+
+def _each_tile(layout: Layout, fill: Callable, state: Any, widths: Callable) -> Any:
+    """`fill(width, offset, state)` for each of the widths from `widths(1)` on."""
+
+    def widen(i: Array, state: Any) -> Any:
+        tiles = (layout.count(widths(i)) + TILE - 1) // TILE
+        return jax.lax.fori_loop(
+            0, tiles, lambda j, s: fill(widths(i), j * TILE, s), state
+        )
+
+    return jax.lax.fori_loop(1, layout.n, widen, state)
+
+
+def _sums(columns: tuple, chosen: np.ndarray) -> Sums:
+    """Chunks of some rules, given by kind, two symbols, target and probability."""
+    order = np.flatnonzero(chosen)[np.lexsort([x[chosen] for x in columns[2::-1]])]
     kind, first, second, target, probability = (each[order] for each in columns)
     pair = np.cumsum(np.diff([kind, first, second], prepend=-1).any(axis=0))
     cuts = [0]
@@ -288,29 +376,39 @@ def _terms(kinds: int, *columns: np.ndarray) -> Terms:
         ends = pair.searchsorted(pair[i] + _PAIRS), kind.searchsorted(kind[i] + 1)
         cuts.append(min(i + _RULES, *ends))
     chunk = np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
-    begin, chunks = np.array(cuts)[chunk], forests.capacity(len(cuts), 128)
+    begin, chunks = np.array(cuts)[chunk], forests.capacity(len(cuts), 64)
     pair, slot = pair - pair[begin], np.arange(len(kind)) - begin
     pairs = np.zeros((2, chunks, _PAIRS), np.int32)
     rules = np.zeros((2, chunks, _RULES), np.int32)
     weights = np.zeros((chunks, _RULES), probability.dtype)
     pairs[:, chunk, pair], rules[:, chunk, slot] = (first, second), (pair, target)
     weights[chunk, slot] = probability
-    bounds = kind[cuts[:-1]].searchsorted(np.arange(kinds + 1)).astype(np.int32)
-    return Terms(pairs[0], pairs[1], rules[0], rules[1], weights, bounds)
+    bounds = kind[cuts[:-1]].searchsorted([0, 1, 2]).astype(np.int32)
+    return Sums(pairs[0], pairs[1], rules[0], rules[1], weights, bounds)
+
+
+def _products(columns: tuple, chosen: np.ndarray) -> Products:
+    """The same rules in groups of one target, and those in chunks of one kind."""
+    order = np.flatnonzero(chosen)[np.lexsort([columns[i][chosen] for i in (3, 0)])]
+    kind, first, second, target, probability = (each[order] for each in columns)
+    key = kind << 32 | target
+    slot = (np.arange(len(key)) - key.searchsorted(key)) % _FUSED
+    groups = np.bincount(kind[slot == 0], minlength=2)
+    bounds = np.cumsum([0, *-(-groups // _GROUPS)], dtype=np.int32)
+    group = np.cumsum(slot == 0) - 1 + kind * (-groups[0] % _GROUPS)
+    (chunk, group), chunks = (
+        np.divmod(group, _GROUPS),
+        forests.capacity(int(bounds[2]), 64),
+    )
+    symbols = np.zeros((3, chunks, _FUSED, _GROUPS), np.int32)
+    weights = np.zeros(symbols.shape[1:], probability.dtype)
+    symbols[:, chunk, slot, group] = first, second, target
+    weights[chunk, slot, group] = probability
+    return Products(symbols[0], symbols[1], weights, symbols[2, :, 0], bounds)
 
 
 def _are_probabilities(*arrays: Any) -> Array:
     return jnp.stack([((each >= 0) & (each < jnp.inf)).all() for each in arrays]).all()
-
-
-def _widths(preterminal: Array, room: Array) -> tuple[Array, Array]:
-    """The least and the greatest width of a child."""
-    return 2 - jnp.sign(preterminal), jnp.where(preterminal, jnp.minimum(room, 1), room)
-
-
-def _each_tile(layout: Layout, width: Array, fill: Callable, state: Any) -> Any:
-    tiles = (layout.count(width) + TILE - 1) // TILE
-    return jax.lax.fori_loop(0, tiles, lambda i, s: fill(width, i * TILE, s), state)
 
 
 def _rescale(values: Array, log_scale: Array) -> tuple[Array, Array]:
@@ -322,7 +420,7 @@ def _rescale(values: Array, log_scale: Array) -> tuple[Array, Array]:
     )
 
 
-def _window(chart: Array, cell: Array) -> Array:
+def _window(chart: Array, cell: Any) -> Array:
     return jax.lax.dynamic_slice_in_dim(chart, cell, TILE, axis=-1)
 
 

@@ -128,7 +128,7 @@ class Ensemble:
         rooted = np.flatnonzero(params.root)
         roots = np.full((pruning.MOST_SENTENCES, len(rooted)), -1, np.int32)
         roots[sentence[top], rooted.searchsorted(symbol[top])] = top
-        size = max(forest.blocks.parent.size // 2, forests.capacity(len(width), 2048))
+        size = max(forest.blocks.parent.size // 2, forests.capacity(len(width), 3584))
         for model in range(k, len(self._tensors), len(self._pruners)):
             vectors = self.vectors[model](words.take(token), symbol[leaves])
             log_scale = np.log(emitted[token, symbol[leaves]])

@@ -1,5 +1,6 @@
 """The coarse pass: the plain PCFG picks the hyperedges that are worth latent states."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,21 +61,22 @@ class Pruner:
         real = np.flatnonzero(skeleton.probability > 0)
         real = real[np.lexsort(skeleton.rules[real, :0:-1].T)]
         rules, probability, self._tensor = (column[real] for column in skeleton)
-        # Spare symbols round the chart's height, so that small grammars compile once.
+        # Spare symbols round the grammar's size, so that small ones compile once.
         self._root = np.pad(root, (0, -len(root) % 32)).astype(np.float32)
         size, (parent, left, right) = len(self._root), rules.T
-        self._phrasal = np.isin(np.arange(size), parent)
-        self._groups = jax.device_put(
-            pcfg.group(pcfg.Rules(parent, left, right, probability), ~self._phrasal)
-        )
-        self._parent, self._log_weight = parent, np.log(probability)
+        phrasal = np.isin(np.arange(size), parent)
+        groups = pcfg.group(pcfg.Rules(parent, left, right, probability), ~phrasal)
+        self._groups, self._rows = jax.device_put(groups), groups[:2]
+        self._column, self._log_weight = np.cumsum(phrasal) - 1, np.log(probability)
+        self._parent = self._column[parent]
         # The pairs of children count from 1; each has a run of rules.
         keys, first = np.unique(left * np.int64(size) + right, return_index=True)
         self._pair = np.zeros(size**2, np.min_scalar_type(len(keys)))
         self._pair[keys] = np.arange(len(keys)) + 1
         self._rules = np.concatenate([[0], first, [len(parent)]])
-        self._parents = np.zeros(len(keys) + 1, np.uint64)
-        self._parents[1:] = np.bitwise_or.reduceat(_bit(parent), first)
+        self._likeliest = np.append(
+            np.float32(-np.inf), np.maximum.reduceat(self._log_weight, first)
+        )
 
     def prune(
         self,
@@ -91,70 +93,88 @@ class Pruner:
         """
         layout = pcfg.Layout(int(lengths.max()), len(lengths))
         sentence, start = ragged.ranges(0 * lengths, lengths)
-        leaves = np.zeros((len(self._root), pcfg.TILE + _MOST_TOKENS), np.float32)
+        leaves = np.zeros((len(self._root), 2 * pcfg.TILE + _MOST_TOKENS), np.float32)
         leaves[: words.shape[1], layout.cell(1, start, sentence)] = words.T
         whole = np.zeros(forests.capacity(layout.size(), CELLS), bool)
         whole[layout.cell(lengths, 0, np.arange(layout.b))] = True
-        chart = pcfg.inside_outside(self._groups, self._root, leaves, whole, layout)
-        items, log_inside = _items(chart, layout, lengths, threshold)
-        del chart
-        parent, left, right, rule = self._join(items, layout)
-        log_weight = self._log_weight[rule]
-        share = log_weight + log_inside[left] + log_inside[right] - log_inside[parent]
-        likely = np.flatnonzero(items.value[parent] * np.exp(share) > threshold)
-        found = parent, left, right, self._tensor[rule], log_weight
-        return Pruned(items, forests.Hyperedges(*(each[likely] for each in found)))
+        charts = pcfg.inside_outside(self._groups, self._root, leaves, whole, layout)
+        items, log_inside = _items(charts, self._rows, layout, lengths, threshold)
+        del charts
+        return Pruned(items, self._join(items, log_inside, layout, math.log(threshold)))
 
-    def _join(self, items: Spans, layout: pcfg.Layout) -> tuple[np.ndarray, ...]:
-        """The parent, children and rule of every way to build an item from two."""
-        sentence, start, end, symbol, _ = items
-        gaps, phrases = layout.n + 1, np.flatnonzero(end - start > 1)
-        # A span's number is its start's `row` plus its end.
-        gap = sentence * gaps
-        row = (gap + start) * gaps
-        held = np.zeros(layout.b * gaps**2, np.uint64)
-        np.bitwise_or.at(held, (row + end)[phrases], _bit(symbol[phrases]))
+    def _join(
+        self, items: Spans, inside: np.ndarray, layout: pcfg.Layout, least: float
+    ) -> forests.Hyperedges:
+        """The ways to build an item from two whose log posterior is above `least`."""
+        (sentence, start, end, symbol, posterior), gaps = items, layout.n + 1
+        outside = np.append(np.log(posterior) - inside, np.float32(-np.inf))
+        gap, phrases = sentence * gaps, np.flatnonzero(end - start > 1)
+        row = (gap + start) * gaps  # A span's key is its start's row plus its end.
+        keys, own = np.unique((row + end)[phrases], return_inverse=True)
+        best = np.full(layout.b * gaps**2, -np.inf, np.float32)
+        np.maximum.at(best, keys[own], outside[phrases])
 
-        count = np.bincount(gap + start, minlength=layout.b * gaps)
-        left, right = ragged.ranges(
-            columns.offsets_of(count)[gap + end], count[gap + end]
+        # Most adjacent items fall short even with the best rule and the best parent.
+        offsets = columns.offsets_of(np.bincount(gap + start, None, layout.b * gaps))
+        count = np.diff(offsets)[gap + end]
+        left, right = ragged.ranges(offsets[gap + end], count)
+        pair = self._pair.take(_sum(symbol * len(self._root), left, symbol, right))
+        span, below = _sum(row, left, end, right), _sum(inside, left, inside, right)
+        kept = np.flatnonzero(_sum(best, span, self._likeliest, pair) + below > least)
+        pair, span = pair.take(kept), span.take(kept)
+
+        index = np.full((len(keys), self._column[-1] + 1), -1, np.int32)
+        index[own, self._column[symbol[phrases]]] = phrases
+        first = np.zeros(len(best), int)
+        first[keys] = np.arange(len(keys)) * index.shape[1]
+        use, rule = ragged.ranges(
+            self._rules.take(pair), np.diff(self._rules).take(pair)
         )
-        pair = self._pair.take(
-            (symbol * len(self._root)).take(left) + symbol.take(right)
+        parent = index.take(_sum(first.take(span), use, self._parent, rule))
+        total = _sum(outside, parent, self._log_weight, rule) + below.take(kept).take(
+            use
         )
-        span = row.take(left) + end.take(right)
-        # Most pairs have no parent among the span's items, which the bits show at once.
-        likely = np.flatnonzero(self._parents.take(pair) & held.take(span) != 0)
-        pair = pair[likely]
-        use, rule = ragged.ranges(self._rules[pair], np.diff(self._rules)[pair])
-
-        place, column = np.cumsum(held != 0) - 1, np.cumsum(self._phrasal) - 1
-        index = np.full((place[-1] + 1, column[-1] + 1), -1, np.int32)
-        index[place[(row + end)[phrases]], column[symbol[phrases]]] = phrases
-        first = place[span[likely]] * index.shape[1]
-        parent = index.take(first[use] + column[self._parent][rule])
-        found = np.flatnonzero(parent >= 0)
-        use = likely[use[found]]
-        return parent[found], left[use], right[use], rule[found]
+        found = np.flatnonzero(total > least)
+        use, rule = kept[use[found]], rule[found]
+        return forests.Hyperedges(
+            parent[found],
+            left[use],
+            right[use],
+            self._tensor[rule],
+            self._log_weight[rule],
+        )
 
 
 def _items(
-    chart: pcfg.Chart, layout: pcfg.Layout, lengths: np.ndarray, threshold: float
+    charts: tuple,
+    rows: tuple,
+    layout: pcfg.Layout,
+    lengths: np.ndarray,
+    threshold: float,
 ) -> tuple[Spans, np.ndarray]:
     """The likely items by sentence and start, and their log inside probabilities."""
-    inside, log_scale, posterior = map(np.asarray, chart)
-    if np.isnan(log_scale[0]):
-        raise InputError("the model's probabilities are not numbers; fit it again")
-    symbol, cell = np.divmod(np.flatnonzero(posterior > threshold), len(log_scale))
+    found = []
+    for chart, symbols in zip(charts, rows):
+        inside, log_scale, posterior = map(np.asarray, chart)
+        if np.isnan(posterior[0, 0]):
+            raise InputError("the model's probabilities are not numbers; fit it again")
+        at = np.flatnonzero(posterior > threshold)
+        row, cell = np.divmod(at, len(log_scale))
+        log_inside = np.log(inside.take(at)) + log_scale[cell]
+        found.append((symbols[row], cell, posterior.take(at), log_inside))
+    symbol, cell, value, log_inside = map(np.concatenate, zip(*found[::-1]))
     width, start, sentence = layout.spans(cell)
-    items = Spans(sentence, start, start + width, symbol, posterior[symbol, cell])
-    order = np.lexsort((-items.value, sentence))
+    items = Spans(sentence, start, start + width, symbol, value)
+    # Values are below 2, so one sort orders by sentence and then by value.
+    order = np.argsort(2.0 * sentence - value)
     rank = np.arange(len(order)) - np.searchsorted(sentence[order], sentence[order])
     kept = order[rank < _ITEMS_PER_WORD * lengths[sentence[order]]]
     kept = kept[np.argsort((sentence * layout.n + start)[kept], kind="stable")]
-    return items.take(kept), (np.log(inside[symbol, cell]) + log_scale[cell])[kept]
+    return items.take(kept), log_inside[kept]
 
 
-def _bit(symbol: np.ndarray) -> np.ndarray:
-    """A set of symbols is a word of such bits. Sharing a bit only filters less."""
-    return np.uint64(1) << (symbol % 64).astype(np.uint64)
+def _sum(a: np.ndarray, i: np.ndarray, b: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """`a[i] + b[j]`, about twice as fast."""
+    total = a.take(i)
+    total += b.take(j)
+    return total

@@ -196,8 +196,8 @@ def test_a_sparse_chart_is_nan_for_a_nan_rule_or_too_many_words(probability, n):
     rules = pcfg.Rules(*PLAIN.rules.T, np.full(7, probability))
     words, whole = np.ones((4, 256), np.float32), np.ones(256, bool)
     groups, root = pcfg.group(rules, np.arange(4) > 1), np.ones(4, np.float32)
-    chart = pcfg.inside_outside(groups, root, words, whole, pcfg.Layout(n, 1))
-    assert np.isnan(chart.posterior).all()
+    charts = pcfg.inside_outside(groups, root, words, whole, pcfg.Layout(n, 1))
+    assert all(np.isnan(chart.posterior).all() for chart in charts)
 
 
 @pytest.mark.parametrize("fault", ["tensor", "weight", "scale", "item", "root"])
