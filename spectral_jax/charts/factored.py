@@ -95,10 +95,9 @@ def posterior(
     )
     by_state = found.inside * found.outside
     spans = _by_width(by_state.sum(2), n), _by_width(by_state.argmax(2), n)
-    return Posterior(
-        *schedules.guard(valid, (found.total, *spans)),
-        jax.tree.map(lambda each: jnp.where(valid.all(), each, jnp.nan), counts),
-    )
+    total, marginals, states = schedules.guard(valid, (found.total, *spans))
+    counts = jax.tree.map(lambda each: jnp.where(valid.all(), each, jnp.nan), counts)
+    return Posterior(total, marginals, states, counts)
 
 
 class _Weights(NamedTuple):
@@ -172,7 +171,7 @@ def _total(schedule: str, weights: _Weights, lengths: Array) -> Array:
 @_total.defjvp
 def _total_jvp(schedule: str, primals: tuple, tangents: tuple) -> tuple:
     """The outside pass is the gradient, so JAX need not reverse the inside pass."""
-    found, change = _passes(schedule, *primals, summed=False), tangents[0]
+    found, change = _passes(schedule, primals[0], primals[1], summed=False), tangents[0]
     sides = _einsum("cbk,ks->cbs", found.inside, change.phrases)
     start, end = jnp.triu_indices(len(change.log_phi), 1)
     marginals = (found.inside * found.outside).sum(2)[_cell(start, end)]

@@ -59,7 +59,8 @@ def train_students(
                     counts, terminals, batches, np.float32(beta), np.float32(step_size)
                 )
                 objective += float(found)
-                words += np.sum(batches.lengths, where=np.greater(batches.lengths, 1))
+                derived = np.greater(batches.lengths, 1)
+                words += int(np.sum(batches.lengths, where=derived))
             return np.asarray(objective / words), jax.device_get(counts)
 
         objectives, counts = zip(*devices.imap(one, range(students)))
