@@ -1,7 +1,7 @@
 """Where each node of a tree goes, for the terminal and for pictures alike."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spectral_jax import tables
 from spectral_jax.errors import InputError
@@ -15,7 +15,7 @@ class Node(NamedTuple):
     span: Span
     column: int
     level: int
-    children: Sequence["Node"] = ()
+    children: Sequence[Any] = ()
 
 
 def nodes(sentence: Sentence, least_room: int = 0) -> list[Node]:
