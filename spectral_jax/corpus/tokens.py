@@ -97,12 +97,13 @@ def numbers(
 
     Failing its own spelling, a type finds the first entry of the same standard form.
 
-    >>> numbers(["owl", "*LRB*"], ["(", "-LRB-", "owl", "hen"]).tolist()
-    [1, 1, 0, 2]
+    >>> numbers(["owl", "*LRB*", "a", "a"], ["(", "-LRB-", "owl", "hen"]).tolist()
+    [1, 1, 0, 4]
     """
     own = {entry: i for i, entry in enumerate(vocabulary)}
     alike = {standard(entry): i for entry, i in reversed(own.items())}
-    found = (own[t] if t in own else alike.get(standard(t), len(own)) for t in types)
+    unknown = len(vocabulary)
+    found = (own[t] if t in own else alike.get(standard(t), unknown) for t in types)
     return np.fromiter(found, np.int32)
 
 
