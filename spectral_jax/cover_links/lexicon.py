@@ -1,11 +1,11 @@
 """The lexicon: what has stood at each adjacency point of each word type.
 
-A word is an integer. Its class label `2 * word` says that it resembles a point's
-owner, and its adjacency label `2 * word + 1` that it resembles the owner's neighbour.
+A word is an integer. Of two adjacent words, the label `2 * word + LEFT` says that it
+resembles the left one, and `2 * word + RIGHT` the right one. Seginer's class labels
+are those for a point's owner, and his adjacency labels those for its neighbour.
 """
 
-import operator
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,44 +20,31 @@ LEADERS = 10
 Observation = tuple[int, int, int, int | None]
 """A word, a side, a point's number there, and the neighbour or `None` at a stop."""
 
-_WEIGHT = operator.itemgetter(1)
-
 
 class Point:
     """An adjacency point: the place of a word's first, second, … link on one side.
 
     Attributes:
-      own: The adjacency label of the word.
+      own: The label that names the owner itself.
       visits: How often the point was observed.
-      stops: How often it had no neighbour.
+      stops: How often it had no neighbour. A heavier leader than this is *strong*.
       mass: Each label's total weight.
       leaders: The heaviest labels; of equals, the last increased comes first.
-      alpha, beta, gamma: Seginer's In*, Out and In: the evidence that links come in
-        (at first hand), go out, and come in (at second hand). First points only.
+      alpha, beta, gamma: The evidence that links come in (at first hand), go out, and
+        come in (at second hand). Only a side's first point has any.
     """
 
     __slots__ = (
-        "_offer", "_strong", "alpha", "beta", "gamma", "leaders", "mass", "own",
-        "stops", "visits",
+        "_offer", "alpha", "beta", "gamma", "leaders", "mass", "own", "stops", "visits",
     )  # fmt: skip
 
-    def __init__(self, word: int) -> None:
-        self.own = 2 * word + 1
+    def __init__(self, word: int, side: int) -> None:
+        self.own = 2 * word + 1 - side
         self.visits = self.stops = 0
         self.alpha = self.beta = self.gamma = 0.0
         self.mass: dict[int, float] = {}
         self.leaders: list[int] = []
         self._offer: dict[int, float] | None = None
-        self._strong: list[int] | None = None
-
-    def strong(self) -> list[int]:
-        """The leaders that outweigh the stops."""
-        if self._strong is None:
-            mass, stops, strong = self.mass, self.stops, self.leaders
-            if strong and mass[strong[-1]] <= stops:
-                strong = [label for label in strong if mass[label] > stops]
-            self._strong = strong
-        return self._strong
 
     def offer(self) -> dict[int, float]:
         """The labels, with weights, that the word shows to its neighbour here."""
@@ -65,24 +52,31 @@ class Point:
             mass, visits = self.mass, self.visits
             self._offer = offer = {self.own: 1.0}
             for label in self.leaders:
-                offer[label ^ 1] = mass[label] / visits
+                offer[label] = mass[label] / visits
             offer[self.own] = 1.0
         return self._offer
 
-    def visit(self, labels: list[tuple[int, float]] | None) -> None:
-        """Counts a visit, with the neighbour's weighted labels or else a stop."""
+    def stop(self) -> None:
+        """Counts a visit without a neighbour."""
         self.visits += 1
-        self._offer = self._strong = None
-        if labels is None:
-            self.stops += 1
-            return
-        mass, increased = self.mass, dict(reversed(labels))
-        for label, weight in labels:
-            mass[label] = mass.get(label, 0.0) + weight
-        contenders = [*increased]
-        contenders += [label for label in self.leaders if label not in increased]
-        contenders.sort(key=mass.__getitem__, reverse=True)
-        self.leaders = contenders[:LEADERS]
+        self.stops += 1
+        self._offer = None
+
+    def visit(self, labels: list[int], weights: dict[int, float]) -> None:
+        """Adds the weights of a neighbour's labels, the last label first."""
+        self.visits += 1
+        self._offer = None
+        mass, leaders = self.mass, self.leaders
+        for label in labels:
+            if label in mass:
+                mass[label] += weights[label]
+                if label in leaders:
+                    leaders.remove(label)
+            else:
+                mass[label] = weights[label]
+        leaders[:0] = labels
+        leaders.sort(key=mass.__getitem__, reverse=True)
+        del leaders[LEADERS:]
 
 
 class Arrays(NamedTuple):
@@ -116,30 +110,28 @@ class Lexicon(dict[int, Entry]):
     def __missing__(self, word: int) -> Entry:
         stored = self.stored
         if stored is None or 2 * word + 1 >= len(stored.points):
-            self[word] = [Point(word)], [Point(word)]
+            self[word] = [Point(word, LEFT)], [Point(word, RIGHT)]
         else:
-            first, middle, end = stored.points[2 * word : 2 * word + 3].tolist()
-            points = [_read(stored, word, at) for at in range(first, end)]
-            self[word] = points[: middle - first], points[middle - first :]
+            self[word] = _read(stored, word, LEFT), _read(stored, word, RIGHT)
         return self[word]
 
 
-def update(lexicon: Lexicon, observations: Iterable[Observation]) -> None:
+def update(lexicon: Lexicon, observations: Sequence[Observation]) -> None:
     """Learns from one sentence, reading each neighbour as it was before any of it."""
     pending = [
-        (word, side, i, None if other is None else _evidence(lexicon[other], side))
-        for word, side, i, other in observations
+        None if other is None else _evidence(lexicon[other], side)
+        for _, side, _, other in observations
     ]
-    for word, side, i, evidence in pending:
+    for (word, side, i, _), evidence in zip(observations, pending):
         points = lexicon[word][side]
         if i == len(points):
-            points.append(Point(word))
+            points.append(Point(word, side))
         point = points[i]
         if evidence is None:
-            point.visit(None)
+            point.stop()
             continue
-        labels, alpha, beta, gamma = evidence
-        point.visit(labels)
+        labels, weights, alpha, beta, gamma = evidence
+        point.visit(labels, weights)
         if i == 0:
             point.alpha += alpha
             point.beta += beta
@@ -162,25 +154,30 @@ def to_arrays(lexicon: Lexicon, words: int) -> Arrays:
 
 def _evidence(
     neighbour: Entry, side: int
-) -> tuple[list[tuple[int, float]], float, float, float]:
+) -> tuple[list[int], dict[int, float], float, float, float]:
     """What a neighbour on `side` adds to a point's labels, alpha, beta and gamma."""
     near, far = neighbour[1 - side][0], neighbour[side][0]
-    labels = sorted(reversed(near.offer().items()), key=_WEIGHT, reverse=True)[:LEADERS]
+    offer = near.offer()
+    if not near.leaders:
+        return [near.own], offer, 0.0, 0.0, 0.0
+    labels = sorted(offer, key=offer.__getitem__)[-LEADERS:]
     if side == LEFT:  # The original program does this, though its paper does not.
         shared, own = far.offer(), near.own
-        labels = [each for each in labels if each[0] not in shared or each[0] == own]
-    if near.strong():
-        alpha = 0.0 if far.strong() else 1.0
+        labels = [label for label in labels if label ^ 1 not in shared or label == own]
+    if near.mass[near.leaders[0]] <= near.stops:
+        alpha = -1.0
     else:
-        alpha = -1.0 if near.leaders else 0.0
-    visits = near.visits or 1
-    return labels, alpha, near.alpha / visits, near.beta / visits
+        alpha = 0.0 if far.leaders and far.mass[far.leaders[0]] > far.stops else 1.0
+    return labels, offer, alpha, near.alpha / near.visits, near.beta / near.visits
 
 
-def _read(stored: Arrays, word: int, at: int) -> Point:
-    point, own = Point(word), slice(*stored.leaders[at : at + 2].tolist())
-    point.visits, point.stops = stored.counts[at].tolist()
-    point.alpha, point.beta, point.gamma = stored.scores[at].tolist()
-    point.leaders = stored.labels[own].tolist()
-    point.mass = dict(zip(point.leaders, stored.masses[own].tolist()))
-    return point
+def _read(stored: Arrays, word: int, side: int) -> list[Point]:
+    points = []
+    for at in range(*stored.points[2 * word + side : 2 * word + side + 2].tolist()):
+        point, own = Point(word, side), slice(*stored.leaders[at : at + 2].tolist())
+        point.visits, point.stops = stored.counts[at].tolist()
+        point.alpha, point.beta, point.gamma = stored.scores[at].tolist()
+        point.leaders = stored.labels[own].tolist()
+        point.mass = dict(zip(point.leaders, stored.masses[own].tolist()))
+        points.append(point)
+    return points

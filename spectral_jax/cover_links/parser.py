@@ -1,5 +1,6 @@
 """The greedy left-to-right parser, and what the lexicon learns from its parses."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ class Parse(NamedTuple):
     observations: list[Observation]
 
 
-class _State(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class _State:
     """`used[side][k]` counts the points that word `k`'s links have taken."""
 
     lexicon: Lexicon
@@ -32,50 +34,50 @@ def parse(lexicon: Lexicon, words: Sequence[int], stops: Sequence[bool]) -> Pars
     n = len(words)
     entries, links = [lexicon[word] for word in words], Links(n)
     state = _State(lexicon, entries, ([0] * n, [0] * n), links)
-    used_left, used_right = state.used
+    (used_left, used_right), parents, reach = state.used, links.parent, links.reach
     seen: list[Observation] = []
     for k, word in enumerate(words):
         if k == 0 or stops[k]:
             seen.append((word, LEFT, 0, None))
         else:
             _link_neighbours(state, k)
-            while _link_farther(state, k):
+            # A word with a parent and no leftward link has no candidates.
+            while (parents[k] == NOBODY or reach[k] < k) and _link_farther(state, k):
                 pass
             seen.append((word, LEFT, 0, words[k - 1]))
             if used_left[k]:
-                beyond = NOBODY if links.is_barred(k) else links.reach[k] - 1
+                beyond = NOBODY if links.is_barred(k) else reach[k] - 1
                 targets = (*links.left_targets[k], beyond)
                 for i in range(1, used_left[k] + 1):
                     neighbour = None if targets[i] == NOBODY else words[targets[i]]
                     seen.append((word, LEFT, i, neighbour))
-        source, parent = k - 1, links.parent[k]
+        source, parent = k - 1, parents[k]
         while source != NOBODY and source >= parent:
             i = links.right_links[source] - (source == parent)
             if i <= used_right[source]:
                 neighbour = None if stops[source + 1] else word
                 seen.append((words[source], RIGHT, i, neighbour))
-            source = links.parent[source]
+            source = parents[source]
     source = n - 1
     while source != NOBODY:
         if links.right_links[source] <= used_right[source]:
             seen.append((words[source], RIGHT, links.right_links[source], None))
-        source = links.parent[source]
+        source = parents[source]
     return Parse(links, seen)
 
 
 def _link_neighbours(state: _State, k: int) -> None:
     """Links `k - 1` and `k` in each direction that has a positive weight."""
-    lexicon, entries, used, links = state
-    before, after = entries[k - 1][RIGHT], entries[k][LEFT]
+    before, after = state.entries[k - 1][RIGHT], state.entries[k][LEFT]
     earlier = match(before, 0, after[0].offer())
     later = match(after, 0, before[0].offer())
-    rightward, leftward, depth = weigh(lexicon, earlier, later)
+    rightward, leftward, depth = weigh(state.lexicon, earlier, later)
     if rightward > 0:
-        links.add(k - 1, k, depth)
-        used[RIGHT][k - 1] += earlier[0] > 0
+        state.links.add(k - 1, k, depth)
+        state.used[RIGHT][k - 1] += earlier[0] > 0
     if leftward > 0:
-        links.add(k, k - 1, depth)
-        used[LEFT][k] += later[0] > 0
+        state.links.add(k, k - 1, depth)
+        state.used[LEFT][k] += later[0] > 0
 
 
 def _link_farther(state: _State, k: int) -> bool:
@@ -85,7 +87,8 @@ def _link_farther(state: _State, k: int) -> bool:
     """
     links = state.links
     creditor = links.creditor(k)
-    candidates = links.candidates(k, creditor)
+    if not (candidates := links.candidates(k, creditor)):
+        return False
     best, rank = None, (False, 0.0, 0)
     for source, target, depths in candidates:
         weight, depth, chosen, fresh = _weigh_link(state, source, target)
@@ -100,7 +103,7 @@ def _link_farther(state: _State, k: int) -> bool:
         links.add(source, target, depth)
         state.used[source < target][source] += takes_point
         return True
-    if creditor == NOBODY or not candidates:
+    if creditor == NOBODY:
         return False
     source, target, depths = max(candidates, key=lambda each: _readiness(state, each))
     links.add(source, target, 0 if depths & 1 else 1)
@@ -111,7 +114,7 @@ def _weigh_link(
     state: _State, source: int, target: int
 ) -> tuple[float, int, bool, bool]:
     """A link's weight and depth, whether its source matched, and if it is fresh."""
-    lexicon, entries, used, _ = state
+    lexicon, entries, used = state.lexicon, state.entries, state.used
     side = RIGHT if source < target else LEFT
     own, other = entries[source][side], entries[target][1 - side]
     sent, received = match(own, used[side][source], other[0].offer()), NO_MATCH
@@ -128,5 +131,6 @@ def _readiness(state: _State, candidate: Candidate) -> tuple[int, float, int]:
     """The rank of a link that has no weight, when brackets would otherwise cross."""
     source, target, _ = candidate
     point = state.entries[source][source < target][0]
-    heaviest = point.mass[point.leaders[0]] if point.leaders else 0.0
-    return len(point.strong()), heaviest, -abs(source - target)
+    masses = [point.mass[label] for label in point.leaders]
+    strong = sum(mass > point.stops for mass in masses)
+    return strong, max(masses, default=0.0), -abs(source - target)

@@ -16,12 +16,13 @@ def match(points: list[Point], used: int, offer: dict[int, float]) -> Match:
     label ties with that. The first unused point is preferred to all the used ones.
     """
     chosen, winner, stale, top = NO_MATCH
-    for i, point in enumerate(points[: used + 1]):
+    for point in points:
         best, best_label = 0.0, -1
-        for label in point.strong():
+        for label in point.leaders:
             if label in offer:
-                score = point.mass[label] / point.visits
-                if score < best:  # The labels come heaviest first.
+                mass = point.mass[label]
+                score = mass / point.visits
+                if mass <= point.stops or score < best:  # The rest are no heavier.
                     break
                 if offer[label] < score:
                     score = offer[label]
@@ -29,8 +30,11 @@ def match(points: list[Point], used: int, offer: dict[int, float]) -> Match:
                     best, best_label = score, label if score > best else -1
         if best > top:
             top = best
-        if best_label >= 0 and (i == used or best > chosen):
-            chosen, winner, stale = best, best_label, i < used
+        if best_label >= 0 and (not used or best > chosen):
+            chosen, winner, stale = best, best_label, used > 0
+        if not used:
+            break
+        used -= 1
     return chosen, winner, stale, top
 
 
@@ -40,17 +44,19 @@ def weigh(lexicon: Lexicon, earlier: Match, later: Match) -> tuple[float, float,
     The better match's label names a prototype of one of the words, `a`, whose scores
     tell whether such words send links or receive them. Only positive weights count.
     """
-    later_leads = later[0] >= earlier[0]
-    strength, label, _, _ = later if later_leads else earlier
+    strength, label, _, _ = later if later[0] >= earlier[0] else earlier
     if not strength:
         return 0.0, 0.0, 0
-    a_is_later = later_leads != label & 1
+    a_is_later = label & 1
     prototype = lexicon[label >> 1][LEFT if a_is_later else RIGHT][0]
     alpha, gamma, visits = prototype.alpha, prototype.gamma, prototype.visits or 1
-    outward = min(strength, prototype.beta / visits)
-    inward = min(strength, (alpha if -abs(alpha) <= gamma <= 0 else gamma) / visits)
-    depth = int(outward <= 0 and alpha < 0 < gamma)
+    outward = prototype.beta / visits
+    inward = (alpha if -abs(alpha) <= gamma <= 0 else gamma) / visits
+    depth = 1 if outward <= 0 and alpha < 0 < gamma else 0
     if outward <= 0 and inward <= 0:
         a, b = (later, earlier) if a_is_later else (earlier, later)
         outward, inward = a[3] if outward == 0 else 0.0, b[0]
+    else:
+        outward = outward if outward < strength else strength
+        inward = inward if inward < strength else strength
     return (inward, outward, depth) if a_is_later else (outward, inward, depth)

@@ -6,7 +6,7 @@ import lazy_loader
 import numpy as np
 
 from spectral_jax import settings
-from spectral_jax.cover_links.lexicon import LEFT, RIGHT, Arrays, Lexicon, Point
+from spectral_jax.cover_links.lexicon import LEFT, RIGHT, Arrays, Lexicon
 from spectral_jax.models import Model, preparation
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
@@ -46,11 +46,12 @@ def describe(model: Model) -> list[Table]:
     lexicon, visits = Lexicon(params), params.counts[params.points[:-1:2], 0]
     commonest = np.argsort(-visits, kind="stable")[:_WORDS_SHOWN].tolist()
 
-    def cells(point: Point) -> list[str]:
+    def cells(word: int, side: int) -> list[str]:
+        point = lexicon[word][side][0]
         shares = np.array([point.stops, point.beta, point.gamma]) / max(point.visits, 1)
         kinds = (
             [words[label >> 1] for label in point.leaders if label & 1 == kind]
-            for kind in (1, 0)
+            for kind in (side, 1 - side)
         )
         return [
             *(f"{share:.2f}" for share in shares),
@@ -61,7 +62,7 @@ def describe(model: Model) -> list[Table]:
         Table(
             f"The {name} side of the commonest words",
             ["Word", "Stop", "Out", "In", "Neighbours", "Similar words"],
-            [[words[word], *cells(lexicon[word][side][0])] for word in commonest],
+            [[words[word], *cells(word, side)] for word in commonest],
             caption="Stop is the share of uses with no neighbour there. A positive "
             "Out favours links from the word, and a positive In links to it.",
         )
