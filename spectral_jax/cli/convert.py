@@ -68,12 +68,9 @@ def _with_heads(
             run.note(
                 "No head rules fit these trees, so heads are blank; see --head_rules"
             )
-        for part in np.array_split(
-            np.arange(len(rest)), 1 + len(rest) // _HEADED_AT_A_TIME
-        ):
-            yield from files.in_blocks(
-                heads.add(rest.take(part), rules) if rules else rest.take(part)
-            )
+        parts = np.array_split(range(len(rest)), 1 + len(rest) // _HEADED_AT_A_TIME)
+        for part in map(rest.take, parts):
+            yield from files.in_blocks(heads.add(part, rules) if rules else part)
 
 
 def _tagged_trees(sentences: Columns) -> np.ndarray:

@@ -39,6 +39,7 @@ def write(sentences: Sentence | Sequence[Sentence]) -> str:
     start, end, order = _nested(given, offsets, owner, start, end)
     opening = np.insert(_openings(tree), at, "(ROOT ")[order]
 
+    # Each token has three pieces, after the phrases that open there: tag, word, end.
     n = offsets[-1]
     opened, closed = (np.bincount(at, minlength=n + 1) for at in (start, end))
     slot = np.cumsum(opened[:n]) + 3 * np.arange(n)
@@ -55,18 +56,9 @@ def write(sentences: Sentence | Sequence[Sentence]) -> str:
     pieces[slot + 2] = closing[endings]
     for at in slot[offsets[:-1][lengths == 0]]:
         whole = pieces[at - 1][:-1] + ")"
-        pieces[at - 1 : at + 3] = (
-            whole if WORDLESS.fullmatch(whole) else "(ROOT)",
-            "",
-            "",
-            "\n",
-        )
+        pieces[at - 1] = whole if WORDLESS.fullmatch(whole) else "(ROOT)"
+        pieces[at : at + 3] = "", "", "\n"
     return "".join(pieces.tolist())
-
-
-def tags_of(sentence: Sentence) -> Sequence[str]:
-    """The tags of a sentence's leaves, which are all `NO_TAG` if it is untagged."""
-    return sentence.tags or [NO_TAG] * len(sentence.words)
 
 
 def escape(token: str) -> str:

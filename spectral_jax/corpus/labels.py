@@ -17,7 +17,7 @@ _ROLES = (
     r"(?:ALT-)?ORTHO|LEMMA|lemma|ID-[A-Z]+",
     r"ID",
     r"-NONE-.*|-DFL-",
-    rf"(?:{_CATEGORY}|X|NT|SMAIN|{'|'.join(WRAPPERS)})(?:{_SUFFIX})?",
+    rf"(?:{_CATEGORY}|X|NT|PRT|INTJ|LST|SMAIN|{'|'.join(WRAPPERS)})(?:{_SUFFIX})?",
 )
 (
     NOTE,  # Nothing under it is text.
@@ -26,7 +26,7 @@ _ROLES = (
     FEATURE,  # Its tree keeps features or identifiers in nodes of their own.
     ID,  # It may name a CorpusSearch tree.
     EMPTY,  # Its leaf is an empty element, however that is spelled.
-    PHRASE,  # It is surely not a tag.
+    PHRASE,  # It is a phrase's label, so it does not show that a tree has tags.
 ) = (1 << bit for bit in range(len(_ROLES)))
 
 _STARRED = r"\*(?![LR]RB\*).*\*(?:-.*)?"

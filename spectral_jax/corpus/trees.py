@@ -7,7 +7,6 @@ fits none of these is refused.
 import itertools
 import operator
 import re
-from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -35,9 +34,8 @@ class _Text(NamedTuple):
         text = self.block.data[self.tokens.start[first] : self.tokens.end[last]]
         return " ".join(text.decode().split())[:80]
 
-    def refuse(self, wrong: np.ndarray, at: np.ndarray, why: Callable) -> None:
-        line_of, start = self.block.line_of, self.tokens.start
-        blocks.refuse(wrong, lambda i: line_of(start[at[i]]), why)
+    def fault(self, at: np.integer, message: str) -> blocks.Fault:
+        return blocks.Fault(self.block.line_of(self.tokens.start[at]), message)
 
     def before(self, at: np.ndarray) -> np.ndarray:
         """For each token, how many of the tokens `at` come no later."""
@@ -158,7 +156,7 @@ def _asides(
     by_spelling: np.ndarray,
     with_features: np.ndarray,
 ) -> np.ndarray:
-    """The `META` nodes that are no part of the text; in a Penn tree they all are."""
+    """The `META` nodes that stand beside the text. Those of a Penn tree hold words."""
     meta = nodes.having(labels.META)
     if not meta.any():
         return meta
@@ -182,8 +180,8 @@ def _refuse_childless(
     for i in short[~fine[short]]:
         quoted = text.quote(nodes.open[i], nodes.close[i])
         if not (nodes.is_root[i] and brackets.WORDLESS.fullmatch(quoted)):
-            raise blocks.Fault(
-                text.block.line_of(text.tokens.start[nodes.open[i]]),
+            raise text.fault(
+                nodes.open[i],
                 f"the node {quoted} has no child; write a leaf as (TAG word), and "
                 f"{nesting.ESCAPE_ADVICE}",
             )
@@ -221,15 +219,14 @@ def _with_long_leaves(
     at, node, tree = words.at, words.node, nodes.tree[words.node]
     for i in at[~words.tagged & words.text.map(lambda word: word[0] == ":", bool)]:
         if _CGEL.match(text.block.data, text.tokens.start[i]):
-            raise blocks.Fault(
-                text.block.line_of(text.tokens.start[i]),
-                f"{text.quote(i, i)} is CGELBank's notation; export Penn-style trees",
-            )
+            why = "is CGELBank's notation; export Penn-style trees"
+            raise text.fault(i, f"{text.quote(i, i)} {why}")
     key = nodes.tree.astype(np.int64) * len(nodes.label.table) + nodes.label.ids
     is_tag = ~nodes.having(labels.PHRASE) & ~np.isin(key, key[~nodes.innermost()])
     is_tag &= nodes.label.map(brackets.NO_TAG.__ne__, bool)
     long = words.inside & ~words.tagged & is_tag[node]
     first = long & (np.diff(node, prepend=-1) != 0)
+    # Per tree: tagged words, long leaves, words outside both, and words without tags.
     leaves, long_leaves, loose, untagged = (
         nodes.per_tree(node[mask])
         for mask in (
@@ -241,16 +238,16 @@ def _with_long_leaves(
     )
     joins = (loose == 0) & ((leaves > long_leaves) | with_features)
     unclear = ~joins & ((leaves > untagged) | (loose == 0) & (leaves > 0))
-
-    def why(i: int) -> str:
-        first, last = (nodes.open, nodes.close) if words.inside[i] else (at, at)
-        index = node[i] if words.inside[i] else i
-        return (
-            f"{text.quote(first[index], last[index])} is no (TAG word) leaf, though "
-            "this tree has tags; tag each word, or write a space in one as -SPC-"
+    for i in np.flatnonzero(
+        unclear[tree] & ~words.tagged & ~(long & (loose > 0)[tree])
+    ):
+        leaf = nodes.open[node[i]], nodes.close[node[i]]
+        quoted = text.quote(*leaf if words.inside[i] else (at[i], at[i]))
+        raise text.fault(
+            at[i],
+            f"{quoted} is no (TAG word) leaf, though this tree has tags; tag each "
+            "word, or write a space in one as -SPC-",
         )
-
-    text.refuse(unclear[tree] & ~words.tagged & ~(long & (loose > 0)[tree]), at, why)
     long &= joins[tree]
     pieces = zip(node[long].tolist(), words.text.take(long).tolist())
     groups = itertools.groupby(pieces, operator.itemgetter(0))

@@ -66,7 +66,7 @@ def unaccounted(text, sentences):
         elif "CODE" in labels or labels[-1].startswith("-NONE-") or token.isspace():
             if words[:1] == [token] and "CODE" not in labels and token not in WORDS:
                 words.pop(0)
-        elif words[:1] == [token]:
+        elif words[:1] in ([token], [token.replace("-LRB-", "(")]):
             words.pop(0)
         elif not re.fullmatch(r"\*(T\*)?(-\d+)?", token) or labels[-1] in TAGS:
             lost.append(token)
