@@ -28,18 +28,20 @@ class Matrix(NamedTuple):
 
 def count(rows: Int[np.ndarray, "..."], columns: Int[np.ndarray, "..."]) -> Matrix:
     """How often each `(row, column)` occurs. The two arrays broadcast."""
-    keys = np.ravel(rows.astype(np.int64) << 32 | columns)
+    height, width = int(rows.max()) + 1, int(columns.max()) + 1
+    dtype = np.min_scalar_type(max(height * width, 1 << 16))
+    keys = np.ravel(rows.astype(dtype) * width + columns.astype(dtype))
     keys.sort()
     starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
     cells, counts = keys[starts], np.diff(starts, append=len(keys))
-    sizes = np.bincount(cells >> 32)
+    sizes = np.diff(cells.searchsorted(np.arange(height + 1, dtype=dtype) * width))
     groups = -(-sizes // _GROUP)
     spare = groups * _GROUP - sizes
-    slots = np.arange(len(cells)) + np.repeat(np.cumsum(spare) - spare, sizes)
+    slots = np.repeat(np.cumsum(spare) - spare, sizes) + np.arange(len(cells))
     room = batching.rounded_up(int(groups.sum()))
     where, values = np.zeros((room, _GROUP), np.int32), np.zeros((room, _GROUP), "f4")
-    where.ravel()[slots], values.ravel()[slots] = cells & 0xFFFFFFFF, counts
-    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), groups)
+    where.ravel()[slots], values.ravel()[slots] = cells % width, counts
+    owners = np.repeat(np.arange(height, dtype=np.int32), groups)
     return Matrix(np.pad(owners, (0, room - len(owners))), where.T, values.T)
 
 
@@ -85,7 +87,7 @@ def top_eigenvectors(
             lax.dynamic_slice_in_dim(x, jnp.maximum(j - 1, 0) * BLOCK, 2 * BLOCK)
             for x in (row, basis)
         )
-        return basis, projected, image - _dot(shares.T, recent).T
+        return basis, projected, _less(image, shares, recent)
 
     def restart(state: tuple) -> tuple:
         done, _, *own = state
@@ -111,7 +113,7 @@ def _orthogonal_to(basis: Array, block: Array) -> Array:
 
     def project(state: tuple) -> tuple:
         done, _, block = state
-        block, least = _orthonormal(block - _dot(_dot(basis, block).T, basis).T)
+        block, least = _orthonormal(_less(block, _dot(basis, block), basis))
         return done + 1, (least < 0.5) & (done < 4), block
 
     return lax.while_loop(lambda s: s[1], project, (0, True, _orthonormal(block)[0]))[2]
@@ -128,6 +130,11 @@ def _orthonormal(block: Array) -> tuple[Array, Array]:
     rotation, values = lax.linalg.eigh(gram / norms / norms.T, symmetrize_input=False)
     lengths = jnp.sqrt(jnp.maximum(values, 10 * limits.eps))
     return _dot(block, rotation / lengths / norms), lengths[0] * norms.min()
+
+
+def _less(block: Array, shares: Array, basis: Array) -> Array:
+    """`block - basis.T @ shares`, in the one arrangement that XLA's CPU runs fast."""
+    return (block.T + _dot((-shares).T, basis)).T
 
 
 def _dot(a: Array, b: Array) -> Array:

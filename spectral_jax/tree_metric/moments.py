@@ -64,6 +64,7 @@ def of(
 ) -> Moments:
     """The moments at `[left tag, right tag, gap]`; gap 0 pairs a word with itself."""
     t, p, first = num_tags, jnp.shape(vectors)[1], jnp.argsort(tokens.words)
+    padded = jnp.pad(vectors, ((0, 1), (0, 0)))
     buckets = jnp.arange(t * t).reshape(t, t)
     nothing = Moments(
         jnp.zeros((t * t, p, p), jnp.result_type(vectors, jnp.float32)),
@@ -73,7 +74,7 @@ def of(
     @jax.checkpoint
     def at_gap(gap: Array) -> Moments:
         own = tiles(jax.tree.map(jnp.asarray, tokens), first, gap, buckets)
-        return add(nothing, vectors, tokens.words, gap, own)
+        return add(nothing, padded, tokens.words, gap, own)
 
     return jax.tree.map(
         lambda x: jnp.moveaxis(x.reshape(-1, t, t, *x.shape[2:]), 0, 2),
@@ -114,22 +115,21 @@ def add(
     gap: Int[ArrayLike, ""],
     tiles: Tiles,
 ) -> Moments:
-    """Adds each pair's `w_j w_kᵀ` to its bucket, if `moments` has such a bucket."""
-    start, stop = jnp.asarray(tiles.bounds[:, :-1]), tiles.bounds[:, 1:]
-    zero = jnp.shape(vectors)[0]
-    padded = jnp.pad(jnp.asarray(vectors, moments.sums.dtype), ((0, 1), (0, 0)))
+    """Adds each pair's `w_j w_kᵀ` to its bucket, if `moments` has such a bucket.
 
-    def word_of(pair: Array, offset: ArrayLike) -> Array:
-        word = _take(words, _take(tiles.first, pair) + offset)
-        return jnp.where(pair < stop, jnp.clip(word, 0, zero), zero)
-
-    def embed(word: Array) -> Float[Array, "tiles rows p"]:
-        return padded.at[word].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-
-    right = sum(map(embed, word_of(start + np.arange(_ROW)[:, None, None], gap)))
-    left = embed(word_of(start, 0))
+    The last of `vectors` must be all zeros; it fills up the rows.
+    """
+    start, stop = tiles.bounds[:, :-1], tiles.bounds[:, 1:]
+    table = jnp.asarray(vectors, moments.sums.dtype)
+    # Each row's left word, and then its right words.
+    slot = np.arange(-1, _ROW)[:, None, None]
+    pair, zero = start + np.maximum(slot, 0), len(table) - 1
+    word = _take(words, _take(tiles.first, pair) + gap * (slot >= 0))
+    left, *rights = (
+        table.at[own].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        for own in jnp.where(pair < stop, jnp.clip(word, 0, zero), zero)
+    )
+    right = sum(rights[1:], rights[0])
     products = jnp.einsum("trp,trq->tpq", left, right, precision="highest")
     sums, counts = (jnp.asarray(each).at[tiles.bucket] for each in moments)
     return Moments(
@@ -140,7 +140,7 @@ def add(
     )
 
 
-def _take(table: ArrayLike, indices: Array) -> Array:
+def _take(table: ArrayLike, indices: ArrayLike) -> Array:
     return jnp.asarray(table).at[indices].get(mode="clip", wrap_negative_indices=False)
 
 

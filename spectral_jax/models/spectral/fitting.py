@@ -86,7 +86,7 @@ def estimate(
     room = max(2, _MOMENT_FLOATS // ((max_gap + 1) * p * p))
     block = min(_PAIRS_PER_CALL, room // 2)
     size = block * min(room // block, -(-len(pairs) // block))
-    vectors = np.pad(vectors, ((0, batching.rounded_up(v) - v), (0, 0)))
+    vectors = np.pad(vectors, ((0, batching.rounded_up(v + 1) - v), (0, 0)))
     vectors = devices.from_first_host(vectors)
     by_word = np.argsort(tokens.words, kind="stable")
 
