@@ -3,6 +3,7 @@
 Words and contexts are counted on the host; all that follows is a jitted function.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def two_step(
     return _embeddings(words, found)
 
 
-@jax.jit(static_argnames=("columns", "dimension"))
+@functools.partial(parallel.jit, static_argnames=("columns", "dimension"))
 def directions(
     counts: Counts,
     start: Float[Array | np.ndarray, "v block"],
@@ -65,7 +66,7 @@ def directions(
     )
 
 
-@jax.jit(static_argnames="dimension")
+@functools.partial(parallel.jit, static_argnames="dimension")
 def two_step_directions(
     counts: Counts,
     across: Counts,
