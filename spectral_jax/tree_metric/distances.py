@@ -64,6 +64,7 @@ def frequent(
     return (seen >= fewest) | (seen == seen.max())
 
 
+@parallel.jit
 def between_words(
     table: Float[ArrayLike, "gaps t t"], tags: Int[ArrayLike, "b n"]
 ) -> Float[Array, "b n n"]:

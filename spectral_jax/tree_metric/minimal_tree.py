@@ -235,7 +235,7 @@ def _inputs(
 
 def _prefix_sums(d: Float[Array, "b n n"]) -> Float[Array, "gaps gaps b"]:
     """`[i, j]` totals the distances from the first `i` words to the first `j`."""
-    before = jnp.tri(d.shape[1] + 1, d.shape[1], -1, d.dtype)
+    before = np.tri(d.shape[1] + 1, d.shape[1], -1, d.dtype)
     return jnp.einsum("ik,bkl,jl->ijb", before, d, before, precision="highest")
 
 

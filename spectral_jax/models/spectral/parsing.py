@@ -81,8 +81,11 @@ def _decoded(
     roughly = (lengths + -lengths % 4)[order]
     batches = [
         batch._replace(indices=order[batch.indices])
-        for batch in batching.batches(roughly, size, _BUCKETS)[::-1]
+        for batch in batching.batches(roughly, size, _BUCKETS)
     ]
+    # One batch of each shape goes first, so that they compile side by side.
+    leaders = {batch.n: i for i, batch in enumerate(batches)}.values()
+    batches = [batches[i] for i in dict.fromkeys([*leaders, *range(len(batches))])]
     return inference.results(decode, batches, batches, run)
 
 
