@@ -1,5 +1,6 @@
 """The singular values of the smoothed covariances."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -48,7 +49,12 @@ def singular_values(matrices: Float[Array, "*batch p p"]) -> Float[Array, "*batc
 
     The eigenvalues of `MᵀM` would lose those below 1/3000 of the largest.
     """
-    flat = matrices.reshape(-1, *matrices.shape[-2:])
+
+    def of_one(matrix: Array) -> Array:
+        """Most gaps of a rare tag pair are empty."""
+        svd = functools.partial(jax.lax.linalg.svd, compute_uv=False)
+        return jax.lax.cond(matrix.any(), svd, lambda x: jnp.zeros_like(x[0]), matrix)
+
     # One at a time: batches from several threads at once can exhaust XLA's pool.
-    values = jax.lax.map(lambda x: jax.lax.linalg.svd(x, compute_uv=False), flat)
+    values = jax.lax.map(of_one, matrices.reshape(-1, *matrices.shape[-2:]))
     return values.reshape(matrices.shape[:-1])
