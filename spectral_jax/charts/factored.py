@@ -20,23 +20,20 @@ scale. A CPU visits only spans within the longest sentence, so batch similar len
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax.charts import layout, schedules
+from spectral_jax.charts import schedules, span_loops
 from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.charts.schedules import Schedule
 from spectral_jax.charts.semirings import LOG_ZERO
+from spectral_jax.charts.span_loops import Loops, cell, einsum
 
-State = TypeVar("State")
-_TINY = 1e-30
 _ROWS = 32
-_einsum = functools.partial(jnp.einsum, precision="highest")
 
 
 class Posterior(NamedTuple):
@@ -94,7 +91,7 @@ def posterior(
         uses.at[jnp.transpose(terminals)].add(word_counts),
     )
     by_state = found.inside * found.outside
-    spans = _by_width(by_state.sum(2), n), _by_width(by_state.argmax(2), n)
+    spans = (span_loops.by_width(f(2), n) for f in (by_state.sum, by_state.argmax))
     total, marginals, states = schedules.guard(valid, (found.total, *spans))
     counts = jax.tree.map(lambda each: jnp.where(valid.all(), each, jnp.nan), counts)
     return Posterior(total, marginals, states, counts)
@@ -110,7 +107,7 @@ class _Weights(NamedTuple):
 
 
 class _Inside(NamedTuple):
-    """`own`, `left` and `right` are indexed by `_cell`, the scales by (start, end)."""
+    """`own`, `left` and `right` are indexed by `cell`, the scales by (start, end)."""
 
     own: Float[Array, "cells b k"]
     left: Float[Array, "cells b k"]
@@ -140,27 +137,11 @@ def _lay_out(
     """The weights without padding, lengths in range, and which sentences are valid."""
     dtype = jnp.result_type(jnp.float32, *grammar)
     root, phrases, table = (jnp.asarray(each, dtype) for each in grammar)
-    terminals, lengths = jnp.transpose(terminals), jnp.asarray(lengths)
-    (n, b), k = terminals.shape, len(root)
-    schedules.check_shapes(
-        lengths, terminals=(terminals.T, (n,)), scores=(scores, (n, n))
+    k = len(root)
+    words, log_phi, lengths, valid = span_loops.lay_out(
+        (root, phrases), table.reshape(len(table), 2 * k), terminals, lengths, scores
     )
-    present = (jnp.arange(n)[:, None] < lengths)[..., None]
-    words = table.at[terminals].get(mode="fill", wrap_negative_indices=False)
-    words = jnp.where(present, words.reshape(n, b, 2 * k), 1)
-    scores = jnp.asarray(scores, dtype)
-    scores = jnp.where(layout.in_sentence(n, lengths), scores, LOG_ZERO)
-
-    def proper(weights: Array, axes: tuple[int, ...] | None = None) -> Array:
-        return ((weights >= 0) & (weights < jnp.inf)).all(axes)
-
-    valid = proper(root) & proper(phrases) & proper(words, (0, 2))
-    valid &= schedules.is_valid(lengths, n, scores)
-    start, end = jnp.ogrid[: n + 1, : n + 1]
-    by_start = jnp.moveaxis(jnp.where(scores > LOG_ZERO, scores, LOG_ZERO), 0, 2)
-    log_phi = by_start.at[start, end - start - 1].get(mode="clip")
-    weights = _Weights(root, phrases.reshape(k, 2 * k), words, log_phi)
-    return weights, lengths.clip(0, n), valid
+    return _Weights(root, phrases.reshape(k, 2 * k), words, log_phi), lengths, valid
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -172,11 +153,11 @@ def _total(schedule: str, weights: _Weights, lengths: Array) -> Array:
 def _total_jvp(schedule: str, primals: tuple, tangents: tuple) -> tuple:
     """The outside pass is the gradient, so JAX need not reverse the inside pass."""
     found, change = _passes(schedule, primals[0], primals[1], summed=False), tangents[0]
-    sides = _einsum("cbk,ks->cbs", found.inside, change.phrases)
+    sides = einsum("cbk,ks->cbs", found.inside, change.phrases)
     start, end = jnp.triu_indices(len(change.log_phi), 1)
-    marginals = (found.inside * found.outside).sum(2)[_cell(start, end)]
+    marginals = (found.inside * found.outside).sum(2)[cell(start, end)]
     return found.total, (
-        _einsum("bk,k->b", found.root, change.root)
+        einsum("bk,k->b", found.root, change.root)
         + (found.phrases * sides).sum((0, 2))
         + (found.words * change.words).sum((0, 2))
         + (marginals * change.log_phi[start, end]).sum(0)
@@ -196,14 +177,12 @@ def _inside_outside(
     n, k = len(weights.words), len(weights.root)
     # Reading a large matrix costs more than multiplying a few rows by it.
     together = min(n, -(-_ROWS // len(lengths))) if k > 2 * _ROWS else 1
-    loops = (
-        _Loops(wide, n, n, n) if wide else _Loops(wide, n, _longest(lengths), together)
-    )
-    peak = _peak(weights.words)
+    loops = Loops.of(wide, n, lengths, together)
+    peak = span_loops.peak(weights.words)
     inside = _inside(loops, weights, peak, lengths)
     row = jnp.arange(len(lengths))
-    whole, scale = inside.own[_cell(0, lengths), row], inside.scale[0, lengths, row]
-    mass = _einsum("bk,k->b", whole, weights.root)
+    whole, scale = inside.own[cell(0, lengths), row], inside.scale[0, lengths, row]
+    mass = einsum("bk,k->b", whole, weights.root)
     derived = (mass > 0) & (scale > LOG_ZERO / 2)
     mass = jnp.where(derived, mass, 1)
     share = (derived / mass)[:, None]
@@ -215,35 +194,35 @@ def _inside_outside(
     return _Passes(total, inside.own, outside, share * whole, phrases, words)
 
 
-def _inside(loops: "_Loops", weights: _Weights, peak: Array, lengths: Array) -> _Inside:
+def _inside(loops: Loops, weights: _Weights, peak: Array, lengths: Array) -> _Inside:
     (n, b), k = peak.shape, len(weights.root)
 
     def join(i: Array, j: Array, chart: _Inside) -> tuple[Array, Array]:
         scales = chart.scale[i, :] + chart.scale[:, j]
         top = lax.stop_gradient(scales.max(0))
         total = loops.sum(
-            lambda split: chart.left[_cell(i, split)] * chart.right[_cell(split, j)],
+            lambda split: chart.left[cell(i, split)] * chart.right[cell(split, j)],
             jnp.where(scales > LOG_ZERO / 2, jnp.exp(scales - top), 0),
             i + 1,
             jnp.where(j <= loops.longest, j, 0),
         )
-        peak = _peak(total)
+        peak = span_loops.peak(total)
         scale = top + jnp.log(peak) + weights.log_phi[i, j]
         return total / peak[:, None], jnp.maximum(scale, LOG_ZERO)
 
     def store(i: Array, j: Array, chart: _Inside, sides: Array, scale: Array) -> Any:
         return chart._replace(
-            left=chart.left.at[_cell(i, j)].set(sides[..., :k]),
-            right=chart.right.at[_cell(i, j)].set(sides[..., k:]),
+            left=chart.left.at[cell(i, j)].set(sides[..., :k]),
+            right=chart.right.at[cell(i, j)].set(sides[..., k:]),
             scale=chart.scale.at[i, j].set(scale),
         )
 
     def widen(i: Array, j: Array, chart: _Inside) -> _Inside:
         own, scale = loops.map(join, i, j, chart)
-        chart = chart._replace(own=chart.own.at[_cell(i, j)].set(own))
-        return store(i, j, chart, _einsum("...k,ks->...s", own, weights.phrases), scale)
+        chart = chart._replace(own=chart.own.at[cell(i, j)].set(own))
+        return store(i, j, chart, einsum("...k,ks->...s", own, weights.phrases), scale)
 
-    blank, start = jnp.zeros((_cell(0, n + 1), b, k), peak.dtype), jnp.arange(n)
+    blank, start = jnp.zeros((cell(0, n + 1), b, k), peak.dtype), jnp.arange(n)
     chart = store(
         start,
         start + 1,
@@ -255,7 +234,7 @@ def _inside(loops: "_Loops", weights: _Weights, peak: Array, lengths: Array) -> 
 
 
 def _outside(
-    loops: "_Loops",
+    loops: Loops,
     weights: _Weights,
     inside: _Inside,
     at_root: Array,
@@ -268,13 +247,13 @@ def _outside(
 
     def as_child(i: Array, j: Array, outside: Array) -> Array:
         as_left = loops.sum(
-            lambda end: outside[_cell(i, end)] * inside.right[_cell(j, end)],
+            lambda end: outside[cell(i, end)] * inside.right[cell(j, end)],
             jnp.exp(scale[i, j] + scale[j, :] + gain[i, :]),
             j + 1,
             loops.longest + 1,
         )
         as_right = loops.sum(
-            lambda start: outside[_cell(start, j)] * inside.left[_cell(start, i)],
+            lambda start: outside[cell(start, j)] * inside.left[cell(start, i)],
             jnp.exp(scale[:, i] + scale[i, j] + gain[:, j]),
             0,
             jnp.where(j <= loops.longest, i, 0),
@@ -282,14 +261,14 @@ def _outside(
         return jnp.concatenate([as_left, as_right], 1)
 
     def narrow(i: Array, j: Array, state: tuple) -> tuple:
-        (outside, uses), cell = state, _cell(i, j)
+        (outside, uses), at = state, cell(i, j)
         sides = loops.map(as_child, i, j, outside)
         is_root = (i[..., None] == 0) & (j[..., None] == lengths)
-        below = _einsum("...s,ks->...k", sides, weights.phrases)
-        outside = outside.at[cell].set(jnp.where(is_root[..., None], at_root, below))
+        below = einsum("...s,ks->...k", sides, weights.phrases)
+        outside = outside.at[at].set(jnp.where(is_root[..., None], at_root, below))
         if summed:
-            return outside, uses + _einsum("...k,...s->ks", inside.own[cell], sides)
-        return outside, uses.at[cell].set(sides)
+            return outside, uses + einsum("...k,...s->ks", inside.own[at], sides)
+        return outside, uses.at[at].set(sides)
 
     blank = jnp.zeros_like(inside.own)
     uses = jnp.zeros_like(weights.phrases) if summed else jnp.tile(blank, 2)
@@ -300,83 +279,3 @@ def _outside(
         jnp.zeros_like(weights.words),
     )
     return outside, uses, words
-
-
-class _Loops(NamedTuple):
-    """The two schedules: span by span and split by split, or a whole width at once.
-
-    A step is given `together` spans of one width. Those that overrun the chart read
-    finite values, and what they write is dropped.
-    """
-
-    wide: bool
-    n: int
-    longest: Any
-    together: int
-
-    def each_phrase(
-        self, step: Callable[..., State], state: State, widest_first: bool = False
-    ) -> State:
-        """Applies `step(start, end, state)` to the spans of two or more words."""
-
-        def row(index: Array, state: State) -> State:
-            width = self.longest - index if widest_first else index + 2
-            return self.each_start(step, width, state)
-
-        return lax.fori_loop(0, self.longest - 1, row, state)
-
-    def each_start(self, step: Callable[..., State], width: Any, state: State) -> State:
-        """Applies `step(start, end, state)` to the spans of one width."""
-        offsets = jnp.arange(self.together) if self.wide or self.together > 1 else 0
-
-        def one(index: Any, state: State) -> State:
-            start = index * self.together + offsets
-            return step(start, start + width, state)
-
-        if self.wide:
-            return jax.checkpoint(one)(0, state)
-        return lax.fori_loop(0, (self.longest - width) // self.together + 1, one, state)
-
-    def map(self, function: Callable, start: Array, end: Array, chart: Any) -> Any:
-        """Applies a function of one span to the spans of a step."""
-        if self.wide:
-            return jax.vmap(function, (0, 0, None))(start, end, chart)
-        if self.together > 1:
-            return lax.map(lambda span: function(*span, chart), (start, end))
-        return function(start, end, chart)
-
-    def sum(self, term: Callable, weights: Array, first: Any, stop: Any) -> Array:
-        """Σ term(gap) · weights[gap] over a range of gaps; `weights` is `[gaps, b]`."""
-        if self.wide:
-            gaps = jnp.arange(self.n + 1)
-            weights = jnp.where(((first <= gaps) & (gaps < stop))[:, None], weights, 0)
-            return (jax.vmap(term)(gaps) * weights[..., None]).sum(0)
-
-        def add(gap: Array, total: Array) -> Array:
-            return total + term(gap) * weights[gap][:, None]
-
-        return lax.fori_loop(first, stop, add, jnp.zeros_like(term(jnp.array(0))))
-
-
-@jax.custom_batching.custom_vmap
-def _longest(lengths: Array) -> Array:
-    return lengths.max(initial=0)
-
-
-# With a bound of its own for each lane, `vmap` would copy the chart at every step.
-_longest.def_vmap(lambda size, mapped, lengths: (_longest(lengths), False))
-
-
-def _peak(vectors: Array) -> Array:
-    return jnp.maximum(lax.stop_gradient(vectors).max(-1), _TINY)
-
-
-def _cell(start: Any, end: Any) -> Any:
-    """Spans lie in a triangle, ordered by their end and then by their start."""
-    return (end * (end - 1) >> 1) + start
-
-
-def _by_width(cells: Array, n: int) -> Array:
-    start, width = jnp.ogrid[:n, 1 : n + 1]
-    spans = cells.at[_cell(start, start + width)].get(mode="fill", fill_value=0)
-    return jnp.moveaxis(spans, 2, 0)

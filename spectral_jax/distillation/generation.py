@@ -1,6 +1,6 @@
 """Samples sentences, with their trees, from a mixture of grammars."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from spectral_jax import batching
 from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.sentence import Phrase
 from spectral_jax.shapes import ArrayLike, Float
+
+Derivation = tuple[list[int], list[Phrase]]
 
 
 def label(state: int) -> str:
@@ -17,30 +19,52 @@ def label(state: int) -> str:
 
 def sentences(
     grammars: Grammar, single: Float[ArrayLike, " v"], random: np.random.Generator
-) -> Iterator[tuple[list[int], list[Phrase]]]:
+) -> Iterator[Derivation]:
     """Endless draws of terminals and phrases from an even mixture of stacked grammars.
 
     `single` is the probability of each terminal as a whole sentence.
     """
     children = np.concatenate([grammars.phrases, grammars.terminals], 1, dtype=float)
     sums = np.cumsum(np.moveaxis(children, 1, 3), 3)
-    sums /= sums[..., -1:]
-    roots, alone = np.asarray(grammars.root, float), np.cumsum(single)
+    roots = np.cumsum(grammars.root, 1, float)
+
+    def derivation() -> Derivation | None:
+        i = random.integers(len(roots))
+        return derive(
+            draw(roots[i], random),
+            lambda state: [draw(side[state], random) for side in sums[i]],
+            roots.shape[1],
+        )
+
+    return with_single_words(derivation, single, random)
+
+
+def with_single_words(
+    derivation: Callable[[], Derivation | None],
+    single: Float[ArrayLike, " v"],
+    random: np.random.Generator,
+) -> Iterator[Derivation]:
+    """Endless draws: a terminal alone, as often as `single` says, or a derivation."""
+    alone = np.cumsum(single)
     while True:
         if (chance := random.random()) < alone[-1]:
             yield [int(np.searchsorted(alone, chance, "right"))], []
-            continue
-        i = random.integers(len(roots))
-        root = int(random.choice(roots.shape[1], p=roots[i] / roots[i].sum()))
-        if derivation := _derive(sums[i], root, random):
-            yield derivation
+        elif found := derivation():
+            yield found
 
 
-def _derive(
-    sums: np.ndarray, root: int, random: np.random.Generator
-) -> tuple[list[int], list[Phrase]] | None:
-    """Draws terminals and phrases under a state; `None` if too many to parse."""
-    k = sums.shape[1]  # `sums[side, parent]` covers states, then terminals.
+def draw(sums: np.ndarray, random: np.random.Generator) -> int:
+    """An index, in proportion to the weights whose running sums are given."""
+    return int(np.searchsorted(sums, random.random() * float(sums[-1]), "right"))
+
+
+def derive(
+    root: int, children: Callable[[int], Sequence[int]], k: int
+) -> Derivation | None:
+    """Draws terminals and phrases under a state; `None` if too many to parse.
+
+    `children` draws a state's two: each is a state, or `k` plus a terminal.
+    """
     words: list[int] = []
     phrases: list[Phrase] = []
     # A negative entry ~i marks the end of phrase i.
@@ -54,10 +78,7 @@ def _derive(
         elif len(phrases) + 1 >= batching.MAX_TOKENS:
             return None
         else:
-            left, right = (
-                int(np.searchsorted(side[symbol], random.random(), "right"))
-                for side in sums
-            )
+            left, right = children(symbol)
             agenda += [~len(phrases), right, left]
             phrases.append(Phrase(label(symbol), len(words), 0))
     return words, phrases

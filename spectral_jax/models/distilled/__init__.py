@@ -10,7 +10,7 @@ from spectral_jax import settings
 from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.distillation import description, terminals
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
+from spectral_jax.models import Model, labelling, preparation
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.settings import setting
 from spectral_jax.shapes import ArrayLike, Bool, Float
@@ -52,10 +52,8 @@ class Config:
         30, "Learn from sentences of at most this many words.", at_least=2, at_most=100
     )
     seed: int = settings.seed()
-    labels: bool = setting(False, "Label phrases by category: NT-7.", decoding=True)
-    confidence: bool = setting(
-        False, "Add each phrase's probability to its label: X=0.93.", decoding=True
-    )
+    labels: bool = settings.like(labelling.LABELS)
+    confidence: bool = settings.like(labelling.CONFIDENCE)
 
     def __post_init__(self) -> None:
         settings.check(self)

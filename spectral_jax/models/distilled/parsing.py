@@ -8,10 +8,10 @@ import numpy as np
 from spectral_jax import batching, limits
 from spectral_jax.batching import Batch, Rows
 from spectral_jax.columns import Columns
-from spectral_jax.distillation import ensemble, generation, terminals
+from spectral_jax.distillation import ensemble, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, distilled, inference
+from spectral_jax.models import Model, distilled, inference, labelling
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.text import priors
@@ -27,20 +27,9 @@ _BUCKETS = batching.single_pass(ensemble.ALL_STUDENTS_LIMIT, 80, 300)
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """Gives each sentence the minimum-risk tree under the students' mean marginals."""
     config, (texts, _) = model.config, inference.read(model, sentences, run)
-
-    def decoded() -> Iterator[tuple[Batch, inference.Decoded]]:
-        for batch, (tree, mean, states) in _decode(model, texts, run, config.labels):
-            percent = _percent(mean) if config.confidence else None
-            yield batch, inference.Decoded(tree, None, states, percent)
-
-    names = list(map(generation.label, range(config.states)))
-    return inference.parses(
-        sentences,
-        texts.kept,
-        decoded(),
-        mirrored=bool(model.params.head_final),
-        labels=names if config.labels else ["X"],
-        suffixes=[f"={i / 100:.2f}" for i in range(101)] if config.confidence else [""],
+    found, mirrored = _decode(model, texts, run, config.labels), model.params.head_final
+    return labelling.parses(
+        config, sentences, texts.kept, found, config.states, bool(mirrored)
     )
 
 
@@ -122,7 +111,3 @@ def _encode(model: Model, texts: Texts) -> tuple[Texts, Rows, list[Batch]]:
         )
     rows = terminals.encode(model.vocabularies, model.params.terminals, texts)
     return texts, rows, batches
-
-
-def _percent(probabilities: np.ndarray) -> np.ndarray:
-    return np.rint(100 * probabilities.astype(float)).clip(0, 100).astype(int)
