@@ -34,6 +34,7 @@ def train(
     *,
     iterations: int,
     tolerance: float | int = 0,
+    patience: int | None = None,
     run: Run | None = None,
     task: str = "Training",
     fingerprint: str = "",
@@ -46,6 +47,7 @@ def train(
       iterations: The most steps that a start takes.
       tolerance: A start stops once a step changes its objective by less than this
         fraction.
+      patience: A start stops after so many steps without a higher objective.
       run: Hears of each round. If it names a checkpoint, each round is saved there,
         and training resumes from what is there already.
       task: The name under which progress is reported and the state is saved.
@@ -62,6 +64,7 @@ def train(
         i
         for i, curve in enumerate(curves)
         if len(curve) < iterations and not converged(curve, tolerance)
+        if not (patience and len(curve) and np.argmax(curve) < len(curve) - patience)
     ]:
         for i in active:
             objective, states[i] = step(states[i])
