@@ -113,15 +113,31 @@ def _is_record(kind: Any, value: Any) -> bool:
     return all(
         _is_record(field, item)
         if _fields(field)
-        else isinstance(item, int | float)
-        or getattr(getattr(item, "dtype", None), "kind", "?") in "biufc"
+        else _is_plain(item, typing.get_origin(field) is dict)
         for field, item in zip(fields.values(), value)
     )
 
 
+def _is_plain(value: Any, nested: bool) -> bool:
+    """Whether a value is an array or, if `nested`, dictionaries of them by name."""
+    if nested:
+        return (
+            type(value) is dict
+            and bool(value)
+            and all(
+                isinstance(name, str)
+                and "." not in name
+                and _is_plain(each, isinstance(each, dict))
+                for name, each in value.items()
+            )
+        )
+    kind = getattr(getattr(value, "dtype", None), "kind", "?")
+    return isinstance(value, int | float) or kind in "biufc"
+
+
 def _flatten(params: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in params._asdict().items():
-        if isinstance(value, tuple):
+    for name, value in (params if type(params) is dict else params._asdict()).items():
+        if isinstance(value, tuple | dict):
             yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
@@ -129,12 +145,13 @@ def _flatten(params: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def _unflatten(kind: Any, arrays: dict[str, np.ndarray], prefix: str = "") -> Any:
     """A field that has a default may be newer than the file."""
-    return kind(
-        **{
-            name: _unflatten(field, arrays, f"{prefix}{name}.")
-            if _fields(field)
-            else arrays[prefix + name]
-            for name, field in _fields(kind).items()
-            if _fields(field) or prefix + name in arrays
-        }
-    )
+    fields = _fields(kind)
+    rests = (path.removeprefix(prefix) for path in arrays if path.startswith(prefix))
+    found = {
+        name: arrays[prefix + name]
+        if prefix + name in arrays
+        else _unflatten(fields.get(name), arrays, f"{prefix}{name}.")
+        for name in sorted({rest.partition(".")[0] for rest in rests})
+        if name in fields or not fields
+    }
+    return kind(**found) if fields else found
