@@ -43,7 +43,11 @@ def prepare(
     """The texts to learn from, under `config.tags`, `tag_map` and `max_length`."""
     given = columns.of(sentences)
     preparation = _choose(config, given, run)
-    texts = preparation.texts(given)
+    return preparation, select(preparation.texts(given), config, run, shortest)
+
+
+def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
+    """Those of `shortest` to `config.max_length` words, in an order of their own."""
     longest = config.max_length or np.inf
     short, long = texts.lengths < shortest, texts.lengths > longest
     if (short | long).all():
@@ -61,7 +65,7 @@ def prepare(
         )
     # Sums of floats depend on their order, and a model should not.
     order = texts.order()
-    return preparation, texts.take(order[~(short | long)[order]])
+    return texts.take(order[~(short | long)[order]])
 
 
 def _choose(config: Any, sentences: Columns, run: Run) -> Preparation:
