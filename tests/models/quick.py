@@ -7,7 +7,14 @@ import spectral_jax as sj
 from spectral_jax import models
 from spectral_jax.corpus import sample
 
-SETTINGS = {"iterations": 2, "epochs": 2, "states": 8, "m": 2}
+SETTINGS = {
+    "iterations": 2,
+    "epochs": 2,
+    "states": 8,
+    "m": 2,
+    "preterminals": 16,
+    "rank": 16,
+}
 TRAIN = [each for each in sample.treebank(400) if len(each.words) <= 10]
 DEV = [each for each in sample.treebank(40, seed=1) if len(each.words) <= 10]
 INCREMENTAL = {"ccl"}

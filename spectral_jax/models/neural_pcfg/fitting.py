@@ -1,0 +1,247 @@
+"""Fits a neural PCFG by Adam, and keeps the epoch of lowest held-out perplexity."""
+
+import collections
+import dataclasses
+import functools
+import types
+from collections.abc import Callable, Iterator, Sequence
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import ArrayLike, Float
+
+from spectral_jax import batching, columns, neural, parallel
+from spectral_jax.batching import Batch, Rows
+from spectral_jax.charts.semirings import LOG_ZERO
+from spectral_jax.corpus.tagsets import TagSet
+from spectral_jax.errors import InputError
+from spectral_jax.models import Model, preparation, teachers
+from spectral_jax.models.neural_pcfg import Config, Params, parsing
+from spectral_jax.neural import lexicon, memory, networks
+from spectral_jax.neural.architecture import Architecture
+from spectral_jax.neural.layers import Weights
+from spectral_jax.progress import Run
+from spectral_jax.sentence import Sentence
+from spectral_jax.text import classes, direction
+from spectral_jax.text.texts import Preparation, Texts
+from spectral_jax.training import sgd
+
+_BUCKETS = batching.BUCKETS[1::2]
+"""A step is slow to compile, and a CPU's charts skip most of their padding."""
+_MOST_HELD_OUT = 2000
+_ROUNDED_TO = 128
+"""Words that never occur pad the vocabulary, so that similar texts compile once."""
+_SHOWN = 5
+_DESCRIBED = 500
+
+
+def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
+    """Learns the networks' weights from words alone."""
+    _check_size(config, _ROUNDED_TO, 2)
+    teachers.check(config.teachers)
+    prepared, every = _prepare(config, sentences, run)
+    texts, held_out = _split(config, every.take(every.lengths > 1))
+    terminals = lexicon.collect(
+        texts.words, config.vocabulary, config.min_count, config.endings
+    )
+    v = len(terminals) + -len(terminals) % _ROUNDED_TO
+    _check_size(config, v, texts.lengths.max())
+    own = _by_terminals(terminals)
+
+    def encode(texts: Texts) -> Rows:
+        tags = texts.words.rewrite(functools.partial(classes.look_up, own.classes))
+        return dataclasses.replace(texts, tags=tags).encode(terminals)
+
+    rows, unseen = encode(texts), encode(held_out)
+    shares, focus = np.zeros(0), None
+    if config.teachers:
+        shares, focus = _focus(config, sentences, prepared, texts, run)
+    weights, curve = _train(config, rows, unseen, focus, len(terminals), v, run)
+
+    chance = np.bincount(rows.values, minlength=len(terminals)) + 1.0
+    alone = encode(every.take(every.lengths == 1)).values
+    single = np.bincount(alone, minlength=len(chance)) + chance / chance.sum()
+    phrases, uses = _categories(config, weights, texts, rows)
+    likeliest = np.argsort(-np.asarray(_emissions(weights))[: len(terminals)], 0)
+    emitted = np.ascontiguousarray(likeliest[: 2 * _SHOWN].T, np.int32)
+    params = Params(weights, single / (len(every) + 1), curve, shares, uses, emitted)
+    return Model(config, {"tags": terminals, "phrases": phrases}, params, own)
+
+
+def _prepare(
+    config: Config, sentences: Sequence[Sentence], run: Run
+) -> tuple[Preparation, Texts]:
+    """The texts of one word or more. Teachers need word classes, and get no tags."""
+    if config.teachers:
+        induced = types.SimpleNamespace(tags="induced", max_length=config.max_length)
+        return preparation.prepare(induced, sentences, run, shortest=1)
+    blank = _by_terminals([classes.ANY])
+    return blank, preparation.select(blank.texts(sentences), config, run, shortest=1)
+
+
+def _by_terminals(terminals: Sequence[str]) -> Preparation:
+    """A preparation in which a word's class is its terminal."""
+    return Preparation("induced", TagSet("", {}), {each: each for each in terminals})
+
+
+def _split(config: Config, texts: Texts) -> tuple[Texts, Texts]:
+    """What the epochs have time for, and what is held out, whatever the seed."""
+    if not len(texts):
+        raise InputError("nothing to learn from: no sentence has 2 to max_length words")
+    order = np.random.default_rng(0).permutation(len(texts))
+    count = min(max(1, round(config.held_out * len(texts))), _MOST_HELD_OUT)
+    rest = order[count:] if len(texts) > 1 else order
+    rest = _first_words(rest, texts.lengths, config.epochs * config.epoch_words)
+    return texts.take(rest), texts.take(order[:count])
+
+
+def _first_words(order: np.ndarray, lengths: np.ndarray, words: int) -> np.ndarray:
+    return order[np.cumsum(lengths[order]) - lengths[order] < words]
+
+
+def _check_size(config: Config, v: int, longest: int | np.integer) -> None:
+    n = next(n for n in _BUCKETS if n >= longest)
+    needed = memory.to_train(config.architecture, v, config.batch_size, n)
+    if needed > config.gigabytes:
+        raise InputError(
+            f"these sizes need {needed:,.1f} GB or more, past "
+            f"--gigabytes={config.gigabytes:g}; raise that, or lower --states, "
+            "--preterminals, --dimension, --batch_size or --max_length"
+        )
+
+
+def _focus(
+    config: Config,
+    sentences: Sequence[Sentence],
+    prepared: Preparation,
+    texts: Texts,
+    run: Run,
+) -> tuple[np.ndarray, Callable[[Batch], np.ndarray]]:
+    """The teachers' weights, and the log weights that they give a batch's spans."""
+    mirrored = direction.is_head_final(texts)
+    votes = teachers.vote(
+        config.teachers,
+        sentences,
+        prepared,
+        texts.mirrored() if mirrored else texts,
+        run,
+        weights=config.weights,
+        mirrored=mirrored,
+    )
+    cells = np.zeros(len(texts), int)
+    cells[votes.chosen] = votes.charts.lengths
+    votes = votes._replace(charts=Rows(votes.charts.values, columns.offsets_of(cells)))
+
+    def scores(batch: Batch) -> np.ndarray:
+        charts = config.focus * votes.padded(batch)
+        if not mirrored:
+            return charts
+        ends = np.add.outer(np.arange(batch.n), np.arange(1, batch.n + 1))
+        starts = batch.take(texts.lengths)[:, None, None] - ends
+        return np.take_along_axis(charts, starts.clip(0), 1)
+
+    return votes.weights, scores
+
+
+def _train(
+    config: Config,
+    rows: Rows,
+    unseen: Rows,
+    focus: Callable[[Batch], np.ndarray] | None,
+    terminals: int,
+    v: int,
+    run: Run,
+) -> tuple[Weights, np.ndarray]:
+    lengths = rows.lengths
+
+    def arrays(number: int) -> Iterator[tuple]:
+        for batch in epoch(config, lengths, number):
+            blank = np.zeros((batch.size, batch.n, batch.n), np.float32)
+            scores = focus(batch) if focus else blank
+            yield batch.pad(rows), batch.take(lengths), scores
+
+    def held_out(weights: Weights) -> float:
+        total = parsing.log_likelihoods(config, weights, unseen, Run()).sum()
+        return total / (unseen.lengths + 1).sum() if total > LOG_ZERO / 2 else np.nan
+
+    bias = np.where(np.arange(v) < terminals, 0, LOG_ZERO).astype(np.float32)
+    start = _init(np.uint32(config.seed), bias, form=config.architecture)
+    try:
+        return sgd.train(
+            neural.loss,
+            optimiser(config.learning_rate),
+            start,
+            arrays,
+            held_out,
+            epochs=config.epochs,
+            patience=config.patience,
+            seed=config.seed,
+            run=run,
+        )
+    except FloatingPointError as error:
+        raise InputError("training diverged; lower --learning_rate") from error
+
+
+def epoch(config: Config, lengths: np.ndarray, number: int) -> list[Batch]:
+    """Batches of like lengths, shuffled in runs of one shape.
+
+    An epoch that is shorter than the text starts where the last one would have ended.
+    """
+    random = np.random.default_rng([config.seed, number])
+    first = np.searchsorted(
+        np.cumsum(lengths), number * config.epoch_words % lengths.sum()
+    )
+    order = np.roll(np.arange(len(lengths)), -first)
+    if config.curriculum:
+        order = order[lengths[order] <= config.curriculum + number]
+    order = random.permutation(_first_words(order, lengths, config.epoch_words))
+    found = batching.batches(lengths[order], lambda _: config.batch_size, _BUCKETS)
+    by_shape = collections.defaultdict(list)
+    for i in random.permutation(len(found)):
+        by_shape[found[i].n].append(found[i]._replace(indices=order[found[i].indices]))
+    runs = [
+        alike[i : i + sgd.TOGETHER]
+        for alike in by_shape.values()
+        for i in range(0, len(alike), sgd.TOGETHER)
+    ]
+    return [batch for i in random.permutation(len(runs)) for batch in runs[i]]
+
+
+@functools.cache
+def optimiser(learning_rate: float | int) -> optax.GradientTransformation:
+    """That of all the papers."""
+    return optax.chain(optax.clip_by_global_norm(3), optax.adam(learning_rate, b1=0.75))
+
+
+@functools.partial(parallel.jit, static_argnames="form")
+def _init(seed: ArrayLike, bias: Float[ArrayLike, " v"], form: Architecture) -> Weights:
+    weights = neural.init(jax.random.key(seed), form, np.size(bias))
+    weights["emission"]["output"]["bias"] += bias
+    return weights
+
+
+@parallel.jit
+def _emissions(weights: Weights) -> jax.Array:
+    return networks.emissions(weights)
+
+
+def _categories(
+    config: Config, weights: Weights, texts: Texts, rows: Rows
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Each category's commonest phrases, and how many it has in a short sentence."""
+    chosen = np.flatnonzero(texts.lengths <= max(20, texts.lengths.min()))[:_DESCRIBED]
+    texts, k = texts.take(chosen), config.architecture.categories
+    words = texts.words.tolist()
+    counts: list[collections.Counter] = [collections.Counter() for _ in range(k)]
+    for batch, (tree, _, states) in parsing.decode(
+        config, weights, rows.take(chosen), Run()
+    ):
+        for row, start, width in np.argwhere(tree[:, :, 1:]).tolist():
+            first = texts.offsets[batch.indices[row]] + start
+            phrase = " ".join(words[first : first + min(width + 2, _SHOWN)])
+            counts[states[row, start, width + 1]][
+                phrase + " …" * (width + 2 > _SHOWN)
+            ] += 1
+    phrases = (" | ".join(text for text, _ in each.most_common(3)) for each in counts)
+    return tuple(phrases), np.array([each.total() for each in counts]) / len(texts)

@@ -1,0 +1,77 @@
+import jax
+import numpy as np
+import pytest
+
+from spectral_jax import neural
+from spectral_jax.neural import layers, memory, networks
+from tests.oracles import neural as oracle
+
+SIZES = {"states": 2, "preterminals": 2, "rank": 3, "dimension": 4}
+V, WORDS, LENGTHS = 5, np.array([[1, 0, 4, 1], [3, 2, 9, -1], [2, 0, 0, 0]]), [4, 2, 1]
+
+
+def random_weights(seed, rules, compound):
+    form = neural.Architecture(
+        rules=rules, compound=compound, latent=2, encoder=3, **SIZES
+    )
+    random, shapes = np.random.default_rng(seed), networks.shapes(form, V)
+    return jax.tree.map(
+        lambda u: random.uniform(-u.bound, u.bound, u.shape),
+        shapes,
+        is_leaf=layers.is_shape,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rules", "compound"),
+    [("dense", True), ("low-rank", False), ("independent", False)],
+)
+def test_the_loss_and_its_gradient_are_those_of_enumeration(rules, compound):
+    weights, key = random_weights(0, rules, compound), jax.random.key(0)
+    scores = np.random.default_rng(0).normal(size=(3, 4, 4))
+    noise = np.asarray(networks.noise(weights, key, (3,))) if compound else [None] * 3
+
+    def enumerated(weights):
+        sentences = zip(WORDS, LENGTHS[:2], scores, noise)
+        return -np.mean(
+            [oracle.log_likelihood(weights, w[:n], s, e) for w, n, s, e in sentences]
+        )
+
+    function = jax.jit(jax.value_and_grad(neural.loss))
+    value, gradient = function(weights, key, WORDS, np.array(LENGTHS), scores)
+    assert value == pytest.approx(enumerated(weights), rel=1e-5)
+    for name, change in random_weights(1, rules, compound).items():
+        above, below = (
+            weights
+            | {name: jax.tree.map(lambda a, b, s=s: a + s * b, weights[name], change)}
+            for s in (1e-6, -1e-6)
+        )
+        slope = sum(jax.tree.leaves(jax.tree.map(np.vdot, gradient[name], change)))
+        expected = (enumerated(above) - enumerated(below)) / 2e-6
+        assert slope == pytest.approx(expected, rel=1e-3, abs=1e-5), name
+    for lengths in [4, 3, 1], [4, 2, -1], [5, 2, 1]:
+        assert np.isnan(function(weights, key, WORDS, np.array(lengths), scores)[0])
+
+
+@pytest.mark.parametrize("rules", ["low-rank", "independent"])
+def test_a_latent_vector_moves_factored_grammars_as_the_papers_do(rules):
+    weights, z = random_weights(0, rules, True), np.array([0.5, -1.0])
+    root, _, terminals = jax.device_get(
+        jax.jit(neural.grammar)(weights, jax.numpy.array(z))
+    )
+    pairs = np.einsum("k,xk,yk->xy", root, terminals[:, 0], terminals[:, 1])
+    root, rules, emissions = oracle.grammar(weights, z)
+    expected = np.einsum(
+        "a,abc,xb,yc->xy", root, rules[:, 2:, 2:], emissions, emissions
+    )
+    np.testing.assert_allclose(pairs, expected, rtol=1e-4)
+
+
+def test_the_papers_dense_grammar_has_its_number_of_weights():
+    form = neural.Architecture(rules="dense", states=30, preterminals=60, dimension=256)
+    shapes = jax.eval_shape(
+        lambda key: neural.init(key, form, 10_002), jax.random.key(0)
+    )
+    count = sum(each.size for each in jax.tree.leaves(shapes))
+    assert count == 91 * 256 + 257 * (10 * 256 + 30 + 90**2 + 10_002)
+    assert 3 * 4e-9 * count < memory.to_train(form, 10_002, 4, 40) < 1
