@@ -95,6 +95,7 @@ def project(
     members = ragged.members(bank.symbol, len(bank.symbols))
     counts = [_count(bank, members, side) for side in view]
     found = np.zeros(shape, np.float32)
+    found[..., 0] = 1
 
     def reduce(task: tuple[np.ndarray, Batch]) -> None:
         # Gram matrices square the singular values, which 32 bits could not resolve.
@@ -188,14 +189,18 @@ def _count(
             "a feature function must return a list of arrays of shape "
             f"{bank.symbol.shape}, with one value for each node"
         )
+    templates = [
+        each if each.dtype.kind == "i" else np.unique(each, return_inverse=True)[1]
+        for each in templates
+    ]
 
     def of_symbol(nodes: np.ndarray) -> _Counts:
-        feature, total = np.empty((len(templates), len(nodes)), int), 0
-        for row, template in zip(feature, templates):
-            own = template[nodes]
-            values = np.sort(own)
-            values = values[np.append(True, values[1:] != values[:-1])]
-            row[:], total = total + values.searchsorted(own), total + len(values)
+        values = np.array([template[nodes] for template in templates], int)
+        order = values.argsort(axis=1) + np.arange(0, values.size, len(nodes))[:, None]
+        ranked, new = values.take(order), np.ones(values.shape, bool)
+        new[:, 1:] = ranked[:, 1:] != ranked[:, :-1]
+        feature = np.empty_like(order)
+        feature.put(order, new.cumsum() - 1)
         weight = bank.weight[nodes]
         count = np.bincount(feature.ravel(), np.tile(weight, len(templates)))
         kept = (count > weight.min()) & (np.bincount(feature.ravel()) < len(nodes))
@@ -238,6 +243,8 @@ def _batches(
                 mean[side, at] = scale[side, at] * count / masses[symbol]
             rank, row = min(k, *sizes[:, symbol]), row + filled[i]
             start[at, :rank] = rng.standard_normal((len(count), rank))
+        if not start.any():
+            continue  # No symbol has features on both sides, so none has states.
         phi, psi = (
             Indicators(
                 f.reshape(-1, _CHUNK, f.shape[1]), *np.reshape(v, (2, -1, _TILE)), o
