@@ -8,9 +8,10 @@ import itertools
 
 import jax
 import numpy as np
-from absl import app, flags
+from absl import flags
 
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax.charts import tensors
 from spectral_jax.latent_pcfg import features, synthetic
 from spectral_jax.plots import figures
@@ -79,7 +80,7 @@ def error(estimator, sample, truth):
     )
 
 
-def main(_):
+def main():
     grammar, sizes = planted(), np.array([int(size) for size in SIZES.value])
     truth, rng = marginals(grammar), np.random.default_rng(0)
     errors = {
@@ -97,7 +98,9 @@ def main(_):
     slope = np.polyfit(np.log(sizes), np.log(means["spectral"]), 1)[0]
     rows = [[name, *(f"{each:.4f}" for each in mean)] for name, mean in means.items()]
     header = ["trees", *(f"{size:,}" for size in sizes)]
-    print(Table("Relative error of the marginals", header, rows, f"Slope {slope:.2f}."))
+    harness.show(
+        Table("Relative error of the marginals", header, rows, f"Slope {slope:.2f}.")
+    )
     if PLOT.value:
         with figures.saved(PLOT.value, 5.5, 3.4) as figure:
             axes = figure.subplots()
@@ -114,4 +117,4 @@ def main(_):
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(main)

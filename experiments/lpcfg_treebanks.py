@@ -3,14 +3,12 @@
 python -m experiments.lpcfg_treebanks --corpora=DIR --treebanks=gum --splits=dev,test
 """
 
-import pathlib
-
-from absl import app, flags
+from absl import flags
 
 import spectral_jax as sj
+from experiments import harness
 from spectral_jax.tables import Table
 
-CORPORA = flags.DEFINE_string("corpora", None, "Holds NAME/SPLIT.ptb.", required=True)
 TREEBANKS = flags.DEFINE_list("treebanks", "gum,craft,squoia-de,sinica-zh", "Names.")
 SPLITS = flags.DEFINE_list("splits", "dev", "What to score.")
 
@@ -34,23 +32,18 @@ def row(model, gold):
     return [f"{len(gold):,}", *(f"{each:.2f}" for each in figures), str(underived)]
 
 
-def main(_):
+def main():
     header = ["split", "estimator", "sentences", "F1 without wrapper", "F1", "2.5%"]
     header += ["97.5%", "right-branching", "tags", "underived"]
     for name in TREEBANKS.value:
-        folder, rows = pathlib.Path(CORPORA.value) / name, []
-        train = sj.read(folder / "train.ptb")
+        train, rows = harness.read(name, "train"), []
         for estimator in "counts", "spectral":
             model = sj.fit(sj.lpcfg.Config(estimator=estimator), train)
             for split in SPLITS.value:
-                gold = [
-                    s
-                    for s in sj.read(folder / f"{split}.ptb")
-                    if 2 <= len(s.words) <= 40
-                ]
+                gold = [s for s in harness.read(name, split) if 2 <= len(s.words) <= 40]
                 rows.append([split, estimator, *row(model, gold)])
-        print(Table(name, header, rows), end="\n\n", flush=True)
+        harness.show(Table(name, header, rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(main)
