@@ -1,4 +1,4 @@
-"""Word classes in place of tags: Brown clusters of words and of rare-word groups."""
+"""Word classes in place of tags: clusters of words and of rare-word groups."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from spectral_jax.progress import Run
 from spectral_jax.text.classes import ANY, pooled
 
 CLASSES = 48
+WORDS = 1000
+"""Tables over pairs of words grow with the square of this."""
 _MIN_COUNT = 3
 
 
@@ -15,10 +17,30 @@ def induce(words: Strings, offsets: np.ndarray, run: Run) -> dict[str, str]:
     """Clusters folded tokens. Punctuation is good evidence, so leave it in."""
     from spectral_jax.embeddings import brown
 
+    found = brown.cluster(Corpus(_pooled(words), offsets), CLASSES, run=run)
+    classes = {word: f"C{number}" for word, number in zip(found.words, found.classes())}
+    return {ANY: classes[found.words[-1]]} | classes
+
+
+def distributional(words: Strings, offsets: np.ndarray) -> dict[str, str]:
+    """Clusters the same tokens by the words that stand next to them."""
+    from spectral_jax.embeddings.distributional import cluster
+
+    found = cluster(Corpus(_pooled(words), offsets), CLASSES)
+    classes = {word: f"C{number}" for word, number in found.items()}
+    return {ANY: classes[next(reversed(classes))]} | classes
+
+
+def lexical(words: Strings, offsets: np.ndarray) -> dict[str, str]:
+    """Gives a class of its own to each of the commonest words and groups."""
+    commonest = Corpus(_pooled(words), offsets).vocabulary()[:WORDS]
+    names = {key: f"({key[1:]})" if key[0] == ANY else key for key in commonest}
+    return names | {ANY: "(rare)"}
+
+
+def _pooled(words: Strings) -> Strings:
+    """The words, with its group in place of each rare one."""
     words = words.compact()
     counts = dict(zip(words.table, np.bincount(words.ids).tolist()))
     rare = pooled({w: count for w, count in counts.items() if count < _MIN_COUNT})
-    keys = words.rewrite(lambda word: rare.get(word, word))
-    found = brown.cluster(Corpus(keys, offsets), CLASSES, run=run)
-    classes = {word: f"C{number}" for word, number in zip(found.words, found.classes())}
-    return {ANY: classes[found.words[-1]]} | classes
+    return words.rewrite(lambda word: rare.get(word, word))

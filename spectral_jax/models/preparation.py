@@ -21,8 +21,9 @@ def tags_setting(default: str) -> Any:
     return setting(
         default,
         "The corpus's own tags, their universal forms, or classes induced from the "
-        "words. Untagged text always gets induced classes.",
-        choices=("fine", "universal", "induced"),
+        "words: Brown clusters, which untagged text gets by default, or "
+        "`distributional` clusters of adjacent words.",
+        choices=("fine", "universal", "induced", "distributional"),
     )
 
 
@@ -69,10 +70,17 @@ def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
 
 
 def _choose(config: Any, sentences: Columns, run: Run) -> Preparation:
-    if config.tags == "induced" or not sentences.lengths[sentences.has["tags"]].any():
-        run.note("Word classes induced from the text stand in for tags")
+    tagged = sentences.lengths[sentences.has["tags"]].any()
+    if not (tagged and config.tags in ("fine", "universal")):
         words = tagsets.untagged(sentences).words.rewrite(tokens.folded)
-        classes = word_classes.induce(words, sentences.offsets, run)
+        if config.tags == "words":
+            classes = word_classes.lexical(words, sentences.offsets)
+            return Preparation("induced", tagsets.TagSet("", {}), classes)
+        run.note("Word classes induced from the text stand in for tags")
+        if config.tags == "distributional":
+            classes = word_classes.distributional(words, sentences.offsets)
+        else:
+            classes = word_classes.induce(words, sentences.offsets, run)
         return Preparation("induced", tagsets.TagSet("", {}), classes)
     tag_set = tagsets.recognise(sentences, config.tag_map)
     if not tag_set.name:
