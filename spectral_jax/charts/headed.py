@@ -12,7 +12,7 @@ covers both sides. The root is a head like any other, which stands after the las
 `order` says in which order a head may take its dependents: `free` (so that a
 dependency tree counts once for each of its bracketings), `right-first`, `left-first`,
 or `both` of these two at even odds. With any but `free` and no span scores, the total
-is that of `dependencies`.
+is that of `dependencies`. `head_choice` divides each sealed phrase by its width.
 
 >>> scores = Scores(arcs=jnp.zeros((1, 3, 3)), roots=jnp.zeros((1, 3)))
 >>> totals = [log_partition(scores, jnp.array([3]), order=o) for o in ("free", "both")]
@@ -41,7 +41,7 @@ _FIRST_SIDES = {
 }
 ORDERS = tuple(_FIRST_SIDES)
 
-_jit = functools.partial(jax.jit, static_argnames=("order", "schedule"))
+_jit = functools.partial(jax.jit, static_argnames=("order", "schedule", "head_choice"))
 
 
 class Tree(NamedTuple):
@@ -58,9 +58,10 @@ def log_partition(
     mask: Mask | None = None,
     order: str = "free",
     schedule: str = "auto",
+    head_choice: bool = False,
 ) -> Float[Array, " b"]:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _batch(scores, lengths, mask, order, schedule).log_partition()
+    return _batch(scores, lengths, mask, order, schedule, head_choice).log_partition()
 
 
 @_jit
@@ -70,9 +71,10 @@ def marginals(
     mask: Mask | None = None,
     order: str = "free",
     schedule: str = "auto",
+    head_choice: bool = False,
 ) -> Scores:
     """How often each part occurs, in expectation. Spans are always included."""
-    return _batch(scores, lengths, mask, order, schedule).expectations()[1]
+    return _batch(scores, lengths, mask, order, schedule, head_choice).expectations()[1]
 
 
 @_jit
@@ -82,9 +84,10 @@ def expectations(
     mask: Mask | None = None,
     order: str = "free",
     schedule: str = "auto",
+    head_choice: bool = False,
 ) -> Counted:
     """`log_partition` and `marginals` for the price of the second."""
-    return _batch(scores, lengths, mask, order, schedule).expectations()
+    return _batch(scores, lengths, mask, order, schedule, head_choice).expectations()
 
 
 @_jit
@@ -94,9 +97,10 @@ def best_parts(
     mask: Mask | None = None,
     order: str = "free",
     schedule: str = "auto",
+    head_choice: bool = False,
 ) -> Counted:
     """The best tree's score and how often it has each part: hard `expectations`."""
-    return _batch(scores, lengths, mask, order, schedule).expectations(MAX)
+    return _batch(scores, lengths, mask, order, schedule, head_choice).expectations(MAX)
 
 
 @_jit
@@ -106,9 +110,10 @@ def best(
     mask: Mask | None = None,
     order: str = "free",
     schedule: str = "auto",
+    head_choice: bool = False,
 ) -> Tree:
     """The highest-scoring tree. Ties go to the earliest head and split."""
-    return _tree(best_parts(scores, lengths, mask, order, schedule)[1])
+    return _tree(best_parts(scores, lengths, mask, order, schedule, head_choice)[1])
 
 
 @_jit
@@ -118,9 +123,10 @@ def minimum_risk(
     mask: Mask | None = None,
     order: str = "free",
     schedule: str = "auto",
+    head_choice: bool = False,
 ) -> Tree:
     """The allowed tree with the most correct spans plus heads in expectation."""
-    batch = _batch(scores, lengths, mask, order, schedule)
+    batch = _batch(scores, lengths, mask, order, schedule, head_choice)
     expected = batch.expectations()[1]._replace(stop=None, go=None)
     gains = dependencies.gains(batch.scores, expected)
     batch = _batch(gains, lengths, None, order, schedule, odds=1.0)
@@ -137,10 +143,13 @@ def _batch(
     mask: Array | None,
     order: str,
     schedule: str,
+    head_choice: bool = False,
     odds: float = 0.5,
 ) -> Batch:
     if order not in ORDERS:
         raise InputError(f"order must be one of {', '.join(ORDERS)}, got {order!r}")
-    inside = functools.partial(headed_passes.inside, _FIRST_SIDES[order], odds)
+    inside = functools.partial(
+        headed_passes.inside, _FIRST_SIDES[order], odds, head_choice
+    )
     chart = Chart(inside, scores.roots.shape[-1] ** 3, schedule)
     return dependencies.check(chart, scores, lengths, mask, "spans")

@@ -45,6 +45,7 @@ class _Rules(NamedTuple):
 
     first_sides: tuple[int | None, ...]
     odds: float
+    head_choice: bool
     plus: Semiring
     grid: Grid
     heads: int
@@ -150,6 +151,8 @@ class _Step:
         if len(rules.first_sides) > 1:
             either = rules.plus.reduce(phrases[0], 0) + math.log(rules.odds)
             sealed = jnp.where(has_left & has_right, either, sealed)
+        if rules.head_choice:
+            sealed -= jnp.log1p(jnp.asarray(self.extent, sealed.dtype))
         sealed = jnp.where(self.is_inner, sealed + stop[0, 0], LOG_ZERO)[:, None, None]
         return as_part(RIGHT, has_left), as_part(LEFT, has_right), sealed
 
@@ -162,6 +165,7 @@ class _Step:
 def inside(
     first_sides: tuple,
     odds: float,
+    head_choice: bool,
     plus: Semiring,
     wide: bool,
     scores: Scores,
@@ -172,7 +176,7 @@ def inside(
     blocks = 1 if wide else min(4, math.ceil((n + 1) / _HEADS))
     heads = math.ceil(max(n + 1, n + -n % layout.SPLITS) / blocks)
     grid = Grid.of(n, lengths, wide, depth=heads)
-    rules = _Rules(first_sides, odds, plus, grid, heads, heads * blocks)
+    rules = _Rules(first_sides, odds, head_choice, plus, grid, heads, heads * blocks)
     weights = rules.lay_out(scores)
 
     def join(left: Array, right: Array) -> Callable:

@@ -18,16 +18,18 @@ from spectral_jax.sentence import Span
 span_chart = parallel.jit(spans.expectations)
 _CUBIC = parallel.jit(dependencies.expectations), parallel.jit(dependencies.best_parts)
 _QUARTIC = tuple(
-    parallel.jit(each, static_argnames="order")
+    parallel.jit(each, static_argnames=("order", "head_choice"))
     for each in (headed.expectations, headed.best_parts)
 )
 _best_heads, _best_spans = parallel.jit(dependencies.best), parallel.jit(spans.best)
 _heads_of = parallel.jit(dependencies.heads_of)
 
 
-def chart(order: str | None, hard: bool = False) -> Callable:
+def chart(order: str | None, hard: bool = False, head_choice: bool = False) -> Callable:
     """Totals and counts of the headed chart in this order, or the dependency chart."""
-    return functools.partial(_QUARTIC[hard], order=order) if order else _CUBIC[hard]
+    if not order:
+        return _CUBIC[hard]
+    return functools.partial(_QUARTIC[hard], order=order, head_choice=head_choice)
 
 
 def brackets(scores: Any, lengths: Any, minimum_risk: bool) -> Any:
@@ -37,14 +39,42 @@ def brackets(scores: Any, lengths: Any, minimum_risk: bool) -> Any:
     )
 
 
-def heads(scores: Scores, lengths: Any, order: str | None, hard: bool) -> tuple:
+def heads(
+    scores: Scores,
+    lengths: Any,
+    order: str | None,
+    hard: bool,
+    head_choice: bool = False,
+) -> tuple:
     """The spans, if there is an order for the headed chart, and the heads."""
     scores = scores if order else scores._replace(spans=None)
-    _, found = chart(order, hard)(scores, lengths)
+    _, found = chart(order, hard, head_choice)(scores, lengths)
     if hard:
         return found.spans if order else None, _heads_of(found)
     best = _best_heads(Scores(found.arcs, found.roots), lengths)
     return _best_spans(found.spans, lengths) if order else None, best
+
+
+def random_heads(
+    trees: np.ndarray, lengths: np.ndarray, seeds: Sequence[str]
+) -> np.ndarray:
+    """Heads for the bracketings that have a seed; a coin picks each phrase's head half.
+
+    >>> tree = np.array([[[1, 0, 1], [1, 1, 0], [1, 0, 0]]], bool)  # [a [b c]]
+    >>> random_heads(tree, np.array([3]), ["seed"]).tolist() in (
+    ...     [[-1, 0, 1]], [[-1, 2, 0]], [[1, -1, 1]], [[2, 2, -1]])
+    True
+    """
+    found = np.full(trees.shape[:2], -1)
+    for own, tree, length, seed in zip(found, trees, lengths, seeds):
+        coin, head, end = random.Random(seed), [*range(length)], [*range(1, length + 1)]
+        # Narrowest first: `head` and `end` are those of the last phrase at each start.
+        for extent, start in np.argwhere(tree[:length, 1:length].T).tolist():
+            halves = [head[start], head[end[start]]]
+            coin.shuffle(halves)
+            own[halves[1]] = head[start] = halves[0]
+            end[start] = start + extent + 2
+    return found
 
 
 def projections(

@@ -1,8 +1,9 @@
 """The product of DMV and CCM (Klein and Manning 2004, section 5).
 
 A bracketing with heads scores its probability under one model times that under the
-other. A head takes its dependents in any order, and as in the paper there is no
-factor for the choice of head, so the scores are weights and not probabilities.
+other. A head takes its dependents in any order, and the scores are weights and not
+probabilities. The paper tried, and left out, a factor for the choice of head: one over
+the width of each sealed phrase. `head_choice` puts it in.
 """
 
 import functools
@@ -64,13 +65,14 @@ def init(
     )
 
 
-def e_step(params: Params, *batches: Batch) -> tuple[Float[Array, ""], Params]:
+def e_step(
+    params: Params, *batches: Batch, head_choice: bool = False
+) -> tuple[Float[Array, ""], Params]:
     """The log weight of some batches, and both factors' expected counts."""
-    found = _nothing(params)
+    found, chart = _nothing(params), decoding.chart("free", head_choice=head_choice)
     for batch in batches:
         shared, parts = scores(params, batch)
-        expected = decoding.chart("free")(parts, batch.dmv.lengths)
-        found = _add(found, batch, shared, *expected)
+        found = _add(found, batch, shared, *chart(parts, batch.dmv.lengths))
     return found
 
 

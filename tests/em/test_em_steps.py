@@ -57,11 +57,12 @@ def test_ccm_counts_equal_enumeration_under_a_users_jit():
     )
 
 
-def test_the_products_counts_equal_enumeration():
+@pytest.mark.parametrize("head_choice", [False, True])
+def test_the_products_counts_equal_enumeration(head_choice):
     batch = dmv_ccm.Batch(dmv_batch(ROWS, PADDED), ccm_batch())
     params = dmv_ccm.init("random", [batch], YIELDS, TAGS, key=KEY)
-    log_weight, counts = dmv_ccm.e_step(params, batch)
-    analyses = [oracle.product_analyses(row, NUMBER, TAGS) for row in ROWS]
+    log_weight, counts = dmv_ccm.e_step(params, batch, head_choice=head_choice)
+    analyses = [oracle.product_analyses(row, NUMBER, TAGS, head_choice) for row in ROWS]
     expected = oracle.e_step(logs(params.dmv) | logs(params.ccm), analyses)
     assert_agrees(log_weight, counts.dmv._asdict() | counts.ccm._asdict(), expected)
 

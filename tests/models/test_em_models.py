@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 
 import jax
@@ -10,6 +11,7 @@ from spectral_jax.corpus import sample
 from spectral_jax.em import decoding
 from spectral_jax.models import ccm, dmv, dmv_ccm, loglinear_ccm
 from spectral_jax.text import priors
+from tests.oracles import em as oracle
 from tests.oracles import trees
 
 TRAIN = [each for each in sample.treebank(400) if len(each.words) <= 10]
@@ -128,6 +130,67 @@ def test_function_words_stay_leaves_unless_nothing_else_can_be_a_head():
 def test_without_valence_every_word_stops_alike():
     model = sj.fit(quick(dmv.Config(valence=False, init="random")), TRAIN)
     assert np.ptp(np.asarray(model.params.dmv.valence), axis=(0, 1, 2)).max() == 0
+
+
+@pytest.mark.parametrize("tags", ["words", "fine"])
+def test_without_valence_em_is_paskins_over_words_and_the_pcfgs_over_tags(tags):
+    lines = 3 * ["the/D owl/N sees/V a/D hen/N", "a/D hen/N sees/V", "the/D owl/N"]
+    sentences = list(map(tagged, lines))
+    rows = [each.words if tags == "words" else each.tags for each in sentences]
+    config = dmv.Config(
+        tags=tags, valence=False, init="uniform", smoothing=0.0, iterations=2
+    )
+    model = sj.fit(config, sentences)
+    expected = oracle.paskin_step(rows, oracle.paskin_step(rows, lambda arc: 1).get)
+    number, (root, attach, _) = model.vocabularies["tags"].index, model.params.dmv
+    for (given, word), probability in expected.items():
+        table = attach[number(given[0]), given[1]] if given else root
+        assert table[number(word)] == pytest.approx(probability, abs=1e-5)
+
+
+def test_random_heads_are_uniform_over_those_that_fit_the_brackets():
+    spans = {(0, 1), (2, 1), (2, 2), (0, 4), *((i, 0) for i in range(5))}
+    chart = np.zeros((1600, 6, 6), bool)
+    chart[:, *zip(*spans)] = True
+    heads = decoding.random_heads(chart, np.full(1600, 5), list(map(str, range(1600))))
+    counts = collections.Counter(
+        frozenset((h, d) for d, h in enumerate(row) if h >= 0) for row in heads.tolist()
+    )
+    assert counts.keys() == {
+        frozenset(part[1:] for part in parts if part[0] == "arcs")
+        for _, parts in trees.headed_trees(5, "free")
+        if {part[1:] for part in parts if part[0] == "spans"} == spans
+    }
+    assert 65 < min(counts.values()) <= max(counts.values()) < 135
+
+
+def test_ccms_random_heads_leave_its_trees_alone_whatever_the_batch():
+    model, some = sj.fit(quick(ccm.Config()), TRAIN), [Sentence(()), *TRAIN[:20]]
+    plain, headed = sj.parse(model, some), sj.parse(model, some, random_heads=True)
+    assert [each.with_parse(each.tree) for each in headed] == plain
+    assert all(each.heads.count(-1) == 1 for each in headed[1:])
+    assert sj.parse(model, some[:9:-1], random_heads=True) == headed[:9:-1]
+
+
+def test_the_head_choice_factor_reaches_training_parsing_and_marginals():
+    some = [each for each in TRAIN if len(each.words) == 6]
+    plain, chosen = (
+        sj.fit(dmv_ccm.Config(init="uniform", iterations=1, head_choice=each), some)
+        for each in (False, True)
+    )
+    assert chosen.params.curve[0] < plain.params.curve[0]
+    chosen = dataclasses.replace(chosen, params=plain.params)
+    assert sj.parse(chosen, some) != sj.parse(plain, some)
+    assert not np.allclose(*(sj.marginals(m, some[:1]) for m in (plain, chosen)))
+
+
+def test_distributional_tags_serve_untagged_text():
+    plain = [Sentence(each.words) for each in TRAIN]
+    config = quick(ccm.Config(tags="distributional"))
+    model = sj.fit(config, TRAIN)
+    assert model.preparation == sj.fit(config, plain[::-1]).preparation
+    assert model.preparation != sj.fit(quick(ccm.Config()), plain).preparation
+    assert all(each.tree for each in sj.parse(model, [*plain, Sentence(("quokka",))]))
 
 
 def test_an_unsmoothed_model_parses_unseen_tags():

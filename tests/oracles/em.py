@@ -60,10 +60,41 @@ def dmv_analyses(tags):
     return [(0, dmv_events(tags, p)) for _, p in trees.dependency_trees(len(tags))]
 
 
-def product_analyses(tags, number, edge):
+def head_choices(parts, n):
+    """The log probability that each word is drawn from its subtree as the head."""
+    above = {at[1]: at[0] for name, *at in parts if name == "arcs"}
+    heads = [above.get(word, -1) for word in range(n)]
+    return -sum(math.log(len(trees.subtree(heads, word))) for word in range(n))
+
+
+def paskin_step(sentences, probability):
+    """A round of EM on P(word | head word, side), under a uniform prior on graphs."""
+    counts = collections.Counter()
+    for words in sentences:
+        graphs = [
+            [
+                (None if h < 0 else (words[h], int(d > h)), words[d])
+                for d, h in enumerate(heads)
+            ]
+            for heads in trees.projective(len(words))
+        ]
+        weights = [math.prod(map(probability, arcs)) for arcs in graphs]
+        for arcs, weight in zip(graphs, weights):
+            for arc in arcs:
+                counts[arc] += weight / sum(weights)
+    return {
+        arc: count / sum(c for (given, _), c in counts.items() if given == arc[0])
+        for arc, count in counts.items()
+    }
+
+
+def product_analyses(tags, number, edge, head_choice=False):
     uniform = -math.log(len(trees.span_trees(len(tags))))
     return [
-        (uniform, dmv_events(tags, parts) + ccm_events(tags, parts, number, edge))
+        (
+            uniform + head_choice * head_choices(parts, len(tags)),
+            dmv_events(tags, parts) + ccm_events(tags, parts, number, edge),
+        )
         for _, parts in trees.headed_trees(len(tags), "free")
     ]
 

@@ -32,6 +32,11 @@ DECODER = setting(
     choices=("best", "minimum-risk"),
     decoding=True,
 )
+RANDOM_HEADS = setting(
+    False,
+    "Give dependencies too, with either half of each phrase as its head at random.",
+    decoding=True,
+)
 CONSTITUENT_SMOOTHING, DISTITUENT_SMOOTHING = (
     setting(
         count,
@@ -62,6 +67,7 @@ class Config:
     max_length: int | None = preparation.max_length_setting(10)
     seed: int = settings.seed()
     decoder: str = settings.like(DECODER, "best")
+    random_heads: bool = settings.like(RANDOM_HEADS)
 
     def __post_init__(self) -> None:
         settings.check(self)

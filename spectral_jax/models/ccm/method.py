@@ -1,6 +1,7 @@
 """Fitting CCM by EM, and parsing with its tables."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -64,7 +65,20 @@ def brackets(
     decode = functools.partial(decoding.brackets, minimum_risk=risk)
     texts, rows = inference.read(model, sentences, run)
     found = _applied(decode, model, scorer, texts, rows, run)
-    return inference.parses(sentences, texts.kept, found)
+
+    def with_heads(batch: Batch, trees: np.ndarray) -> tuple[Batch, inference.Decoded]:
+        own = batch.take(rows.lengths), seeds(model.config.seed, texts, batch)
+        return batch, inference.Decoded(trees, decoding.random_heads(trees, *own))
+
+    if heads := model.config.random_heads:
+        found = itertools.starmap(with_heads, found)
+    return inference.parses(sentences, texts.kept, found, heads=heads)
+
+
+def seeds(seed: int, texts: Texts, batch: Batch) -> list[str]:
+    """A seed for each text of a batch, which does not depend on the other texts."""
+    words = Rows(texts.words.ids, texts.offsets).take(batch.indices)
+    return [f"{seed} {texts.words.table[each].tolist()}" for each in words]
 
 
 def posteriors(

@@ -27,6 +27,7 @@ QUARTIC_LIMIT = 100
 """The most words for the headed chart. Longer sentences get the cubic one."""
 STARTS = ("harmonic", "uniform", "random")
 SMOOTHING = setting(0.1, "Added to each of DMV's counts.", at_least=0, at_most=1e9)
+_TAGS = preparation.tags_setting("fine").metadata
 _SHOWN = 15
 
 
@@ -49,7 +50,12 @@ class Config:
     iterations: int = settings.like(ITERATIONS)
     tolerance: float = settings.like(TOLERANCE, 1e-5)
     restarts: int = settings.like(RESTARTS)
-    tags: str = preparation.tags_setting("fine")
+    tags: str = setting(
+        "fine",
+        _TAGS["description"] + " With `words`, the commonest words are their own tags; "
+        "that and --novalence give Paskin's model.",
+        choices=(*_TAGS["choices"], "words"),
+    )
     tag_map: str | None = preparation.tag_map_setting()
     max_length: int | None = preparation.max_length_setting(10)
     seed: int = settings.seed()

@@ -100,6 +100,7 @@ def decode(
     quartic: bool,
     sentences: Sequence[Sentence],
     run: Run,
+    head_choice: bool = False,
 ) -> Columns:
     """The sentences with heads and trees.
 
@@ -108,10 +109,7 @@ def decode(
     config, limit = model.config, declaration.QUARTIC_LIMIT
     texts, rows = inference.read(model, sentences, run)
     groups = group(rows, quartic, batching.single_pass(limit))
-    scores, words = (
-        scorer(model, texts, rows, groups),
-        Rows(texts.words.ids, rows.offsets),
-    )
+    scores, hard = scorer(model, texts, rows, groups), config.decoder == "best"
     if quartic:
         long = int(np.sum(rows.lengths > limit))
         run.note(f"Sentences over {limit} words, parsed without phrase scores", long)
@@ -119,11 +117,10 @@ def decode(
     def parse_batch(i: int) -> inference.Decoded:
         batch, lengths = groups[i], groups[i].take(rows.lengths)
         own = order if quartic and batch.n <= limit else None
-        spans, heads = decoding.heads(scores(i), lengths, own, config.decoder == "best")
+        spans, heads = decoding.heads(scores(i), lengths, own, hard, head_choice)
         if spans is None:
             sides = "right-first" if order == "free" else order
-            spelled = map(texts.words.table.__getitem__, words.take(batch.indices))
-            seeds = [f"{config.seed} {each.tolist()}" for each in spelled]
+            seeds = ccm_method.seeds(config.seed, texts, batch)
             spans = decoding.projections(np.asarray(heads), lengths, sides, seeds)
         return inference.Decoded(spans, heads)
 
@@ -132,7 +129,12 @@ def decode(
 
 
 def posteriors(
-    model: Model, scorer: Scorer, order: str, sentences: Sequence[Sentence], run: Run
+    model: Model,
+    scorer: Scorer,
+    order: str,
+    sentences: Sequence[Sentence],
+    run: Run,
+    head_choice: bool = False,
 ) -> list[np.ndarray]:
     """Each sentence's span marginals in the headed chart."""
     limit = declaration.QUARTIC_LIMIT
@@ -144,12 +146,13 @@ def posteriors(
         )
     groups = group(rows, True, batching.single_pass(limit))
     scores = scorer(model, texts, rows, groups)
+    chart = decoding.chart(order, head_choice=head_choice)
 
     def of_batch(i: int) -> Any:
         parts = scores(i)
         if parts.spans is None:
             parts = parts._replace(spans=jax.numpy.zeros_like(parts.arcs))
-        return decoding.chart(order)(parts, groups[i].take(rows.lengths))[1].spans
+        return chart(parts, groups[i].take(rows.lengths))[1].spans
 
     found = inference.results(of_batch, groups, range(len(groups)), run)
     return inference.over_tokens(texts.kept, found)

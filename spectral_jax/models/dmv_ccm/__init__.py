@@ -30,6 +30,11 @@ class Config:
         "Where EM starts; `harmonic` gives CCM its split start.",
         choices=dmv.STARTS,
     )
+    head_choice: bool = setting(
+        False,
+        "Weigh each word's whole phrase by one over its width, for the choice of its "
+        "head. Klein and Manning found this harmful.",
+    )
     smoothing: float = settings.like(dmv.SMOOTHING)
     constituent_smoothing: float = settings.like(ccm.CONSTITUENT_SMOOTHING)
     distituent_smoothing: float = settings.like(ccm.DISTITUENT_SMOOTHING)

@@ -39,12 +39,14 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """Gives each sentence its heads, and a binary tree."""
-    return dmv_method.decode(model, _scorer, "free", True, sentences, run)
+    head_choice = model.config.head_choice
+    return dmv_method.decode(model, _scorer, "free", True, sentences, run, head_choice)
 
 
 def marginals(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's span posteriors."""
-    return dmv_method.posteriors(model, _scorer, "free", sentences, run)
+    head_choice = model.config.head_choice
+    return dmv_method.posteriors(model, _scorer, "free", sentences, run, head_choice)
 
 
 def span_marginals(
@@ -123,6 +125,7 @@ def _train(
     )
     bound = functools.partial(functools.partial, smoothing=smoothing)
     m_step, log_prior = bound(dmv_ccm.m_step), bound(dmv_ccm.log_prior)
-    step = em.step(dmv_ccm.e_step, m_step, log_prior, batches, len(rows.values))
+    e_step = functools.partial(dmv_ccm.e_step, head_choice=config.head_choice)
+    step = em.step(e_step, m_step, log_prior, batches, len(rows.values))
     init = bound(dmv_ccm.init, batches=batches, yields=np.size(trie.last), tags=tags)
     return em.train(config, init, step, run)

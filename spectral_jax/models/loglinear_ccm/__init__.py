@@ -44,6 +44,7 @@ class Config:
     max_length: int | None = preparation.max_length_setting(40)
     seed: int = settings.seed()
     decoder: str = settings.like(ccm.DECODER)
+    random_heads: bool = settings.like(ccm.RANDOM_HEADS)
 
     def __post_init__(self) -> None:
         settings.check(self)
