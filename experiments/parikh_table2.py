@@ -1,4 +1,4 @@
-"""Parikh et al. (2014), Table 2: embeddings × top bracket × length, beside CCM.
+"""Parikh et al. (2014), Table 2: embeddings × top bracket × length, CCM and CCL.
 
 python -m experiments.parikh_table2 --corpora=DIR | --ptb=DIR --negra=FILE --ctb=DIR
 
@@ -6,6 +6,7 @@ For a further column, write the sentences with --write_text=DIR, run another par
 a file such as DIR/gum.train.txt, and give its trees as --other=gum.train=FILE.
 """
 
+import itertools
 import pathlib
 
 from absl import flags
@@ -13,7 +14,17 @@ from absl import flags
 import spectral_jax as sj
 from experiments import harness, other_parser, papers
 from experiments.treebanks import Treebank
+from spectral_jax.tables import Table
 
+SYSTEMS = ["spectral", "ccm", "ccm-tuned", "ccl"]
+
+_SYSTEMS = flags.DEFINE_list("systems", SYSTEMS, "Which columns to run.")
+_COUNTS = flags.DEFINE_list(
+    "counts", "0.5,2,8,32", "What ccm-tuned tries for each of CCM's smoothing counts."
+)
+flags.register_validator(
+    _SYSTEMS, set(SYSTEMS).issuperset, f"choose from {', '.join(SYSTEMS)}"
+)
 _NEURAL = flags.DEFINE_string(
     "neural",
     None,
@@ -45,20 +56,51 @@ def spectral_columns(
             for column, top in {f"{name}-O": "oracle", name: "rule"}.items():
                 parsed = sj.parse(model, sentences, top_bracket=top)
                 report = sj.evaluate(sentences, parsed, max_length=papers.limits())
-                columns[split][column] = report
+                columns[split][column] = papers.by_limit(report)
     return columns
 
 
-def ccm_column(gold: dict[str, list[sj.Sentence]]) -> dict[str, dict[int, float]]:
+def ccm_column(
+    gold: dict[str, list[sj.Sentence]], **smoothing: float
+) -> dict[str, dict[int, float]]:
     """One fit for each limit, on the sentences within it."""
     column = {split: {} for split in gold}
     for limit in papers.limits():
-        model = sj.fit(sj.ccm.Config(max_length=limit, tags="fine"), gold["train"])
+        model = sj.fit(sj.ccm.Config(max_length=limit, **smoothing), gold["train"])
         for split, sentences in gold.items():
             if short := papers.within(sentences, limit):
                 report = sj.evaluate(short, sj.parse(model, short), max_length=limit)
                 column[split][limit] = report.score()
     return column
+
+
+def best_smoothing(treebank: Treebank) -> dict[str, float]:
+    """Shows the search for CCM's two counts, and returns the pair with the best F1.
+
+    As in the paper, this is judged on the gold training trees of up to 10 words.
+    """
+    gold, counts = papers.within(treebank.train, 10), list(map(float, _COUNTS.value))
+    names, f1 = ("constituent_smoothing", "distituent_smoothing"), {}
+    for pair in itertools.product(counts, repeat=2):
+        model = sj.fit(sj.ccm.Config(**dict(zip(names, pair))), gold)
+        f1[pair] = sj.evaluate(gold, sj.parse(model, gold), max_length=10).score()
+    rows = [[f"{c:g}", *(f"{f1[c, d]:.1f}" for d in counts)] for c in counts]
+    header = ["Constituent", *(f"distituent {d:g}" for d in counts)]
+    harness.show(Table(f"CCM's added counts on {treebank.name}, train", header, rows))
+    return dict(zip(names, max(f1, key=f1.get)))
+
+
+def ccl_column(
+    treebank: Treebank, gold: dict[str, list[sj.Sentence]]
+) -> dict[str, dict[int, float]]:
+    """One pass over the training sentences of all lengths, without their tags."""
+    model = sj.fit(sj.ccl.Config(marks="unicode"), treebank.train)
+    return {
+        split: papers.by_limit(
+            sj.evaluate(each, sj.parse(model, each), max_length=papers.limits())
+        )
+        for split, each in gold.items()
+    }
 
 
 def other_column(sentences: list[sj.Sentence], path: str) -> dict[int, float]:
@@ -85,17 +127,28 @@ def experiment() -> None:
         if key not in splits or not path:
             raise sj.InputError(f"--other takes {'|'.join(splits)}=FILE, got {key!r}")
         others[key][path] = other_column(splits[key], path)
+    # The first treebank, which is English if any is, decides for them all.
+    tuned = best_smoothing(loaded[0][1]) if "ccm-tuned" in _SYSTEMS.value else {}
     for language, treebank in loaded:
         gold = {
             split: papers.within(getattr(treebank, split), max(papers.limits()))
             for split in ("train", "test")
         }
-        spectral, ccm = spectral_columns(language, treebank, gold), ccm_column(gold)
-        for split, reports in spectral.items():
-            columns = {name: papers.by_limit(each) for name, each in reports.items()}
-            columns |= {"CCM": ccm[split]} | others[f"{treebank.name}.{split}"]
+        spectral, found = {}, {}
+        if "spectral" in _SYSTEMS.value:
+            spectral = spectral_columns(language, treebank, gold)
+        if "ccm" in _SYSTEMS.value:
+            found["CCM"] = ccm_column(gold)
+        if tuned:
+            found["CCM, tuned"] = ccm_column(gold, **tuned)
+        if "ccl" in _SYSTEMS.value:
+            found["CCL"] = ccl_column(treebank, gold)
+        for split, sentences in gold.items():
+            columns = spectral.get(split, {}) | {k: v[split] for k, v in found.items()}
+            columns |= others[f"{treebank.name}.{split}"]
+            report = sj.evaluate(sentences, sentences, max_length=papers.limits())
             for name, system in papers.BASELINES.items():
-                columns[name] = papers.by_limit(reports["CC"], system)
+                columns[name] = papers.by_limit(report, system)
             harness.show(
                 papers.length_table(f"F1 on {treebank.name}, {split}", columns)
             )

@@ -53,8 +53,10 @@ def test_table_2_scores_another_parser_as_it_does_its_own_baseline(script, tmp_p
         for sentence in sj.read(tmp_path / "gum.test.txt"):
             words = [w for w in sentence.words if not tokens.is_punctuation(w)]
             print(*(f"({word.lower()}" for word in words), ")" * len(words), file=file)
-    row = script("parikh_table2", "--neural=", f"--other=gum.test={tmp_path}/right")
+    theirs = f"--other=gum.test={tmp_path}/right"
+    row = script("parikh_table2", "--neural=", "--counts=2,8", theirs)
     oracle, rule, *_, other, right, _ = row["≤10"]
+    assert len({*row["2"], *row["8"]}) == 4 and len(row["≤10"]) == 10
     assert oracle > rule and other == pytest.approx(right, abs=1)
 
 
@@ -75,7 +77,9 @@ def test_enough_sentences_recover_the_planted_trees(script):
 
 
 def test_klein_and_manning_stay_under_the_upper_bound(script):
-    rows = script("klein_manning")
-    for name in ("DMV", "DMV+CCM", "DMV+CCM, induced tags"):
+    rows = script("klein_manning", "--starts=1")
+    systems = [name for name in rows if re.match("Paskin|Dependency|CCM|DMV", name)]
+    assert len(systems) == 9
+    for name in systems:
         pairs = zip(rows[name], rows["Upper bound"], strict=True)
         assert all(0 < score < bound for score, bound in pairs)
