@@ -17,7 +17,7 @@ from spectral_jax.corpus import files, head_rules, heads, tagsets
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 
-_HEADED_AT_A_TIME = 5000
+_HEADED_AT_A_TIME = 2500
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ def _with_heads(
             yield block
             continue
         rest = columns.concatenate([block, *blocks])
-        if not (rules := rules or _rules(rest.take(_tagged_trees(rest)))):
+        if not (rules := rules or _rules(rest)):
             run.note(
                 "No head rules fit these trees, so heads are blank; see --head_rules"
             )
@@ -77,7 +77,9 @@ def _tagged_trees(sentences: Columns) -> np.ndarray:
     return sentences.has["tree"] & sentences.has["tags"] & (sentences.lengths > 0)
 
 
-def _rules(trees: Columns) -> str | None:
+def _rules(sentences: Columns) -> str | None:
+    chosen = _tagged_trees(sentences)
+    trees = sentences if chosen.all() else sentences.take(chosen)
     tag_set = tagsets.recognise(trees)
     fit = tag_set.name in head_rules.BY_TAG_SET and heads.are_labelled(trees)
     return heads.rules_for(trees, tag_set) if fit else None

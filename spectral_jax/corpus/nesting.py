@@ -22,8 +22,8 @@ _BETWEEN_TREES = re.compile(
     rb"(?:\s|\xc2\xa0|/\*(?s:.*?)\*/|/~\*(?s:.*?)\*~/"
     rb"|(?:<[^<>\n]*>[ \t]*)++(?=[(\n]))*+"
 )
-_COMMENT_LINE = re.compile(rb"(?:#(?!\d+:\S)|//|<|\*x\*).*")
-"""`#1:1.[4257]` is no comment: it opens a tree in Sinica's own notation."""
+_COMMENT_LINE = re.compile(rb"(?:#(?!\d+:\S)|//|<(?!.*\([^()\n]*\()|\*x\*).*")
+"""Sinica's `#1:1.[4257] NP(...)` is no comment, nor is markup that holds a tree."""
 _INDENTED_TREE = re.compile(rb"^.*(?:\n[ \t].*)*", re.MULTILINE)
 _NEW_TREE = re.compile(rb"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
 

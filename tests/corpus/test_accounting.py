@@ -55,7 +55,7 @@ FORMATS = {
         "{}",
         r"(?m)^[ \t]*(?!#BOS\s|#EOS\s|#5\d\d\s|#\d{4,}\s)(\S+)",
     ),
-    "tiger": (crossing.xml, "<corpus>{}</corpus>", r"<t\s[^>]*word=(.)"),
+    "tiger": (crossing.xml, "<corpus>{}</corpus>", r"<t\s[^>]*word\s*=(.)"),
 }
 
 

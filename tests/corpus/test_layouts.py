@@ -78,6 +78,7 @@ REFUSED = {
     '(Clause :Head (NP :Head (N :t "ice")))': ":Head is CGELBank's notation",
     "(S (NN ice)) # melts": "'#' stands outside any tree",
     "#1:1.[4257] NP(Head:Neu:一)": "'#1:1.*' stands outside any tree",
+    "<s> 7 (S (NN ice))": "'<s>' stands outside any tree",
     "/* (S (NN ice))": "the comment that begins here never ends",
 }
 
