@@ -245,12 +245,9 @@ def _batches(
             start[at, :rank] = rng.standard_normal((len(count), rank))
         if not start.any():
             continue  # No symbol has features on both sides, so none has states.
-        phi, psi = (
-            Indicators(
-                f.reshape(-1, _CHUNK, f.shape[1]), *np.reshape(v, (2, -1, _TILE)), o
-            )
-            for f, o, *v in zip(feature, owner, scale, mean)
-        )
+        numbered = (each.reshape(-1, _CHUNK, each.shape[1]) for each in feature)
+        tiled = scale.reshape(2, tiles, _TILE), mean.reshape(2, tiles, _TILE)
+        phi, psi = map(Indicators, numbered, tiled[0], tiled[1], owner)
         columns = np.repeat(np.arange(len(filled)), filled), bank.weight[own]
         padded = (np.pad(x, (0, nodes - len(own))).reshape(-1, _CHUNK) for x in columns)
         mass = np.pad(masses[run], (0, _SYMBOLS - len(filled)))

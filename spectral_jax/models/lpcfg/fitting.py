@@ -65,10 +65,14 @@ def fit(
         return treebank.build(given, trees, nodes, counts)
 
     names = config.binarisations[:models]
-    skeletons = [grammar.skeleton(build(each), config.min_rule_count) for each in names]
+    # Backwards, so that the first model finds its table built.
+    skeletons = [
+        grammar.skeleton(bank, config.min_rule_count)
+        for bank in map(build, names[::-1])
+    ][::-1]
     m = 1 if config.estimator == "counts" else config.m
     most = max(int(each.tensor.max(initial=0)) for each in skeletons)
-    entries = lexicon.entries(build(names[-1]))[0]
+    entries = lexicon.entries(build(names[0]))[0]
     if (size := 4 * models * m * (most * m**2 + len(entries.count))) > _MOST_BYTES:
         raise InputError(
             f"the parameters would take {size / 2**30:.1f} GB, past the limit of 1; "
