@@ -6,7 +6,9 @@ import jax
 def loop_depth(function, *args, platform):
     """How deeply loops nest in `function(*args)` lowered for a platform."""
     lowered = jax.jit(function).trace(*args).lower(lowering_platforms=(platform,))
-    functions = {each.name.value: each for each in lowered.compiler_ir().body}
+    functions = {
+        op.attributes["sym_name"].value: op for op in lowered.compiler_ir().body
+    }
 
     def depth(op):
         op = op.operation

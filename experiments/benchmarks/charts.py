@@ -1,84 +1,127 @@
-"""Times the charts beside torch-struct, on the same inputs, and checks that they agree.
+"""Times the charts beside torch-struct and SuPar, and checks that they all agree.
 
 python -m experiments.benchmarks.charts
 
-Needs `pip install torch==2.13.0 torch-struct==0.5`. Prefix `taskset -c 0` for one core.
+Needs `pip install torch==2.13.0 torch-struct==0.5 dill` and `pip install --no-deps
+supar==1.1.4`. Prefix `taskset -c 0` for one core.
 """
 
+import functools
 import time
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import supar.structs
 import torch
 import torch_struct
-from absl import app, flags
+from absl import flags
 
+from experiments import harness
 from spectral_jax.charts import dependencies, spans
 from spectral_jax.tables import Table
 
 _WORDS = flags.DEFINE_list("words", ["10", "20", "40"], "Sentence lengths.")
 _BATCH = flags.DEFINE_integer("batch", 256, "Sentences in a batch.")
 _ROUNDS = flags.DEFINE_integer("rounds", 5, "Alternations; the best time counts.")
+_CHARTS = flags.DEFINE_list("charts", ["spans", "dependencies"], "Also `labelled`.")
+_OPERATIONS = flags.DEFINE_list(
+    "operations", ["marginals", "best"], "Also `entropy`, `kl`, `sample` and `k_best`."
+)
+_K, _LABELS = 5, 16
 
 
-def _jobs(scores: np.ndarray) -> dict[str, tuple[Callable, Callable, Callable]]:
-    """For each job: ours, the peer's, and a map from our result to the peer's layout.
+def _ours(chart: str, operation: str, *scores: np.ndarray) -> tuple[Callable, Callable]:
+    """The call, and a map from its result to the layout of the scores.
 
-    The peer indexes spans by first and last word, and keeps roots on the diagonal.
+    Those index spans by first and last word, and keep roots on the arcs' diagonal.
     """
-    batch, n, _ = scores.shape
-    first, last = np.triu_indices(n)
-    by_width = np.zeros_like(scores)
-    by_width[:, first, last - first] = scores[:, first, last]
-    ours, lengths = jnp.asarray(by_width), jnp.full(batch, n)
-    arcs = dependencies.Scores(jnp.asarray(scores), jnp.einsum("bii->bi", scores))
+    batch, n = scores[0].shape[:2]
+    first, other = np.ogrid[:n, :n]
+    if chart == "dependencies":
+        module: Any = dependencies
+        inputs: list = [module.Scores(x, np.einsum("bii->bi", x)) for x in scores]
+    else:
+        module, inputs = spans, [x[:, first, (first + other) % n] for x in scores]
+    keys = [jax.random.key(0)] if operation == "sample" else []
+    inputs = jax.device_put([*keys, *inputs, jnp.full(batch, n)])
 
-    def by_ends(chart: jax.Array) -> np.ndarray:
-        result = np.zeros_like(scores)
-        result[:, first, last] = np.asarray(chart)[:, first, last - first]
-        return result[..., None]
+    def convert(result: Any) -> np.ndarray:
+        result = jax.device_get(result)
+        if operation in ("entropy", "kl", "k_best"):
+            return result[0].T if operation == "k_best" else result
+        if module is spans:
+            return result[:, first, (other - first) % n]
+        if operation == "marginals":
+            return result.arcs + np.eye(n) * result.roots[:, None]
+        return np.eye(n)[np.where(result < 0, np.arange(n), result)].mT
 
-    def with_roots(parts: dependencies.Scores) -> np.ndarray:
-        return np.asarray(parts.arcs + jnp.eye(n) * parts.roots[:, None])
+    options = {"k": _K} if operation == "k_best" else {}
+    return functools.partial(getattr(module, operation), *inputs, **options), convert
 
-    def as_matrix(heads: jax.Array) -> np.ndarray:
-        return np.asarray(
-            jax.nn.one_hot(jnp.where(heads < 0, jnp.arange(n), heads), n).mT
-        )
 
-    def peer_spans() -> torch_struct.TreeCRF:
-        return torch_struct.TreeCRF(torch.from_numpy(scores)[..., None])
-
-    def peer_arcs() -> torch_struct.DependencyCRF:
+def _torch_struct(chart: str, operation: str, *scores: np.ndarray) -> tuple:
+    def distribution(scores: np.ndarray) -> Any:
         # It writes into its input, which torch forbids for a leaf.
         copy = torch.from_numpy(scores).requires_grad_().clone()
-        return torch_struct.DependencyCRF(copy, multiroot=False)
+        if chart == "dependencies":
+            return torch_struct.DependencyCRF(copy, multiroot=False)
+        return torch_struct.TreeCRF(copy if chart == "labelled" else copy[..., None])
 
-    return {
-        "Span marginals": (
-            lambda: spans.marginals(ours, lengths),
-            lambda: peer_spans().marginals,
-            by_ends,
-        ),
-        "Best bracketing": (
-            lambda: spans.best(ours, lengths),
-            lambda: peer_spans().argmax,
-            by_ends,
-        ),
-        "Dependency marginals": (
-            lambda: dependencies.marginals(arcs, lengths),
-            lambda: peer_arcs().marginals,
-            with_roots,
-        ),
-        "Best dependency tree": (
-            lambda: dependencies.best(arcs, lengths),
-            lambda: peer_arcs().argmax,
-            as_matrix,
-        ),
-    }
+    ask = {
+        "marginals": lambda p: p.marginals,
+        "best": lambda p: p.argmax,
+        "entropy": lambda p: p.entropy,
+        "kl": lambda p, q: p.kl(q),
+        "sample": lambda p: p.sample((1,)),
+        "k_best": lambda p: p.topk(_K),
+    }[operation]
+
+    def convert(result: Any) -> np.ndarray:
+        if operation == "k_best":
+            result = result.reshape(_K, len(scores[0]), -1)
+            return (result.detach().numpy() * scores[0].reshape(result.shape[1:])).sum(
+                2
+            )
+        return result.detach().numpy().squeeze()
+
+    return lambda: ask(*map(distribution, scores)), convert
+
+
+def _supar(chart: str, operation: str, *scores: np.ndarray) -> tuple:
+    """Its trees are taken as gradients, without its slow conversion to lists."""
+    batch, n = scores[0].shape[:2]
+    first, last = np.ogrid[:n, :n]
+    cells = (first, last + 1)
+    if chart == "dependencies":
+        cells = last + 1, np.where(first == last, 0, first + 1)
+    inputs = [np.zeros((batch, n + 1, n + 1, *x.shape[3:]), x.dtype) for x in scores]
+    for padded, own in zip(inputs, scores):
+        padded[:, *cells] = own
+    crf = supar.structs.DependencyCRF
+    crf = crf if chart == "dependencies" else supar.structs.ConstituencyCRF
+
+    def k_best(p: Any) -> Any:
+        totals = p.kmax(_K)
+        return totals, [p.backward(each) for each in totals.sum(0)]
+
+    ask = {
+        "marginals": lambda p: p.marginals,
+        "best": lambda p: p.backward(p.max.sum()),
+        "entropy": lambda p: p.entropy,
+        "kl": lambda p, q: p.kl(q),
+        "sample": lambda p: p.sample(),
+        "k_best": k_best,
+    }[operation]
+
+    def convert(result: Any) -> np.ndarray:
+        result = (result[0].T if operation == "k_best" else result).detach().numpy()
+        return result[:, *cells] if result.ndim == 3 else result
+
+    return lambda: ask(*(crf(torch.from_numpy(x)) for x in inputs)), convert
 
 
 def _milliseconds(function: Callable) -> float:
@@ -87,33 +130,47 @@ def _milliseconds(function: Callable) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def main(_: list[str]) -> None:
-    warnings.filterwarnings("ignore", module="torch")
-    random, rows = np.random.default_rng(0), []
-    for n in map(int, _WORDS.value):
-        scores = random.standard_normal((_BATCH.value, n, n), np.float32)
-        for name, (ours, peer, convert) in _jobs(scores).items():
-            gap = abs(convert(ours()) - peer().detach().numpy()).max()
-            if not gap < 1e-4:
-                raise AssertionError(f"{name} differ by {gap} at {n} words")
-            times = [
-                (min(_milliseconds(ours) for _ in range(3)), _milliseconds(peer))
-                for _ in range(_ROUNDS.value)
-            ]
-            own, other = np.min(times, axis=0)
-            figures = f"{own:.2f}", f"{other:.1f}", f"{other / own:.1f}", f"{gap:.0e}"
-            rows.append([name, str(n), *figures])
-    header = [
-        "",
-        "Words",
-        "Ours, ms",
-        "torch-struct, ms",
-        "Ratio",
-        "Largest difference",
+def _row(chart: str, operation: str, n: int) -> list[str]:
+    labels = [_LABELS] if chart == "labelled" else []
+    shape = 1 + (operation == "kl"), _BATCH.value, n, n, *labels
+    scores = np.random.default_rng(0).standard_normal(shape, np.float32)
+    peers = [_torch_struct] if labels else [_torch_struct, _supar]
+    calls, converts = zip(
+        *(each(chart, operation, *scores) for each in (_ours, *peers))
+    )
+    results = [convert(call()) for call, convert in zip(calls, converts)]
+    gap = (
+        max(abs(results[0] - 1.0 * each).max() for each in results[1:])
+        if operation != "sample"
+        else 0
+    )
+    if not gap < 1e-4 * max(1, abs(results[0]).max()):
+        raise AssertionError(f"{chart} {operation} differ by {gap} at {n} words")
+    times = [
+        [min(_milliseconds(calls[0]) for _ in range(3)), *map(_milliseconds, calls[1:])]
+        for _ in range(_ROUNDS.value)
     ]
-    rows.sort(key=lambda row: row[0], reverse=True)
-    print(Table(f"Batches of {_BATCH.value} sentences", header, rows))
+    own, *others = np.min(times, axis=0)
+    figures = [f"{each:.1f}" for each in others] + ["-"] * len(labels)
+    ratio, agreement = (
+        f"{min(others) / own:.1f}",
+        "-" if operation == "sample" else f"{gap:.0e}",
+    )
+    return [chart, operation, str(n), f"{own:.2f}", *figures, ratio, agreement]
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", module="torch")
+    rows = [
+        _row(chart, operation, int(n))
+        for chart in _CHARTS.value
+        for operation in _OPERATIONS.value
+        for n in _WORDS.value
+    ]
+    header = ["Chart", "Operation", "Words", "Ours", "torch-struct", "SuPar", "Lead"]
+    title = f"Milliseconds for {_BATCH.value} sentences"
+    harness.show(Table(title, [*header, "Largest difference"], rows))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    harness.run(main)

@@ -99,7 +99,6 @@ class _Step:
         self.right = Window((grid.n - 1 - extent, 0, 0, self.end_cell), self.shape)
         self.span = Window((extent, 0, 0, self.cell), (1, 1, 1, self.cells))
         self.valence = Window((0, 0, 0, self.cell), (4, 1, *self.shape[2:]))
-        self.attached = Window(self.left.corner, (1, 1, *self.shape[2:]))
         self.offset = jnp.arange(rules.circle)[:, None]
         self.is_inner = self.offset <= extent
         self.case = jnp.clip(self.offset - extent + 1, 0, 3)
@@ -185,7 +184,7 @@ def inside(
         )
 
     def widen(step: _Step, charts: tuple) -> tuple:
-        left, right, joins, attachments = charts
+        left, right, totals = charts
         blank = jnp.zeros(step.shape, left.dtype)
         joined = step.inner_heads(join(left, right), blank)
         joined = jnp.where(step.is_inner & (step.extent > 0), joined, 0)
@@ -196,12 +195,11 @@ def inside(
         return (
             step.left.write(left, parts[0]),
             step.right.write(right, step.turn(parts[1], step.extent + 1)),
-            step.left.write(joins, joined),
-            step.attached.write(attachments, attached),
+            step.left.write(totals, jnp.where(step.is_inner, joined, attached)),
         )
 
     left, right = rules.blank(weights.arcs, LOG_ZERO)
-    charts = _sweep(rules, widen, (left, right, left[:n], left[:n, :1]))
+    charts = _sweep(rules, widen, (left, right, left[:n]))
     root = jnp.maximum(lengths - 1, 0), 0, n, jnp.arange(grid.lanes)
 
     def outside(marginals: Array) -> Scores:
@@ -219,19 +217,17 @@ def inside(
 
 def _narrow(weights: _Weights, charts: tuple, step: _Step, state: tuple) -> tuple:
     (sums, counts), rules = state, step.rules
-    joined, attached = step.left.read(charts[2]), step.attached.read(charts[3])
+    totals = step.left.read(charts[2])
 
-    def divide(marginals: Array, totals: Array, used: Array, *parts: Array) -> Callable:
-        totals = jnp.where(
-            used, totals, -LOG_ZERO
-        )  # A block's spare heads get nothing.
+    def divide(marginals: Array, used: Array, *parts: Array) -> Callable:
+        own = jnp.where(used, totals, -LOG_ZERO)  # A block's spare heads get nothing.
         return lambda splits, heads, sums: splits.divide(
-            rules.plus, heads.read(marginals), heads.read(totals), parts, sums
+            rules.plus, heads.read(marginals), heads.read(own), parts, sums
         )
 
     span, valence = step.span.read(weights.spans), step.own_valence(weights.valence)
     (*_, sealed), unphrase = jax.vjp(
-        lambda x, y: step.phrases(x, span, y), joined, valence
+        lambda joined, stop: step.phrases(joined, span, stop), totals, valence
     )
 
     def read(left: Array, right: Array) -> tuple:
@@ -242,10 +238,10 @@ def _narrow(weights: _Weights, charts: tuple, step: _Step, state: tuple) -> tupl
         return *(jnp.where(step.is_inner, each, 0) for each in parts), taken
 
     *parts, taken = read(*sums)
-    detach = divide(taken, attached, ~step.is_inner, sealed, weights.arcs)
+    detach = divide(taken, ~step.is_inner, sealed, weights.arcs)
     as_sealed, arcs = step.outer_heads(detach, (jnp.zeros_like(sealed), counts.arcs))
     phrases, stop = unphrase((*parts, as_sealed))
-    sums = step.inner_heads(divide(phrases, joined, step.is_inner, *charts[:2]), sums)
+    sums = step.inner_heads(divide(phrases, step.is_inner, *charts[:2]), sums)
     # This row of `sums` is as it was. Reading it anew lets `divide` work in place.
     taken = read(*sums)[2]
     span = layout.add_rows(sum(phrases[0]))

@@ -12,7 +12,7 @@ from spectral_jax.errors import InputError
 from tests.oracles import trees
 
 SHORT = 5, jnp.array([1, 2, 5, 4, 0])
-TWO_STAGES = 9, jnp.array([1, 6, 2, 3, 0])
+LONG = 9, jnp.array([1, 6, 2, 3, 0])
 
 
 def draw(seed, n, scale=2.0, batch=5):
@@ -34,10 +34,10 @@ def sentences(scores, lengths, order):
         yield row, length, every, tables
 
 
-def call(name, order, *arguments):
+def call(name, order, *arguments, **options):
     if order:
-        return getattr(headed, name)(*arguments, order=order)
-    return getattr(dependencies, name)(*arguments)
+        return getattr(headed, name)(*arguments, order=order, **options)
+    return getattr(dependencies, name)(*arguments, **options)
 
 
 def forbid_some(scores):
@@ -50,19 +50,21 @@ def forbid_some(scores):
 
 @pytest.mark.parametrize("kind", ["mild", "wide", "forbidding"])
 @pytest.mark.parametrize(
-    ("order", "shape"),
+    ("order", "shape", "schedule"),
     [
-        (None, TWO_STAGES),
-        ("free", TWO_STAGES),
-        ("both", SHORT),
-        ("right-first", SHORT),
-        ("left-first", SHORT),
+        (None, LONG, "cpu"),
+        (None, SHORT, "wide"),
+        ("free", LONG, "cpu"),
+        ("both", SHORT, "cpu"),
+        ("both", SHORT, "wide"),
+        ("right-first", SHORT, "cpu"),
+        ("left-first", SHORT, "wide"),
     ],
 )
-def test_totals_and_marginals_equal_enumeration(order, shape, kind):
+def test_totals_and_marginals_equal_enumeration(order, shape, schedule, kind):
     (n, lengths), scale = shape, 50.0 if kind == "wide" else 2.0
     scores = forbid_some(draw(0, n)) if kind == "forbidding" else draw(0, n, scale)
-    totals, marginals = call("expectations", order, scores, lengths)
+    totals, marginals = call("expectations", order, scores, lengths, schedule=schedule)
     for row, _, every, tables in sentences(scores, lengths, order):
         total, counts = trees.expect(every, tables)
         assert totals[row] == pytest.approx(total, rel=1e-5, abs=1e-4)
@@ -74,11 +76,12 @@ def test_totals_and_marginals_equal_enumeration(order, shape, kind):
     assert totals[-1] == 0 and not any(part[-1].any() for part in marginals)
 
 
+@pytest.mark.parametrize("schedule", ["auto", "wide"])
 @pytest.mark.parametrize("order", [None, "free"])
-def test_the_best_tree_equals_enumeration(order):
+def test_the_best_tree_equals_enumeration(order, schedule):
     n, lengths = SHORT
     scores = draw(1, n)
-    found = call("best", order, scores, lengths)
+    found = call("best", order, scores, lengths, schedule=schedule)
     for row, length, every, tables in sentences(scores, lengths, order):
         best = trees.winner(every, tables)
         heads = found.heads if order else found

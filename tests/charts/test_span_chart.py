@@ -23,10 +23,11 @@ def sentences(scores):
         yield row, trees.span_trees(length), {"spans": np.asarray(scores[row])}
 
 
+@pytest.mark.parametrize("schedule", ["auto", "wide"])
 @pytest.mark.parametrize("scale", [2.0, 50.0])
-def test_totals_and_marginals_equal_enumeration(scale):
+def test_totals_and_marginals_equal_enumeration(scale, schedule):
     scores = draw(0, scale)
-    totals, marginals = spans.expectations(scores, LENGTHS, ANY)
+    totals, marginals = spans.expectations(scores, LENGTHS, ANY, schedule)
     for row, every, tables in sentences(scores):
         total, counts = trees.expect(every, tables)
         assert totals[row] == pytest.approx(total, rel=1e-5, abs=1e-5)
@@ -102,6 +103,13 @@ def test_vmap_and_two_orders_of_grad():
         centred = weights * (risks - weights @ risks + 3)
         expected = trees.counts_of(every, centred, {"spans": table})["spans"]
         np.testing.assert_allclose(slope, expected, atol=1e-5)
+
+
+def test_a_batch_of_several_tiles_equals_its_sentences_alone():
+    scores, copies = np.asarray(draw(7)), 1001
+    many = np.tile(scores, (copies, 1, 1))[1:], np.tile(LENGTHS, copies)[1:]
+    expected = np.tile(spans.marginals(scores, LENGTHS, ANY), (copies, 1, 1))[1:]
+    np.testing.assert_allclose(spans.marginals(*many), expected, atol=1e-6)
 
 
 def test_a_hundred_words_with_scores_of_fifty():

@@ -61,10 +61,18 @@ def decisions(heads):
 
 
 def span_trees(n):
-    """Pairs of a constant log weight and a list of parts, like the two below."""
+    """Pairs of a constant log weight and a list of parts, like those below."""
     return [
         (0, [("spans", start, end - start - 1) for start, end in tree])
         for tree in bracketings(0, n)
+    ]
+
+
+def labelled_trees(n, labels):
+    return [
+        (0, [(*span, label) for span, label in zip(tree, chosen)])
+        for _, tree in span_trees(n)
+        for chosen in itertools.product(range(labels), repeat=len(tree))
     ]
 
 
