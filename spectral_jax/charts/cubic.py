@@ -23,7 +23,8 @@ from spectral_jax.charts.semirings import LOG_ZERO, MAX, SUM, Semiring
 class Rule(NamedTuple):
     """The kinds of a rule's two parts, and the one or two kinds that its sum feeds.
 
-    A part that `overlaps` also covers the nearest word of the other part.
+    A part that `overlaps` also covers the nearest word of the other part. The left part
+    of kind 0 may not, since kind 0 also marks a tree's spare steps.
     """
 
     left: Any
@@ -52,7 +53,7 @@ class Parser(NamedTuple):
     def inside(self, plus: Semiring, lay_out: Callable, scores: Any) -> tuple:
         """Each sentence's total, and the outside pass.
 
-        `lay_out(scores)` gives the items' weights, `[kind, extent, start, sentence]`,
+        `lay_out(scores)` gives each kind's weights, `[extent, start, sentence]`,
         and the scores of the ways to finish a tree, `[sentence, goal]`.
         """
         weights, goals = lay_out(scores)
@@ -67,7 +68,7 @@ class Parser(NamedTuple):
 
         return totals, outside
 
-    def fill(self, plus: Semiring, weights: Array) -> tuple[Array, Array, Array]:
+    def fill(self, plus: Semiring, weights: list) -> tuple[Array, Array, Array]:
         """The items by start, the right parts by end, and each rule's sums."""
 
         def widen(rule: Rule, cells: _Cells, charts: tuple) -> tuple:
@@ -75,22 +76,28 @@ class Parser(NamedTuple):
             rights = cells.newest_right.write(rights, cells.its_item.read(items))
             total = cells.splits.join(plus, items, rights)
             items = cells.own(rule.first).add(items, total)
-            if len(weights) > 1:
+            if len(self.rules) > 1:
                 again = jnp.where(rule.first == rule.last, 0, total)
                 items = cells.own(rule.last).add(items, again)
             return items, rights, cells.total.write(totals, total)
 
-        items = self._pad(weights)
-        blank = jnp.full_like(items[: len(self.rules) * self.grid.rows], LOG_ZERO)
-        return self._sweep(widen, (items, blank, blank))
+        grid, rules = self.grid, len(self.rules)
+        shape = len(weights) * grid.n + grid.splits, grid.columns, grid.lanes
+        items = jnp.zeros(shape, weights[0].dtype)
+        for kind, cells in enumerate(weights):  # Far faster than `stack` and `pad`.
+            items = lax.dynamic_update_slice(items, cells, (kind * grid.n, 0, 0))
+        items = lax.collapse(items, 1, 3)
+        rights = jnp.full((rules * grid.rows, items.shape[1]), LOG_ZERO, items.dtype)
+        totals = jnp.zeros_like(items[: rules * grid.n])
+        return self._sweep(widen, (items, rights, totals))
 
-    def _outside(self, plus: Semiring, charts: tuple, seeds: Array) -> Array:
+    def _outside(self, plus: Semiring, charts: tuple, seeds: Array) -> list[Array]:
         """Each item's marginal, shaped like the weights, given each goal's."""
         (items, rights, totals), grid = charts, self.grid
 
         def narrow(rule: Rule, cells: _Cells, sums: tuple) -> tuple:
             marginal = cells.own(rule.first).read(sums[0])
-            if len(items) > grid.rows:
+            if len(self.rules) > 1:
                 again = cells.own(rule.last).read(sums[0])
                 marginal += jnp.where(rule.first == rule.last, 0, again)
             total = cells.total.read(totals)
@@ -102,15 +109,16 @@ class Parser(NamedTuple):
             own = own.at[self._index(item)].add(seeds, mode="promise_in_bounds")
         sums = own.reshape(items.shape), jnp.zeros_like(rights)
         own = self._sweep(narrow, sums, reverse=True)[0]
-        return own.reshape(-1, grid.rows, grid.columns, grid.lanes)[
-            :, : grid.n, : grid.n
-        ]
+        own, n = own.reshape(len(own), -1, grid.lanes), grid.n
+        return [own[row : row + n, :n] for row in range(0, len(own) - grid.splits, n)]
 
     def goals(self, items: Array, scores: Array) -> Array:
         """`[sentence, goal]`: each goal's own score, plus those of its items."""
-        return sum((self._read(items, item) for item in self.goal_items), scores)
+        return sum(
+            (_take(items, self._index(item)) for item in self.goal_items), scores
+        )
 
-    def descend(self, weights: Array, goals: Array, beam: "Beam") -> tuple[Array, Item]:
+    def descend(self, weights: list, goals: Array, beam: "Beam") -> tuple[Array, Item]:
         """Follows splits down from a goal, one item per step, in a beam of trees.
 
         Returns `[sentence, tree]` scores, and the `[sentence, tree, step]` items of
@@ -133,7 +141,7 @@ class Parser(NamedTuple):
         def unpack(code: Array) -> Item:
             return Item(code >> 28, code >> 14 & 16383, code & 16383)
 
-        def parts(item: Item, k: Array) -> tuple[Rule, Item, Item]:
+        def parts(item: Item, k: Any) -> tuple[Rule, Item, Item]:
             rule = _look_up(made_by, item.kind)
             rest = item.extent - 1 - k + rule.right_overlaps
             right = Item(rule.right, rest, item.start + item.extent - rest)
@@ -143,51 +151,33 @@ class Parser(NamedTuple):
             losses, tree = state
             item = unpack(lax.dynamic_slice_in_dim(tree, step, 1, 2))
             k = jnp.arange(grid.n)
-            _, left, right = parts(item, k)
-            scores = self._read(items, left) + self._read(items, right)
-            scores = jnp.where(
-                k < item.extent, scores, jnp.where(k, -jnp.inf, LOG_ZERO)
-            )
+            _, left, right = parts(item, 0)
+            row = items.shape[1]
+            scores = _take(items, self._index(left) + k * row)
+            scores += _take(items, self._index(right) + k * (grid.lanes - row))
+            spare = jnp.where(k, -jnp.inf, LOG_ZERO)  # A spare step has one choice.
+            scores = jnp.where(k < item.extent, scores, spare)
             losses, tree, k = beam.extend(step + 1, losses, tree, scores)
             item = unpack(lax.dynamic_index_in_dim(tree, step, 2, keepdims=False))
             rule, left, right = parts(item, k)
             tree, after = push(tree, step + 1 + 0 * k, left, rule.left_overlaps)
             return losses, push(tree, after, right)[0]
 
-        losses, tree = (
-            beam.start(goals),
-            jnp.zeros((grid.lanes, beam.k, len(steps)), int),
-        )
-        losses, tree, goal = beam.extend(0, losses, tree, goals[:, None])
+        tree = jnp.zeros((grid.lanes, beam.k, len(steps)), int)
+        losses, tree, goal = beam.extend(0, beam.start(goals), tree, goals[:, None])
         step = 0 * goal
         for item in self.goal_items:
-            chosen = (
-                jnp.take_along_axis(
-                    jnp.broadcast_to(each, goals.shape), goal, 1, mode="clip"
-                )
-                for each in item
-            )
+            fields = jnp.stack([jnp.broadcast_to(each, goals.shape) for each in item])
+            chosen = jnp.take_along_axis(fields, goal[None], 2, mode="clip")
             tree, step = push(tree, step, Item(*chosen))
         losses, tree = grid.sweep(split, (losses, tree), per_word * (grid.longest - 1))
         return goals.max(1, keepdims=True) + losses, unpack(tree)
 
-    def _pad(self, weights: Array) -> Array:
-        grid = self.grid
-        margins = (0, 0), (0, grid.rows - grid.n), (0, grid.columns - grid.n), (0, 0)
-        return jnp.pad(weights, margins).reshape(len(weights) * grid.rows, -1)
-
     def _index(self, item: Item) -> Array:
         grid = self.grid
-        row = item.kind * grid.rows + jnp.maximum(item.extent, 0)
+        row = item.kind * grid.n + jnp.maximum(item.extent, 0)
         span = row * grid.columns + item.start
         return span * grid.lanes + lax.broadcasted_iota(int, span.shape, 0)
-
-    def _read(self, items: Array, item: Item) -> Array:
-        return (
-            items.ravel()
-            .at[self._index(item)]
-            .get(mode="clip", wrap_negative_indices=False)
-        )
 
     def _sweep(self, step: Callable, state: tuple, reverse: bool = False) -> tuple:
         """Applies `step` to each rule and block of spans, by extent."""
@@ -249,17 +239,20 @@ class _Cells:
     """Where a rule reads and writes, for one block of spans."""
 
     def __init__(self, grid: Grid, rule: Rule, number: Any, extent: Any, start: Any):
-        def at(chart: Any, row: Any, position: Any = start) -> Window:
-            corner = chart * grid.rows + row, position * grid.lanes
-            return Window(corner, (1, grid.starts * grid.lanes))
+        def at(row: Any, position: Any = start) -> Window:
+            return Window((row, position * grid.lanes), (1, grid.starts * grid.lanes))
 
-        self.own = lambda kind: at(kind, extent)
-        self.total = at(number, extent)
-        self.newest_right = at(number, grid.n - extent, start + extent)
+        self.own = lambda kind: at(kind * grid.n + extent)
+        self.total = self.own(number)
+        self.newest_right = at(number * grid.rows + grid.n - extent, start + extent)
         lag = 1 - rule.right_overlaps
-        self.its_item = at(rule.right, extent - lag, start + lag)
-        left = at(rule.left, rule.left_overlaps)
+        self.its_item = at(rule.right * grid.n + extent - lag, start + lag)
+        left = at(rule.left * grid.n + rule.left_overlaps)
         self.splits = Splits(grid, extent, left, self.newest_right)
+
+
+def _take(chart: Array, index: Array) -> Array:
+    return chart.ravel().at[index].get(mode="clip", wrap_negative_indices=False)
 
 
 def _look_up(rules: Sequence[Rule], number: Array) -> Rule:

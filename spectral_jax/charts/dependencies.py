@@ -232,7 +232,7 @@ def _parser(wide: bool, scores: Scores, lengths: Array) -> Parser:
     return Parser(grid, rules, [left, right])
 
 
-def _lay_out(scores: Scores) -> tuple[Array, Array]:
+def _lay_out(scores: Scores) -> tuple[list, Array]:
     n = scores.roots.shape[1]
     extent, start = np.ogrid[:n, :n]
     end, is_phrase = np.minimum(start + extent, n - 1), extent[..., None] > 0
@@ -252,7 +252,7 @@ def _lay_out(scores: Scores) -> tuple[Array, Array]:
         halves = [each + spans for each in halves]
     if jax.tree.leaves(scores[2:]):
         halves += valence(scores.go)
-    return jnp.stack([arcs[start, end], arcs[end, start], *halves]), scores.roots
+    return [arcs[start, end], arcs[end, start], *halves], scores.roots
 
 
 def _inside(plus: Semiring, wide: bool, scores: Scores, lengths: Array) -> tuple:

@@ -27,8 +27,8 @@ State = TypeVar("State")
 SPLITS = 4
 """Splits in a CPU's block, which XLA fuses into one pass over memory."""
 
-_BLOCK_CELLS = 512
-"""Cells in a CPU's block: enough to outweigh the cost of a loop's iteration."""
+_ITERATION_CELLS = 3200
+"""Sets a CPU's block: more spans in it save iterations, but overrun the sentence."""
 
 _CACHED_CELLS = 280_000
 """About a megabyte of items; the outside pass needs a few times as much."""
@@ -81,8 +81,8 @@ class Grid(NamedTuple):
         """The grid for charts that have `depth` cells for each span of a sentence."""
         if wide:
             return cls(n, len(lengths), n, n, n, wide)
-        enough = math.ceil(_BLOCK_CELLS / depth / len(lengths))
-        starts = min(n, enough, max(16, n // 4))  # More would overrun the sentence.
+        balanced = max(1, math.isqrt(_ITERATION_CELLS // depth // len(lengths)))
+        starts = min(n, balanced, max(16, n // 4))
         return cls(n, len(lengths), lengths.max(), starts, SPLITS, wide)
 
     @property
@@ -212,7 +212,7 @@ def in_tiles(function: Callable, cells: int) -> Callable:
     @jax.custom_batching.custom_vmap
     def tiled(*arrays: Any) -> Any:
         batch = len(jax.tree.leaves(arrays)[0])
-        tiles = math.ceil(batch / max(4, _CACHED_CELLS // cells))
+        tiles = math.ceil(batch / 2 ** int(math.log2(max(4, _CACHED_CELLS / cells))))
         if tiles == 1:
             return function(*arrays)
         size = math.ceil(batch / tiles)

@@ -147,9 +147,9 @@ def _parser(wide: bool, scores: Array, lengths: Array) -> Parser:
     return Parser(Grid.of(scores.shape[1], lengths, wide), _RULES, [whole])
 
 
-def _lay_out(plus: Semiring, scores: Array) -> tuple[Array, Array]:
+def _lay_out(plus: Semiring, scores: Array) -> tuple[list, Array]:
     spans = plus.reduce(scores, 3) if scores.ndim > 3 else scores
-    return layout.lanes_last(spans)[None], jnp.zeros((len(spans), 1), spans.dtype)
+    return [layout.lanes_last(spans)], jnp.zeros((len(spans), 1), spans.dtype)
 
 
 def _inside(plus: Semiring, wide: bool, scores: Array, lengths: Array) -> tuple:
