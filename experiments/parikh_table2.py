@@ -12,7 +12,7 @@ import pathlib
 from absl import flags
 
 import spectral_jax as sj
-from experiments import harness, other_parser, papers
+from experiments import harness, papers
 from experiments.treebanks import Treebank
 from spectral_jax.tables import Table
 
@@ -105,7 +105,7 @@ def ccl_column(
 
 def other_column(sentences: list[sj.Sentence], path: str) -> dict[int, float]:
     """Another parser's scores."""
-    parsed = other_parser.restore(sentences, sj.read(path, _FORMAT.value))
+    parsed = sj.read(path, _FORMAT.value)
     return papers.by_limit(sj.evaluate(sentences, parsed, max_length=papers.limits()))
 
 

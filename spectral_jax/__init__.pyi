@@ -3,6 +3,7 @@ from .api import marginals as marginals
 from .api import parse as parse
 from .api import sample as sample
 from .api import score as score
+from .api import tag as tag
 from .corpus.exchange import dumps as dumps
 from .corpus.exchange import from_nltk as from_nltk
 from .corpus.exchange import from_spacy as from_spacy

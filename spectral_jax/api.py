@@ -16,7 +16,7 @@ from spectral_jax.columns import Columns
 from spectral_jax.corpus import exchange, prose, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.limits import checked
-from spectral_jax.models import Model
+from spectral_jax.models import Model, preparation
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
 
@@ -149,6 +149,36 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     )
 
 
+def tag(
+    sentences: Sentences, model: Model | None = None, *, on_step: OnStep | None = None
+) -> list[Sentence]:
+    """The sentences with induced word classes, and `PUNCT`, in place of their tags.
+
+    The classes are those of a model that was fitted without tags, or else are induced
+    from the sentences themselves.
+    """
+    return list(tag_columns(sentences, model, Run(on_step)))
+
+
+def tag_columns(sentences: Sentences, model: Model | None, run: Run) -> Columns:
+    """`tag`, without making an object of each sentence."""
+    given, prepared = _accepted(sentences, "flat"), preparation.UNTAGGED
+    if model is None:
+        prepared = preparation.with_tagger(prepared, given, run)
+    else:
+        (model,) = _with_decoding([model], {})
+        if not (model.preparation and model.preparation.tags == "induced"):
+            raise InputError(
+                f"this {model.name} model has no word classes; fit with --tags=induced"
+            )
+        prepared = model.preparation
+    texts = prepared.texts(given)
+    both = columns.join([texts.tags, columns.constant("PUNCT", 1)])
+    at = np.full(given.offsets[-1], -1)
+    at[texts.kept.indices] = np.arange(texts.offsets[-1])
+    return given.replace(tags=both.take(at), universal=None, features=None, conll=None)
+
+
 def training_data(name: str, sentences: Sentences) -> Columns:
     """What the named model may see: without gold analyses, unless it is supervised."""
     given = _accepted(sentences)
@@ -173,7 +203,7 @@ def identity(config: Any, data: Columns) -> str:
         if isinstance(column, columns.Strings):
             column, table = column.compact()
             digest.update(repr(table.tolist()).encode())
-        digest.update(column.astype(np.int32).tobytes())
+        digest.update(np.asarray(column, np.int32).tobytes())
     return digest.hexdigest()
 
 

@@ -68,9 +68,7 @@ def _checked(given: Any, sentence: Sentence) -> Tree:
             raise InputError(f"{given.place}: not the words of {place}")
         given = given.tree or ()
     try:
-        found = [
-            p if isinstance(p, Phrase) else Phrase("X", *map(int, p)) for p in given
-        ]
+        found = [p if isinstance(p, Phrase) else Phrase("X", *_ends(p)) for p in given]
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{place}: give known brackets as (start, end) pairs"
@@ -144,3 +142,8 @@ def _binarised(
     return inference.parses(
         partial, words, inference.results(decode, batches, batches, Run())
     )
+
+
+def _ends(pair: Iterable[Any]) -> tuple[int, int]:
+    start, end = map(int, pair)
+    return start, end

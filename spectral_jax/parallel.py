@@ -57,7 +57,7 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     workers = max(_threads(), jax.local_device_count())
     pool = concurrent.futures.ThreadPoolExecutor(workers)
     pending: collections.deque[concurrent.futures.Future] = collections.deque()
-    x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+    x64, device = jax.enable_x64.value, jax.default_device.value
 
     def finish(item: Item) -> Result:
         with jax.enable_x64(x64), jax.default_device(device):  # The caller's settings.

@@ -49,7 +49,7 @@ def stored(
         fixed = {name: given.pop(name) for name in static if name in given}
         leaves, structure = jax.tree.flatten(given)
         key = repr(
-            (fixed, structure, list(map(jax.typeof, leaves)), jax.config.jax_enable_x64)
+            (fixed, structure, list(map(jax.typeof, leaves)), jax.enable_x64.value)
         )
         with locks[key]:
             if key not in programs:
@@ -118,7 +118,7 @@ def _compile(
     if _NEEDS_LOWERING.search(lowered.as_text()):
         return None
     program = lowered.compile()
-    if cache := jax.config.jax_compilation_cache_dir:
+    if cache := jax.config.values["jax_compilation_cache_dir"]:
         for copy in pathlib.Path(cache).glob(f"jit_{renamed.__name__}-*"):
             copy.unlink(missing_ok=True)
     return program

@@ -12,6 +12,7 @@ from spectral_jax import archives, models
 from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model
+from spectral_jax.text.tagger import Tagger
 from spectral_jax.text.texts import Preparation
 
 FORMAT = "spectral_jax"
@@ -24,7 +25,7 @@ def save(model: Model, path: str | os.PathLike) -> None:
         "model": model.name,
         "config": dataclasses.asdict(model.config),
         "vocabularies": {name: list(each) for name, each in model.vocabularies.items()},
-        "preparation": model.preparation and dataclasses.asdict(model.preparation),
+        "preparation": model.preparation and _as_json(model.preparation),
     }
     declared = getattr(models.module(model.name), "Params", None)
     if _is_record(declared, model.params):
@@ -59,6 +60,15 @@ def load(path: str | os.PathLike) -> Model:
         raise InputError(f"{path}: {error}") from error
 
 
+def _as_json(record: Any) -> Any:
+    """`dataclasses.asdict` without its copy of every list item."""
+    if not dataclasses.is_dataclass(record):
+        return record
+    return {
+        f.name: _as_json(getattr(record, f.name)) for f in dataclasses.fields(record)
+    }
+
+
 def _check_format(header: Mapping[str, str]) -> None:
     version = header.get("format_version", "")
     if header.get("format") != FORMAT or not version.isdecimal():
@@ -87,7 +97,10 @@ def _model(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     }
     if preparation := content["preparation"]:
         tag_set = TagSet(**preparation.pop("tag_set"))
-        preparation = Preparation(tag_set=tag_set, **preparation)
+        tagger = preparation.pop("tagger", None)
+        preparation = Preparation(
+            tag_set=tag_set, tagger=tagger and Tagger(**tagger), **preparation
+        )
     if "structure" in content:
         from spectral_jax.training import pytrees
 

@@ -225,7 +225,7 @@ def _total(schedule: str, weights: _Weights, lengths: Array) -> Array:
 @_total.defjvp
 def _total_jvp(schedule: str, primals: tuple, tangents: tuple) -> tuple:
     """A change of the weights moves each span's vector, at the price of its outside."""
-    found, change = _passes(schedule, *primals, keep=True), tangents[0]
+    found, change = _passes(schedule, primals[0], primals[1], keep=True), tangents[0]
     last, start = jnp.tril_indices(len(change.first))
     moved = _parents(change, start, last + 1, found.children) * found.gain[..., None]
     moved += found.inside * change.log_phi[start, last + 1, :, None]

@@ -59,7 +59,7 @@ class _Rules(NamedTuple):
         head = np.minimum((start + offset) % self.circle, n)
         arcs = jnp.concatenate([scores.arcs, scores.roots[:, None]], axis=1)
         arcs = layout.lanes_last(arcs)[np.minimum(start + dependent, n - 1), head]
-        spans = layout.lanes_last(scores.spans)
+        spans = layout.lanes_last(jnp.asarray(scores.spans))
         stop, go = (
             jnp.zeros((2, 2, n + 1, grid.lanes), arcs.dtype)
             if table is None
@@ -234,7 +234,7 @@ def _narrow(weights: _Weights, charts: tuple, step: _Step, state: tuple) -> tupl
         """The marginals of the phrases as parts, and of the spans as taken."""
         right = step.turn(step.right.read(right), rules.circle - 1 - step.extent)
         parts = step.left.read(left), right
-        taken = jnp.where(step.is_inner, 0, sum(sum(parts)[0]))[None, None]
+        taken = jnp.where(step.is_inner, 0, sum((parts[0] + parts[1])[0]))[None, None]
         return *(jnp.where(step.is_inner, each, 0) for each in parts), taken
 
     *parts, taken = read(*sums)
@@ -244,7 +244,7 @@ def _narrow(weights: _Weights, charts: tuple, step: _Step, state: tuple) -> tupl
     sums = step.inner_heads(divide(phrases, step.is_inner, *charts[:2]), sums)
     # This row of `sums` is as it was. Reading it anew lets `divide` work in place.
     taken = read(*sums)[2]
-    span = layout.add_rows(sum(phrases[0]))
+    span = layout.add_rows(jnp.asarray(sum(phrases[0])))
     cases = (step.case == jnp.arange(4)[:, None, None, None]).astype(span.dtype)
     valence = cases * (stop + taken)
     return sums, _Weights(

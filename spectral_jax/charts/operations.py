@@ -108,8 +108,8 @@ class Batch(NamedTuple):
 
 def _scheduled(chart: Chart, function: Callable) -> Callable:
     cpu, wide = (functools.partial(function, wide) for wide in (False, True))
-    cpu = layout.in_tiles(cpu, chart.cells)
-    return functools.partial(schedules.choose, chart.schedule, cpu, wide)
+    tiled = layout.in_tiles(cpu, chart.cells)
+    return functools.partial(schedules.choose, chart.schedule, tiled, wide)
 
 
 def _expectations(chart: Chart, plus: Semiring) -> Callable:

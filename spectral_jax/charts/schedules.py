@@ -76,6 +76,8 @@ def with_hessian(expectations: Callable, fast: Callable, plain: Callable) -> Cal
     derivatives run `plain`.
     """
 
+    function: Any = jax.custom_jvp(lambda *args: expectations(*args))
+
     def rule(primals: tuple, tangents: tuple) -> tuple:
         v, unravel = ravel_pytree(tangents[0])
 
@@ -91,7 +93,6 @@ def with_hessian(expectations: Callable, fast: Callable, plain: Callable) -> Cal
         totals, gradient = function(*primals)
         return (totals, gradient), (dot(gradient, tangents[0]), unravel(h_v))
 
-    function = jax.custom_jvp(lambda *args: expectations(*args))
     function.defjvp(rule)
     return function
 

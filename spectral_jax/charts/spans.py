@@ -183,7 +183,7 @@ def _label(
         options = scores.at[sentence, starts[..., i], extents[..., i]].get(mode="clip")
         is_span = starts[..., i, None] < lengths[:, None, None]
         options = jnp.where(is_span, options, jnp.where(label, -jnp.inf, 0))
-        totals, spans, chosen = beam.extend(grid.n + i, *state, options)
+        totals, spans, chosen = beam.extend(grid.n + i, totals, state[1], options)
         return totals, [*spans[:2], spans[2].at[..., i].set(chosen)]
 
     return grid.sweep(choose, (totals, [*spans, 0 * spans[0]]), spans[0].shape[2])

@@ -24,7 +24,10 @@ def run(arguments: Sequence[str]) -> None:
         for name, value in dataclasses.asdict(model.config).items()
     ]
     console.show([Table(f"A {model.name} model", ["setting", "value"], rows)])
-    members = _members(model.preparation.classes if model.preparation else {})
+    prepared = model.preparation
+    members = _members(
+        prepared.lexicon if prepared and prepared.tags == "induced" else {}
+    )
     if members and "tags" in model.vocabularies:
         names = (
             f"{tag}:{members[tag][0]}" if tag in members else tag

@@ -19,6 +19,7 @@ VERBS = {
     "draw": "Show a tree in the terminal or as a picture",
     "inspect": "Print what a model has learned",
     "embed": "Make word vectors or Brown clusters, or extract pretrained ones",
+    "tag": "Write sentences with induced word classes as their tags",
     "download": "Fetch a free treebank and build its splits",
     "sweep": "Fit and score a model for every combination of some settings",
     "report": "Turn a sweep into tables and plots",

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from spectral_jax import sentence as sentences
 from spectral_jax.corpus import brackets, files
@@ -56,7 +56,8 @@ def from_nltk(tree: Any) -> Sentence:
     """
     if not hasattr(tree, "label"):
         raise InputError(f"from_nltk takes one nltk.Tree, not a {type(tree).__name__}")
-    pieces, agenda = [], [tree]
+    pieces: list[str] = []
+    agenda: list[Any] = [tree]
     while agenda:
         match agenda.pop():
             case None:
@@ -66,7 +67,9 @@ def from_nltk(tree: Any) -> Sentence:
             case tuple((word, tag)):
                 pieces.append(f"({brackets.escape(tag)} {brackets.escape(word)})")
             case node:
-                pieces.append(f"({brackets.escape(str(node.label())) or 'ROOT'}")
+                pieces.append(
+                    f"({brackets.escape(str(cast(Any, node).label())) or 'ROOT'}"
+                )
                 agenda += [None, *reversed(node)]
     (found,) = loads(" ".join(pieces))
     return found
@@ -77,7 +80,7 @@ def from_spacy(documents: Any) -> list[Sentence]:
 
     A document without sentence boundaries is one sentence. White space is no token.
     """
-    found = []
+    found: list[Sentence] = []
     for each in [documents] if is_spacy(documents) else documents:
         if not is_spacy(each):
             raise InputError(

@@ -44,6 +44,7 @@ CLOSED_BY = {"„": "“”", "»": "«", "‘": "’'", "'": "’'", "‚": "�
     zip('([{（【《「『“«‹"', ')]}）】》」』”»›"', strict=True)
 )
 """Each opening bracket or quote, and the characters that may close it."""
+_QUOTES = frozenset("\"'“”„‘’‚«»‹›「」『』《》")
 SINGLE_QUOTES = frozenset("'‘’‚")
 APOSTROPHES = frozenset("'’")
 CLITICS = frozenset({"'s", "’s", "'", "’", "n't", "n’t"})
@@ -142,6 +143,11 @@ def is_hyphen(symbol: str, tag: str) -> bool:
 def is_mark(symbol: str, tag: str) -> bool:
     """Whether punctuation separates phrases, as hyphens and quotes do not."""
     return bool(_MARK.search(symbol)) and not is_hyphen(symbol, tag)
+
+
+def is_quote(symbol: str) -> bool:
+    """Whether punctuation is a quotation mark of any kind."""
+    return symbol in _QUOTES
 
 
 def is_clause_break(symbol: str) -> bool:

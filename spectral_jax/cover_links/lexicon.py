@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.shapes import ArrayLike, Float, Int
+from spectral_jax.shapes import Float, Int
 
 LEFT, RIGHT = 0, 1
 LEADERS = 10
@@ -89,12 +89,12 @@ class Arrays(NamedTuple):
       leaders: Where its leaders begin among `labels` and `masses`.
     """
 
-    points: Int[ArrayLike, " sides"]
-    counts: Int[ArrayLike, "points 2"]
-    scores: Float[ArrayLike, "points 3"]
-    leaders: Int[ArrayLike, " bounds"]
-    labels: Int[ArrayLike, " labels"]
-    masses: Float[ArrayLike, " labels"]
+    points: Int[np.ndarray, " sides"]
+    counts: Int[np.ndarray, "points 2"]
+    scores: Float[np.ndarray, "points 3"]
+    leaders: Int[np.ndarray, " bounds"]
+    labels: Int[np.ndarray, " labels"]
+    masses: Float[np.ndarray, " labels"]
 
 
 Entry = tuple[list[Point], list[Point]]

@@ -1,5 +1,6 @@
 """What `inspect` shows of a distilled parser."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.distillation import generation
 from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
+from spectral_jax.text.roles import Roles
 
 Yield = tuple[int, ...]
 
@@ -22,6 +24,17 @@ def teachers(
         [[name, f"{weight:.2f}"] for name, weight in zip(names, np.asarray(weights))],
         f"The text was read as head-{'final' if head_final else 'initial'}.",
     )
+
+
+def roles(tags: Sequence[str], found: Roles) -> list[Table]:
+    """The tags that were taken for finite verbs and linkers, if any were."""
+    kinds = {"finite verbs": found.verb, "linkers": found.linker}
+    rows = [
+        [name, " ".join(itertools.compress(tags, np.asarray(chosen)))]
+        for name, chosen in kinds.items()
+        if np.any(chosen)
+    ]
+    return [Table("Roles", ["role", "tags"], rows)] if rows else []
 
 
 def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Table:

@@ -24,21 +24,26 @@ _NARROW_BONUS = 0.4
 def decode(
     grammars: Grammar,
     prior: Prior,
-    terminals: Int[ArrayLike, "b n"],
+    terminals: Int[ArrayLike, "views b n"],
     cues: priors.Cues,
     *,
     labels: bool,
 ) -> tuple[Bool[Array, "b n n"], Float[Array, "b n n"], Int[Array, "b n n"] | None]:
-    """The best tree, each span's mean marginal, and its state in the first grammar."""
-    n, scores = jnp.shape(terminals)[1], for_student(prior, terminals, cues)
-    if n > ALL_STUDENTS_LIMIT:
-        grammars = jax.tree.map(lambda stacked: stacked[:1], grammars)
+    """The best tree, each span's mean marginal, and its state in the first grammar.
 
-    def posterior(grammar: Grammar) -> tuple[Array, Array | None]:
-        found = factored.posterior(grammar, terminals, cues.lengths, scores)
+    The grammars take in turn the views, by which the prior's roles are stacked too.
+    """
+    views, _, n = jnp.shape(terminals)
+    students = 1 if n > ALL_STUDENTS_LIMIT else len(jnp.asarray(grammars.root))
+
+    def posterior(i: Array) -> tuple[Array, Array | None]:
+        roles, words = jax.tree.map(lambda x: x[i % views], (prior.roles, terminals))
+        scores = for_student(prior._replace(roles=roles), words, cues)
+        grammar = jax.tree.map(lambda stacked: stacked[i], grammars)
+        found = factored.posterior(grammar, words, cues.lengths, scores)
         return found.marginals, found.states if labels else None
 
-    marginals, states = jax.lax.map(posterior, grammars)
+    marginals, states = jax.lax.map(posterior, jnp.arange(students))
     mean = marginals.mean(0)
     gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
     tree = spans.best(gains, jnp.asarray(cues.lengths))

@@ -1,4 +1,4 @@
-"""The span prior: what punctuation says, directly and through the tags beside it."""
+"""The span prior: what punctuation says, and what the roles of the words do."""
 
 from typing import NamedTuple
 
@@ -7,45 +7,30 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from spectral_jax import parallel
-from spectral_jax.batching import Rows
 from spectral_jax.text import priors
+from spectral_jax.text.roles import Roles
 
 CLITIC_PENALTY = 4.0
+CLAUSE_PENALTY = 2.0
 
 _BOUNDARY_WEIGHT = 0.3
-_PSEUDOCOUNT = 10
-_LEAST_RATIO = 0.03
+_CHUNK_PENALTY = 0.5
 
 
 class Prior(NamedTuple):
     """The weights of a student's prior.
 
     Attributes:
-      boundaries: Each terminal's row of the `boundary_table`.
+      roles: Those of each terminal.
       head_final: Whether the text is mirrored.
       clitic_penalty: What a span loses by starting at a clitic.
       strength: 1, or 0 for no prior.
     """
 
-    boundaries: Float[ArrayLike, "v 2"]
+    roles: Roles
     head_final: Bool[ArrayLike, ""]
     clitic_penalty: Float[ArrayLike, ""]
     strength: Float[ArrayLike, ""]
-
-
-def boundary_table(tags: Rows, marks: Rows, t: int) -> Float[np.ndarray, "t 2"]:
-    """The log of how much more often than others each tag follows and precedes a mark.
-
-    Phrases begin and end at marks and sentence ends, so those show how phrases begin
-    and end elsewhere too.
-    """
-    gaps = np.union1d(tags.offsets, tags.offsets[marks.owners] + marks.values)
-    sides = tags.values[gaps[:-1]], tags.values[gaps[1:] - 1]
-    beside = np.stack([np.bincount(each, minlength=t) for each in sides], 1)
-    seen = np.bincount(tags.values, minlength=t)[:, None]
-    overall = beside.sum(0) / seen.sum()
-    rate = (beside + _PSEUDOCOUNT * overall) / (seen + _PSEUDOCOUNT)
-    return np.log(rate / overall + _LEAST_RATIO).astype(np.float32)
 
 
 def boundary_scores(by_word: Float[ArrayLike, "b n 2"]) -> Float[Array, "b n n"]:
@@ -77,9 +62,11 @@ def for_student(
     Head-final text arrives mirrored, and is penalised for spans broken at either end.
     Otherwise a grammar may glue a fronted phrase to the first word after its comma.
     """
-    unopened = priors.holds_mark(cues) & ~priors.starts_at_boundary(cues)
+    words = Roles(*map(jnp.asarray, prior.roles)).take(terminals)
     return prior.strength * (
         from_punctuation(cues, prior.clitic_penalty)
-        + _BOUNDARY_WEIGHT * boundary_scores(jnp.asarray(prior.boundaries)[terminals])
-        - 2.0 * jnp.logical_and(unopened, prior.head_final)
+        + _BOUNDARY_WEIGHT * boundary_scores(words.edges)
+        - 2.0 * jnp.logical_and(priors.unopened(cues), prior.head_final)
+        - CLAUSE_PENALTY * priors.cuts_clause(cues, words)
+        - _CHUNK_PENALTY * priors.cuts_chunk(cues, words)[0]
     )

@@ -9,6 +9,7 @@ from spectral_jax import batching, columns, parallel
 from spectral_jax.charts import spans
 from spectral_jax.distillation import prior
 from spectral_jax.text import priors
+from spectral_jax.text.roles import Roles
 from spectral_jax.text.texts import Texts
 
 Charts = list[np.ndarray]
@@ -18,18 +19,17 @@ _OUTVOTED = 0.4
 """A teacher is dropped below this share of the best one's agreement."""
 
 
-def rule(texts: Texts) -> Charts:
-    """The most right-branching tree that respects punctuation and the top bracket."""
-    return by_batch(texts, lambda batch: _rule_tree(priors.cues(texts, batch)))
-
-
-def boundaries(texts: Texts, corpus: Texts) -> Charts:
-    """Marginals that favour first and last tags which `corpus` has beside marks."""
-    tags = batching.vocabulary(corpus.tags)
-    table = prior.boundary_table(corpus.encode(tags), corpus.marks, len(tags) + 1)
-    rows = texts.encode(tags)
+def rule(texts: Texts, tags: batching.Rows, roles: Roles) -> Charts:
+    """The most right-branching tree that respects punctuation, subjects and chunks."""
     return by_batch(
-        texts, lambda b: _boundary_marginals(priors.cues(texts, b), table[b.pad(rows)])
+        texts, lambda b: _rule_tree(priors.cues(texts, b), _padded(roles, tags, b))
+    )
+
+
+def edges(texts: Texts, tags: batching.Rows, roles: Roles) -> Charts:
+    """Marginals that favour first and last tags which are common beside marks."""
+    return by_batch(
+        texts, lambda b: _edge_marginals(priors.cues(texts, b), _padded(roles, tags, b))
     )
 
 
@@ -67,6 +67,11 @@ def vote(teachers: Sequence[Charts], weights: ArrayLike) -> batching.Rows:
     return batching.Rows(np.asarray(mean), columns.offsets_of(cells))
 
 
+def _padded(roles: Roles, tags: batching.Rows, batch: batching.Batch) -> Roles:
+    """Each word's role. Padding takes that of the unknown tag, which is no verb."""
+    return roles.take(batch.pad(batching.Rows(tags.values + 1, tags.offsets)) - 1)
+
+
 def _flat(charts: Charts) -> np.ndarray:
     return np.concatenate(charts, axis=None, dtype=np.float32)
 
@@ -76,7 +81,7 @@ def _voting(teachers: Sequence[Charts]) -> np.ndarray:
 
 
 @parallel.jit
-def _rule_tree(cues: priors.Cues) -> Array:
+def _rule_tree(cues: priors.Cues, words: Roles) -> Array:
     between_marks = (
         priors.starts_at_boundary(cues)
         & priors.ends_at_boundary(cues)
@@ -90,6 +95,8 @@ def _rule_tree(cues: priors.Cues) -> Array:
     scores = (
         0.125 * between_marks
         - 0.25 * priors.cuts_compound(cues)
+        - sum(0.3 * each for each in priors.cuts_chunk(cues, words))
+        - 0.5 * priors.splits_subject(cues, words)
         - 1.0 * unlikely
         - 5.0 * priors.crosses_top(cues)
     )
@@ -97,6 +104,11 @@ def _rule_tree(cues: priors.Cues) -> Array:
 
 
 @parallel.jit
-def _boundary_marginals(cues: priors.Cues, by_word: Array) -> Array:
-    scores = prior.from_punctuation(cues) + prior.boundary_scores(by_word)
+def _edge_marginals(cues: priors.Cues, words: Roles) -> Array:
+    scores = (
+        prior.from_punctuation(cues)
+        + prior.boundary_scores(words.edges)
+        - prior.CLAUSE_PENALTY * priors.cuts_clause(cues, words)
+        - sum(2.0 * each for each in priors.cuts_chunk(cues, words))
+    )
     return spans.marginals(scores, cues.lengths)

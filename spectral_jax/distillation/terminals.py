@@ -64,14 +64,20 @@ def collect(texts: Texts, most_words: int) -> tuple[Vocabularies, Terminals]:
     )
 
 
+def padded(terminals: Terminals, v: int) -> Terminals:
+    """The same `v` terminals and no examples: one shape, for any view of a text."""
+    tags, counts = (np.pad(x, (0, v - np.size(x))) for x in terminals[:2])
+    return Terminals(tags, counts, tags[:0], counts[:0])
+
+
 def encode(
-    vocabularies: Vocabularies, terminals: Terminals, texts: Texts
+    vocabularies: Vocabularies, tags_of: Int[ArrayLike, " v"], texts: Texts
 ) -> batching.Rows:
-    """Each word's terminal."""
+    """Each word's terminal, given the tag of each terminal."""
     t, listed = len(vocabularies["tags"]) + 1, columns.intern(vocabularies["words"])
     own, distinct = t + np.arange(len(listed.ids)), listed.table.tolist()
     table = np.tile(np.arange(t, dtype=np.int32), (len(distinct) + 1, 1))
-    table[listed.ids, np.asarray(terminals.tags)[own]] = own
+    table[listed.ids, np.asarray(tags_of)[own]] = own
     words, tags = texts.encode(distinct, "words"), texts.encode(vocabularies["tags"])
     return batching.Rows(table[words.values, tags.values], texts.offsets)
 

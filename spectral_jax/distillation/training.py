@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -21,10 +22,16 @@ EPOCH_SENTENCES = 5000
 BATCH_SIZE = 32
 
 
+class View(NamedTuple):
+    """The text in one set of terminals: the batches with a vote, and all of them."""
+
+    terminals: Terminals
+    voted: Sequence[student.Batch]
+    plain: Sequence[student.Batch]
+
+
 def train_students(
-    voted: Sequence[student.Batch],
-    plain: Sequence[student.Batch],
-    terminals: Terminals,
+    views: Sequence[View],
     run: Run,
     *,
     states: int,
@@ -32,7 +39,11 @@ def train_students(
     epochs: int,
     seed: int,
 ) -> Grammar:
-    """The stacked grammars of students that each have their own start and order."""
+    """The stacked grammars of students that each have their own start and order.
+
+    They take the views in turn, whose terminals must be padded to one size.
+    """
+    own, (_, voted, plain) = [views[i % len(views)] for i in range(students)], views[0]
     sentences = sum(np.greater(each.lengths, 1).sum() for each in plain)
     per_update = BATCH_SIZE * student.BATCHES_PER_UPDATE
     updates = math.ceil(min(EPOCH_SENTENCES, 3 * sentences) / per_update)
@@ -42,11 +53,11 @@ def train_students(
     def step(state: tuple) -> tuple[float, tuple]:
         number = int(state[0])
         beta = BETAS[number] if voted and number < len(BETAS) else 0.0
-        source = voted if beta else plain
         # Large steps explore; the last few epochs settle.
         step_size = 0.6 * 0.35 ** max(0, (number / epochs - 0.6) / 0.3)
 
         def one(i: int) -> tuple[np.ndarray, Grammar]:
+            terminals, source = own[i].terminals, own[i].voted if beta else own[i].plain
             order = _stream(seed, i, len(source), number * size, size)
             counts, objective, words = state[1][i], 0.0, 0
             # An update at a time, with or without a vote, is one program for any
@@ -66,10 +77,13 @@ def train_students(
         objectives, counts = zip(*devices.imap(one, range(students)))
         return float(np.mean(objectives)), (np.int32(number + 1), list(counts))
 
-    first = _init(np.uint32(seed), terminals, states=states, students=students)
-    start = np.int32(0), list(map(Grammar, *jax.device_get(first)))
+    first = [
+        _init(np.uint32(seed), np.uint32(i), view.terminals, states=states)
+        for i, view in enumerate(own)
+    ]
+    start = np.int32(0), jax.device_get(first)
     result = training.train(step, [start], iterations=epochs, run=run, task="Students")
-    grammars = (student.m_step(counts, terminals) for counts in result.state[1])
+    grammars = map(student.m_step, result.state[1], (view.terminals for view in own))
     return Grammar(*map(np.stack, zip(*grammars)))
 
 
@@ -82,7 +96,6 @@ def _stream(seed: int, learner: int, batches: int, first: int, size: int) -> lis
     return np.concatenate(shuffles)[first % batches :][:size].tolist()
 
 
-@functools.partial(parallel.jit, static_argnames=("states", "students"))
-def _init(seed: ArrayLike, terminals: Terminals, states: int, students: int) -> Grammar:
-    keys = jax.random.split(jax.random.key(seed), students)
-    return jax.lax.map(lambda key: student.init(key, terminals, states), keys)
+@functools.partial(parallel.jit, static_argnames="states")
+def _init(seed: ArrayLike, i: ArrayLike, terminals: Terminals, states: int) -> Grammar:
+    return student.init(jax.random.fold_in(jax.random.key(seed), i), terminals, states)

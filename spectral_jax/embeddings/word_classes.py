@@ -13,11 +13,13 @@ WORDS = 1000
 _MIN_COUNT = 3
 
 
-def induce(words: Strings, offsets: np.ndarray, run: Run) -> dict[str, str]:
+def brown(
+    words: Strings, offsets: np.ndarray, run: Run, k: int = CLASSES
+) -> dict[str, str]:
     """Clusters folded tokens. Punctuation is good evidence, so leave it in."""
-    from spectral_jax.embeddings import brown
+    from spectral_jax.embeddings.brown import cluster
 
-    found = brown.cluster(Corpus(_pooled(words), offsets), CLASSES, run=run)
+    found = cluster(Corpus(_pooled(words), offsets), k, run=run)
     classes = {word: f"C{number}" for word, number in zip(found.words, found.classes())}
     return {ANY: classes[found.words[-1]]} | classes
 

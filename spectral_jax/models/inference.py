@@ -33,15 +33,22 @@ class Decoded(NamedTuple):
 
 def read(model: Model, sentences: Sequence[Sentence], run: Run) -> tuple[Texts, Rows]:
     """The texts to parse and their tags' numbers; counts what the model never saw."""
+    texts = preparation.of(model).texts(sentences)
+    return texts, numbered(model, texts, run)
+
+
+def numbered(model: Model, texts: Texts, run: Run) -> Rows:
+    """The second half of `read`."""
     prepared, tags = preparation.of(model), model.vocabularies["tags"]
-    texts = prepared.texts(sentences)
     rows = texts.encode(tags)
     unknown = int((rows.values == len(tags)).sum())
     run.note("Words with a tag that the model lacks", unknown)
     if prepared.tags == "induced":
-        known = texts.words.map(prepared.classes.__contains__, bool)
+        known = texts.words.map(
+            set(map(str.lower, prepared.lexicon)).__contains__, bool
+        )
         run.note("Rare or unseen words, classed by their spelling", int((~known).sum()))
-    return texts, rows
+    return rows
 
 
 def results(

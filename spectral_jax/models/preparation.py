@@ -1,6 +1,7 @@
 """The part of the contract that unsupervised models share: texts in, trees out."""
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,24 @@ from spectral_jax.sentence import Phrase, Sentence
 from spectral_jax.settings import setting
 from spectral_jax.text.texts import Preparation, Text, Texts
 
+UNTAGGED = Preparation("induced", tagsets.TagSet("", {}))
+"""What a preparation of words alone starts from."""
+
+_BY_LOOK_UP: dict[str, Callable[..., dict[str, str]]] = {
+    "brown": word_classes.brown,
+    "distributional": lambda *text, run: word_classes.distributional(*text),
+    "words": lambda *text, run: word_classes.lexical(*text),
+}
+
 
 def tags_setting(default: str) -> Any:
     """The `tags` setting of an unsupervised model."""
     return setting(
         default,
-        "The corpus's own tags, their universal forms, or classes induced from the "
-        "words: Brown clusters, which untagged text gets by default, or "
-        "`distributional` clusters of adjacent words.",
-        choices=("fine", "universal", "induced", "distributional"),
+        "The corpus's own tags, their universal forms, or classes from the words: "
+        "`induced` from context and spelling, which untagged text gets by default, "
+        "`brown` clusters, or `distributional` clusters of adjacent words.",
+        choices=("fine", "universal", "induced", "brown", "distributional"),
     )
 
 
@@ -43,7 +53,7 @@ def prepare(
 ) -> tuple[Preparation, Texts]:
     """The texts to learn from, under `config.tags`, `tag_map` and `max_length`."""
     given = columns.of(sentences)
-    preparation = _choose(config, given, run)
+    preparation = choose(config, given, run)
     return preparation, select(preparation.texts(given), config, run, shortest)
 
 
@@ -69,23 +79,45 @@ def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
     return texts.take(order[~(short | long)[order]])
 
 
-def _choose(config: Any, sentences: Columns, run: Run) -> Preparation:
+def choose(
+    config: Any, sentences: Columns, run: Run, views: int = 1, seed: int = 0
+) -> Preparation:
+    """The preparation that `config` asks for, with inductions to make up `views`."""
     tagged = sentences.lengths[sentences.has["tags"]].any()
-    if not (tagged and config.tags in ("fine", "universal")):
-        words = tagsets.untagged(sentences).words.rewrite(tokens.folded)
-        if config.tags == "words":
-            classes = word_classes.lexical(words, sentences.offsets)
-            return Preparation("induced", tagsets.TagSet("", {}), classes)
+    if tagged and config.tags in ("fine", "universal"):
+        tag_set = tagsets.recognise(sentences, config.tag_map)
+        if not tag_set.name:
+            run.note("Unknown tag set: its tags are used as they are (see --tag_map)")
+        return with_tagger(
+            Preparation(config.tags, tag_set), sentences, run, views - 1, seed
+        )
+    if config.tags != "words":
         run.note("Word classes induced from the text stand in for tags")
-        if config.tags == "distributional":
-            classes = word_classes.distributional(words, sentences.offsets)
-        else:
-            classes = word_classes.induce(words, sentences.offsets, run)
-        return Preparation("induced", tagsets.TagSet("", {}), classes)
-    tag_set = tagsets.recognise(sentences, config.tag_map)
-    if not tag_set.name:
-        run.note("Unknown tag set: its tags are used as they are (see --tag_map)")
-    return Preparation(config.tags, tag_set)
+    if config.tags not in _BY_LOOK_UP:
+        return with_tagger(UNTAGGED, sentences, run, views, seed)
+    words = tagsets.untagged(sentences).words.rewrite(tokens.folded)
+    classes = _BY_LOOK_UP[config.tags](words, sentences.offsets, run=run)
+    return dataclasses.replace(UNTAGGED, classes=classes)
+
+
+def with_tagger(
+    preparation: Preparation,
+    sentences: Columns,
+    run: Run,
+    count: int = 1,
+    seed: int = 0,
+) -> Preparation:
+    """The preparation with so many inductions of word classes from the sentences."""
+    if not count:
+        return preparation
+    from spectral_jax.embeddings import induction
+
+    text = preparation.tokens(sentences)
+    if not text.is_word.any():
+        raise InputError("nothing to learn from: the input has nothing but punctuation")
+    return dataclasses.replace(
+        preparation, tagger=induction.induce(text, run, count, seed)
+    )
 
 
 def of(model: Any) -> Preparation:

@@ -37,7 +37,9 @@ def draw(key: Array, shapes: Weights) -> Weights:
     ends = np.cumsum([math.prod(each.shape) for each in leaves])
     noise = jax.random.uniform(key, (int(ends[-1]),), jnp.float32, -1, 1)
     parts = zip(leaves, jnp.split(noise, ends[:-1]))
-    return structure.unflatten(u.bound * part.reshape(u.shape) for u, part in parts)
+    return jax.tree.unflatten(
+        structure, (u.bound * x.reshape(u.shape) for u, x in parts)
+    )
 
 
 def linear_shapes(inputs: int, outputs: int, latent: int = 0) -> Weights:

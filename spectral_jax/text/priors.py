@@ -1,14 +1,15 @@
-"""What punctuation and the top-bracket rule say about spans, before any learning.
+"""What punctuation, the top-bracket rule and the words' roles say about spans.
 
 The functions of `Cues` give NumPy arrays for NumPy arrays, and can also be traced.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from spectral_jax.batching import Batch, Rows
+from spectral_jax.text.roles import Roles
 from spectral_jax.text.texts import Texts
 
 Spans = Bool[Array | np.ndarray, "b n n"]
@@ -67,14 +68,17 @@ def ends_at_boundary(cues: Cues) -> Spans:
 
 def holds_mark(cues: Cues) -> Spans:
     """Spans with a mark strictly inside."""
-    start, end = _bounds(cues)
-    seen = cues.boundaries.cumsum(1)
-    return seen[:, end - 1] > seen[:, start]
+    return _holds(cues.boundaries, cues)
 
 
 def broken(cues: Cues) -> Spans:
     """Spans that run over a mark and then stop short of the next; rarely phrases."""
     return holds_mark(cues) & ~ends_at_boundary(cues)
+
+
+def unopened(cues: Cues) -> Spans:
+    """Spans that run over a mark and do not start at one; `broken` in a mirror."""
+    return holds_mark(cues) & ~starts_at_boundary(cues)
 
 
 def crosses_enclosure(cues: Cues) -> Spans:
@@ -105,9 +109,51 @@ def crosses_top(cues: Cues) -> Spans:
     return (top > start) & (top < end) & (length > end - start)
 
 
+def cuts_clause(cues: Cues, words: Roles) -> Spans:
+    """Spans with a finite verb after their first word, that end within a clause.
+
+    A clause ends at a boundary, or before the next verb, as one within a subject does.
+    """
+    verbs, end = _before(words.verb), _bounds(cues)[1]
+    return _holds(verbs, cues) & ~(verbs | cues.boundaries)[:, end]
+
+
+def splits_subject(cues: Cues, words: Roles) -> Spans:
+    """Spans that join the first verb to some, but not all, of the words before it."""
+    (start, end), verbs = _bounds(cues), _before(words.verb)
+    first = verbs.argmax(1)[:, None, None]
+    return (first > start) & (first < end) & ~starts_at_boundary(cues)
+
+
+def cuts_chunk(cues: Cues, words: Roles) -> tuple[Spans, Spans]:
+    """Spans over a linker that start, and those that end, within a chunk.
+
+    A chunk is a run of words between linkers and boundaries, or from an opener on.
+    """
+    (start, end), gaps = _bounds(cues), np.arange(cues.hyphens.shape[1])
+    glued = (
+        cues.hyphens | cues.hyphens[:, np.minimum(gaps + 1, gaps[-1])] | cues.clitics
+    )
+    linkers = _before(words.linker) & ~glued
+    edges = linkers | linkers[:, gaps - 1] | cues.boundaries | _before(words.opener)
+    over = _holds(linkers, cues)
+    return over & ~edges[:, start], over & ~edges[:, end]
+
+
 def log_prior(cues: Cues) -> Float[Array | np.ndarray, "b n n"]:
     """Each span's log weight: -4 if broken, and -2 if it crosses the top bracket."""
     return broken(cues) * np.float32(-4) - crosses_top(cues) * np.float32(2)
+
+
+def _before(words: Any) -> Any:
+    """For each gap, whether the word after it is one of those given."""
+    n = words.shape[1]
+    return words[:, np.arange(n + 1) % n] & (np.arange(n + 1) < n)
+
+
+def _holds(gaps: Any, cues: Cues) -> Spans:
+    (start, end), seen = _bounds(cues), gaps.cumsum(1)
+    return seen[:, end - 1] > seen[:, start]
 
 
 def _bounds(cues: Cues) -> tuple[np.ndarray, np.ndarray]:

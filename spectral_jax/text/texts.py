@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -16,6 +16,7 @@ from spectral_jax.corpus import punctuation, tagsets, tokens, top_bracket
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence, Span
 from spectral_jax.text import classes, gaps
+from spectral_jax.text.tagger import Tagger, Tokens
 
 _STRINGS = ("words", "tags", "universal")
 _NUMBERS = ("positions", "marks", "hyphens", "clitics")
@@ -178,14 +179,36 @@ class Texts(Sequence[Text]):
 
 @dataclasses.dataclass(frozen=True)
 class Preparation:
-    """Turns `Sentence`s into `Text`s, in the same way for fitting and for parsing."""
+    """Turns `Sentence`s into `Text`s, in the same way for fitting and for parsing.
+
+    Attributes:
+      tags: `fine`, `universal` or `induced`.
+      tag_set: What tells punctuation, and the universal tags.
+      classes: Induced tags by look-up, for words in lower case.
+      tagger: Induced tags by context, which are used in place of `classes`.
+    """
 
     tags: str
     tag_set: tagsets.TagSet
     classes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    tagger: Tagger | None = None
+
+    @property
+    def lexicon(self) -> Mapping[str, str]:
+        """The usual induced tag of each known word, the commonest first."""
+        return self.tagger.usual if self.tagger else self.classes
+
+    def tokens(self, sentences: Columns) -> Tokens:
+        """The sentences as a tagger reads them."""
+        given = self._visible(sentences)
+        return Tokens(given.words, self.tag_set.word_mask(given), given.offsets)
 
     def texts(self, sentences: Iterable[Sentence]) -> Texts:
         """One `Text` for each sentence, even one without words."""
+        return next(self.views(sentences))
+
+    def views(self, sentences: Iterable[Sentence]) -> Iterator[Texts]:
+        """The `texts`, and then the same under the tags of each further induction."""
         given = self._visible(columns.of(sentences))
         coarse = self.tag_set.coarse_column(given)
         is_word = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
@@ -193,16 +216,18 @@ class Preparation:
         at = np.flatnonzero(is_word)
         words = given.words.take(at).compact().rewrite(tokens.folded)
         tags = universal = of_words = coarse.take(at)
+        look_up = functools.partial(classes.look_up, self.classes)
+        read = Tokens(given.words, is_word, given.offsets)
+        induced = self.tagger.tag(read) if self.tagger else iter(())
         if self.tags == "induced":
-            look_up = functools.partial(classes.look_up, self.classes)
-            tags = universal = words.rewrite(look_up)
+            tags = universal = next(induced) if self.tagger else words.rewrite(look_up)
         if self.tags == "fine":
             tags = given.tags.take(at).rewrite(tokens.bare)
         if given.has["universal"].any():
             both = columns.join([universal, given.universal.take(at)])
             own = np.repeat(given.has["universal"], kept.lengths)
             universal = both.take(np.arange(len(at)) + len(at) * own)
-        return Texts(
+        first = Texts(
             words,
             tags,
             universal,
@@ -213,6 +238,8 @@ class Preparation:
             clitics=gaps.clitics(words, of_words, kept),
             **gaps.punctuated(given, is_word, words, kept.offsets),
         )
+        yield first
+        yield from (dataclasses.replace(first, tags=each) for each in induced)
 
     def _visible(self, sentences: Columns) -> Columns:
         """The sentences with the annotation that the model reads."""

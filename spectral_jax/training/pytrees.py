@@ -39,7 +39,7 @@ def leaves_of(described: list[dict], arrays: Mapping[str, np.ndarray]) -> list[A
 
     def leaf(array: str, scalar: bool, key: str | None = None) -> Any:
         if key:
-            return jax.random.wrap_key_data(arrays[array], impl=key)
+            return jax.random.wrap_key_data(jax.numpy.asarray(arrays[array]), impl=key)
         return arrays[array].item() if scalar else arrays[array]
 
     return [leaf(**each) for each in described]

@@ -71,7 +71,7 @@ def train(
         objective = float(held_out(current[0]))
         best = current[0] if objective > state.highest else state.best
         highest = max(objective, state.highest)
-        return objective, _State(state.epoch + 1, *current, best, highest)
+        return objective, _State(state.epoch + 1, current[0], current[1], best, highest)
 
     start = _State(0, weights, parallel.jit(optimiser.init)(weights), weights, -np.inf)
     result = loop.train(

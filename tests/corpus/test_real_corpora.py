@@ -1,8 +1,6 @@
 """Every open treebank and format sample, against counts from outside this package."""
 
 import re
-import subprocess
-import sys
 
 import conllu
 import pytest
@@ -14,7 +12,8 @@ SPLITS = {
     "gum/{}.conllu.gz": [(10224, 177410), (1575, 28119), (1464, 28397)],
     # Five words of train hold a hair space; splitting there would give 645,764.
     "craft/{}.ptb": [(25090, 645759), (3128, 79775), (2612, 68117)],
-    "masc/{}.ptb": [(4962, 80267), (387, 8447), (439, 5667)],
+    # One trace of train has no tag; as a word, it would make 80,267.
+    "masc/{}.ptb": [(4962, 80266), (387, 8447), (439, 5667)],
     "pcc-de/{}.ptb": [(1768, 26643), (214, 3430), (211, 3149)],
     "squoia-de/{}.ptb": [(2916, 55099), (350, 6958), (350, 6629)],
     "sinica-zh/{}.ptb": [(8000, 72964), (1000, 8920), (1000, 9750)],
@@ -41,10 +40,8 @@ SIZES = {
 
 
 @pytest.mark.parametrize("name", SIZES)
-def test_each_split_has_its_size(corpora, name):
-    # In a process of its own, where no type checks slow the readers twentyfold.
-    command = [sys.executable, "-m", "spectral_jax", "convert", "--output_format=text"]
-    text = subprocess.run([*command, corpora / name], capture_output=True).stdout
+def test_each_split_has_its_size(cli, corpora, name):
+    text = cli("convert", "--output_format=text", corpora / name).out.encode()
     assert (text.count(b"\n"), len(text.split())) == SIZES[name]
 
 

@@ -29,11 +29,11 @@ def spans(read):
         prepared, texts = preparation.prepare(distilled.Config(), sentences, Run())
         prepared = dataclasses.replace(prepared, tags=tags)
         texts = texts.mirrored() if mirrored else texts
-        votes = teachers.vote(
+        (votes,) = teachers.vote(
             names,
             sentences,
             prepared,
-            texts,
+            [texts],
             run or Run(),
             mirrored=mirrored,
             **options,

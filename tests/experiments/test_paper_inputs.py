@@ -1,7 +1,7 @@
 import pytest
 
 import spectral_jax as sj
-from experiments import other_parser, treebanks
+from experiments import treebanks
 
 
 def first_words(sentences):
@@ -38,31 +38,3 @@ def test_negra_is_read_from_its_export_file_alone(tmp_path):
     (tmp_path / "negra-corpus.txt").write_text("the same text again")
     found = treebanks.negra(str(tmp_path), "latin-1")
     assert len(found.train) == 4 and first_words(found.test) == ["Bär4"]
-
-
-GOLD = """
-(S (`` ``) (NP (NNP Barn) (NNS Owls)) (, ,) (VP (VBP hunt) (NNS mice)) (. .))
-(X (. ?) (. !))
-(S (NP (CD 5) (NN %)) (VP (VBP like) (NP (DT the) (NN Straße))))
-"""
-
-
-def test_another_parsers_trees_score_without_case_or_punctuation(read):
-    gold = read(GOLD)
-    text = "((barn owls) (hunt mice))\n((5 %) ((like the) straße))\n"
-    restored = other_parser.restore(gold, read(text, format="unlabelled"))
-    # Three of three spans, then three of four: `like the` is wrong.
-    assert sj.evaluate(gold, restored).score() == pytest.approx(100 * 6 / 7)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("(barn owls hunt mice)", "1 trees for 2"),
-        ("(barn owls hunt)\n(5 like the straße)", "lacks 'mice'"),
-        ("(barn owls hunt mice too)\n(5 like the straße)", "has 'too'"),
-    ],
-)
-def test_other_words_or_sentences_are_refused(read, text, message):
-    with pytest.raises(sj.InputError, match=message):
-        other_parser.restore(read(GOLD), read(text, format="unlabelled"))

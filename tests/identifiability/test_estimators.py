@@ -1,10 +1,13 @@
 """Closed-form estimators and refinement, on planted models."""
 
+import runpy
+
 import jax
 import numpy as np
 import pytest
+from absl.testing import flagsaver
 
-from experiments import unmixing as experiment
+from experiments import harness  # noqa: F401  Its flags outlive the script's own.
 from spectral_jax import identifiability as ident
 from spectral_jax.errors import InputError
 from spectral_jax.identifiability import simplices
@@ -105,8 +108,9 @@ def test_the_experiments_em_reaches_the_refined_estimate():
     rng = np.random.default_rng(0)
     truth = ident.separated("pcfg-ie", rng)
     (table,) = sampled(rng, joints("pcfg-ie", truth, 3), 100_000)
-    with jax.enable_x64(True):
-        params, *_ = experiment.em("pcfg-ie", truth, None, None, table.ravel(), 50_000)
+    with flagsaver.flagsaver(), jax.enable_x64(True):
+        em = runpy.run_module("experiments.unmixing")["em"]
+        params, *_ = em("pcfg-ie", truth, None, None, table.ravel(), 50_000)
     refined = ident.refine("pcfg-ie", truth, ident.tally_tables([table])).params
     distance = ident.error(jax.tree.map(np.asarray, params), refined)
     assert distance < ident.error(truth, refined) / 4

@@ -241,8 +241,9 @@ def test_heads_are_written_in_place_and_scored(cli, model):
         assert (status, out, "needs heads" in err) == (2, "", True)
         return
     for before, after in zip(conllu.parse(content), conllu.parse(out), strict=True):
+        kept = [t for t in before if "." not in str(t["id"])]  # Not the empty nodes.
         assert [(t["id"], t["form"]) for t in after] == [
-            (t["id"], t["form"]) for t in before
+            (t["id"], t["form"]) for t in kept
         ]
         assert [token["head"] for token in after].count(0) == 1
     report = evaluate(

@@ -97,7 +97,7 @@ def test_long_sentences_are_left_out_and_a_text_without_words_is_refused():
 def test_it_teaches_its_brackets_to_the_distilled_parser():
     config = sj.ccm.Config(max_length=None)
     prepared, texts = preparation.prepare(config, DEV, Run())
-    votes = teachers.vote(["ccl"], DEV, prepared, texts, Run())
+    (votes,) = teachers.vote(["ccl"], DEV, prepared, [texts], Run())
     parsed = sj.parse(sj.fit(ccl.Config(), DEV), DEV)
     for i, chart in zip(texts.origin[votes.chosen], votes.charts, strict=True):
         assert sum(chart) == len(parsed[i].tree) - 1

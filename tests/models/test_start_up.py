@@ -21,6 +21,7 @@ assert not {"jax", "scipy", "matplotlib"} & sys.modules.keys()
 IN_64_BITS = """
 import spectral_jax as sj
 from tests.models import quick
+quick.SETTINGS["teachers"] = ()
 for name in sj.models.names():
     parsed = sj.parse(quick.fitted(name), quick.DEV)
     report = sj.evaluate(quick.DEV, parsed)

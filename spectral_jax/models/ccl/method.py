@@ -67,7 +67,8 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     phrases = Phrases(
         columns.offsets_of(list(map(len, trees))),
         columns.constant("X", len(spans)),
-        *spans.T,
+        spans[:, 0],
+        spans[:, 1],
         columns.constant("", len(spans)),
     )
     return given.with_parse(kept.restore_trees(phrases))

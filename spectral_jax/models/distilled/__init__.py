@@ -13,8 +13,9 @@ from spectral_jax.errors import InputError
 from spectral_jax.models import Model, labelling, preparation
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Bool, Float
+from spectral_jax.shapes import ArrayLike, Bool, Float, Int
 from spectral_jax.tables import Table
+from spectral_jax.text.roles import Roles
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
@@ -32,6 +33,13 @@ class Config:
 
     states: int = setting(64, "Phrase categories.", at_least=1, at_most=1024)
     students: int = setting(4, "Grammars, which vote.", at_least=1, at_most=64)
+    views: int = setting(
+        4,
+        "The most sets of tags that the students take in turn: the text's own, if any, "
+        "and then different inductions of word classes.",
+        at_least=1,
+        at_most=16,
+    )
     epochs: int = setting(12, "Rounds of 5,000 sentences.", at_least=1)
     lexicon: int = setting(
         768, "The most words to tell apart from their tags.", at_least=0, at_most=50_000
@@ -46,6 +54,9 @@ class Config:
         choices=("auto", "head-initial", "head-final"),
     )
     prior: bool = setting(True, "Give the students the span prior.")
+    syntax: bool = setting(
+        True, "Look for finite verbs and chunks, and favour clauses."
+    )
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
     max_length: int = setting(
@@ -61,18 +72,26 @@ class Config:
             raise InputError(f"give one weight for each of {','.join(self.teachers)}")
 
 
+class Views(NamedTuple):
+    """For each view of the text, the tag and the roles of each terminal."""
+
+    tags: Int[ArrayLike, "views v"]
+    roles: Roles
+
+
 class Params(NamedTuple):
     """What the fit learned.
 
     Attributes:
       grammars: One for each student, stacked. For a head-final language they generate
-        from right to left.
+        from right to left. They take the views in turn.
       single: The probability of each terminal as a whole sentence.
-      terminals: What the terminals stand for.
-      edges: The prior's table of the tags that begin and end phrases.
+      terminals: What the terminals of the first view stand for.
+      edges: The `Roles.edges` of its tags.
       head_final: The language's direction.
       weights: The weight that each teacher had.
       clitic_penalty: That of the prior; files from before it existed have none.
+      views: Empty in files from before there were several; use `views_of`.
     """
 
     grammars: Grammar
@@ -82,6 +101,27 @@ class Params(NamedTuple):
     head_final: Bool[ArrayLike, ""]
     weights: Float[ArrayLike, " teachers"]
     clitic_penalty: Float[ArrayLike, ""] = np.float32(0)
+    views: Views = Views(np.zeros(0), Roles(*np.zeros((4, 0))))
+
+
+def views_of(params: Params) -> Views:
+    """A model's views. An earlier file has one, with no verbs or chunks."""
+    if np.size(params.views.tags):
+        return params.views
+    tags = np.asarray(params.terminals.tags)[None]
+    none = np.zeros(tags.shape, bool)
+    return Views(tags, Roles(none, none, none, np.asarray(params.edges)[tags]))
+
+
+def first_view(params: Params) -> Grammar:
+    """The stacked grammars whose terminals are `params.terminals`."""
+    views = np.shape(views_of(params).tags)[0]
+    return Grammar(*(np.asarray(stacked)[::views] for stacked in params.grammars))
+
+
+def key(name: str, view: int) -> str:
+    """The name of a view's vocabulary of `tags` or `words`."""
+    return f"{name} {view}" if view else name
 
 
 def describe(model: Model) -> list[Table]:
@@ -91,6 +131,7 @@ def describe(model: Model) -> list[Table]:
     names = terminals.names(model.vocabularies, params.terminals)
     return [
         description.teachers(model.config.teachers, params.weights, head_final),
+        *description.roles(model.vocabularies["tags"], views_of(params).roles.take(0)),
         description.categories(first, names, head_final),
     ]
 

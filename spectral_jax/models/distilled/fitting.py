@@ -1,17 +1,19 @@
 """Fits the distilled parser: chooses terminals, runs teachers, and trains students."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 
+import jax
 import numpy as np
 
-from spectral_jax import batching
+from spectral_jax import batching, columns, parallel
 from spectral_jax.distillation import prior, student, terminals, training
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation, teachers
-from spectral_jax.models.distilled import Config, Params
+from spectral_jax.models import Model, distilled, preparation, teachers
+from spectral_jax.models.distilled import Config, Params, Views
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
-from spectral_jax.text import direction, priors
+from spectral_jax.text import direction, priors, roles
 from spectral_jax.text.texts import Texts
 
 MOST_PARAMETERS = 50_000_000
@@ -22,6 +24,7 @@ MOST_CELLS = 2_000_000
 _MOST_VOTED = 6000
 _VOTED_LENGTH = 20
 """Short sentences teach nearly as well, and spare DMV+CCM its quartic cost."""
+_CLITIC_PENALTY = np.float32(prior.CLITIC_PENALTY)
 _TRUSTED = 0.6
 """Boundary tags join the prior if their teacher has this share of the top weight."""
 
@@ -30,76 +33,108 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     """Learns the students' grammars, starting from the teachers' vote."""
     _check_sizes(config, terminals.ROUNDED_TO, 2)
     teachers.check(config.teachers)
-    prepared, every = preparation.prepare(config, sentences, run, shortest=1)
+    given, count = columns.of(sentences), min(config.views, config.students)
+    prepared = preparation.choose(config, given, run, count, config.seed)
+    whole = list(prepared.views(given))
+    every = preparation.select(whole[0], config, run, shortest=1)
     if every.lengths.max() == 1:
         raise InputError("nothing to learn from: no sentence has 2 to max_length words")
     head_final = config.direction == "head-final"
     if config.direction == "auto" and direction.is_head_final(every):
         run.note("The text looks head-final, and is read so (see --direction)")
         head_final = True
-    every = every.mirrored() if head_final else every
-    vocabularies, table = terminals.collect(every, config.lexicon)
+    whole = [view.take(every.origin) for view in whole]
+    whole = [view.mirrored() if head_final else view for view in whole]
+    spellings, tables = zip(
+        *(terminals.collect(view, config.lexicon) for view in whole)
+    )
     random = np.random.default_rng(config.seed)
     order = random.permutation(np.flatnonzero(every.lengths > 1))
-    texts = every.take(order[: config.epochs * training.EPOCH_SENTENCES])
-    _check_sizes(config, np.size(table.tags), texts.lengths.max())
+    views = [
+        view.take(order[: config.epochs * training.EPOCH_SENTENCES]) for view in whole
+    ]
+    v, lengths = max(np.size(table.tags) for table in tables), views[0].lengths
+    _check_sizes(config, v, lengths.max())
 
-    tags, weights, votes = vocabularies["tags"], np.zeros(0), None
+    votes, weights = [None] * len(views), np.zeros(0)
     if config.teachers:
         votes = teachers.vote(
             config.teachers,
-            sentences,
+            given,
             prepared,
-            texts,
+            views,
             run,
             weights=config.weights,
-            longest=max(_VOTED_LENGTH, int(np.percentile(texts.lengths, 25))),
+            longest=max(_VOTED_LENGTH, int(np.percentile(lengths, 25))),
             most=_MOST_VOTED,
             mirrored=head_final,
+            syntax=config.syntax,
         )
-        weights = votes.weights
-    boundaries = prior.boundary_table(texts.encode(tags), texts.marks, len(tags) + 1)
+        weights = votes[0].weights
     # A teacher only starts the students off, but a prior stays, so it needs more trust.
     share = dict(zip(config.teachers, weights)).get("edges", 0)
-    if prepared.tags == "induced" or share <= _TRUSTED * weights.max(initial=0):
-        boundaries = np.zeros_like(boundaries)
-    penalty = np.float32(prior.CLITIC_PENALTY)
-    span_prior = prior.Prior(
-        boundaries[np.asarray(table.tags)],
-        np.bool_(head_final),
-        penalty,
-        np.float32(config.prior),
-    )
-
-    def batches(texts: Texts, vote: Callable | None = None) -> list[student.Batch]:
-        rows, found = terminals.encode(vocabularies, table, texts), []
-        for batch in batching.batches(texts.lengths, lambda _: training.BATCH_SIZE):
-            words, cues = batch.pad(rows), priors.cues(texts, batch)
-            scores = np.asarray(prior.for_student(span_prior, words, cues))
-            found.append(
-                student.Batch(words, cues.lengths, scores, vote and vote(batch))
-            )
-        return found
-
+    trusted = share > _TRUSTED * weights.max(initial=0)
+    lessons, found, vocabularies = [], [], dict(spellings[0])
+    for i, (texts, spelled) in enumerate(zip(views, spellings)):
+        table, tags = terminals.padded(tables[i], v), spelled["tags"]
+        known = roles.find(
+            texts, texts.encode(tags).values, len(tags) + 1, head_final, config.syntax
+        )
+        known = known._replace(edges=known.edges * trusted).take(table.tags)
+        span_prior = prior.Prior(
+            known, np.bool_(head_final), _CLITIC_PENALTY, np.float32(config.prior)
+        )
+        batches = functools.partial(_batches, spelled, table, span_prior, texts)
+        lessons.append(
+            training.View(table, batches(votes[i]) if votes[i] else [], batches())
+        )
+        found.append(Views(table.tags, known))
+        vocabularies |= {distilled.key(n, i): spelled[n] for n in ("tags", "words")}
     grammars = training.train_students(
-        batches(texts.take(votes.chosen), votes.padded) if votes else [],
-        batches(texts),
-        table,
+        lessons,
         run,
         states=config.states,
         students=config.students,
         epochs=config.epochs,
         seed=config.seed,
     )
-    alone = terminals.encode(vocabularies, table, every.take(every.lengths == 1))
-    chance = np.divide(table.counts, np.sum(table.counts))
-    single = (np.bincount(alone.values, minlength=len(chance)) + chance) / (
-        len(every) + 1
+    first = lessons[0].terminals
+    alone = terminals.encode(
+        vocabularies, first.tags, whole[0].take(every.lengths == 1)
     )
+    chance = np.divide(first.counts, np.sum(first.counts))
+    single = (np.bincount(alone.values, minlength=v) + chance) / (len(every) + 1)
     params = Params(
-        grammars, single, table, boundaries, np.array(head_final), weights, penalty
+        grammars,
+        single,
+        tables[0]._replace(tags=first.tags, counts=first.counts),
+        np.asarray(found[0].roles.edges)[: len(vocabularies["tags"]) + 1],
+        np.array(head_final),
+        weights,
+        _CLITIC_PENALTY,
+        jax.tree.map(lambda *each: np.stack(each), *found),
     )
     return Model(config, vocabularies, params, prepared)
+
+
+def _batches(
+    vocabularies: terminals.Vocabularies,
+    table: terminals.Terminals,
+    span_prior: prior.Prior,
+    texts: Texts,
+    votes: "teachers.Votes | None" = None,
+) -> list[student.Batch]:
+    """The texts with their priors, or those that were voted on with their votes too."""
+    texts = texts.take(votes.chosen) if votes else texts
+    rows = terminals.encode(vocabularies, table.tags, texts)
+
+    def padded(batch: batching.Batch) -> student.Batch:
+        words, cues = batch.pad(rows), priors.cues(texts, batch)
+        scores = np.asarray(prior.for_student(span_prior, words, cues))
+        return student.Batch(words, cues.lengths, scores, votes and votes.padded(batch))
+
+    batches = batching.batches(texts.lengths, lambda _: training.BATCH_SIZE)
+    return list(parallel.imap(padded, batches))
 
 
 def _check_sizes(config: Config, v: int, longest: int | np.integer) -> None:

@@ -11,7 +11,7 @@ from spectral_jax.columns import Columns
 from spectral_jax.distillation import ensemble, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, distilled, inference, labelling
+from spectral_jax.models import Model, distilled, inference, labelling, preparation
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.text import priors
@@ -26,10 +26,10 @@ _BUCKETS = batching.single_pass(ensemble.ALL_STUDENTS_LIMIT, 80, 300)
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """Gives each sentence the minimum-risk tree under the students' mean marginals."""
-    config, (texts, _) = model.config, inference.read(model, sentences, run)
-    found, mirrored = _decode(model, texts, run, config.labels), model.params.head_final
+    config, views = model.config, _read(model, sentences, run)
+    found, mirrored = _decode(model, views, run, config.labels), model.params.head_final
     return labelling.parses(
-        config, sentences, texts.kept, found, config.states, bool(mirrored)
+        config, sentences, views[0].kept, found, config.states, bool(mirrored)
     )
 
 
@@ -37,22 +37,24 @@ def marginals(
     model: Model, sentences: Sequence[Sentence], run: Run
 ) -> list[np.ndarray]:
     """Each sentence's mean span marginals under the students and the prior."""
-    texts, _ = inference.read(model, sentences, run)
-    means = ((batch, found[1]) for batch, found in _decode(model, texts, run, False))
+    views = _read(model, sentences, run)
+    means = ((batch, found[1]) for batch, found in _decode(model, views, run, False))
     mirrored = bool(model.params.head_final)
-    return inference.over_tokens(texts.kept, means, mirrored=mirrored)
+    return inference.over_tokens(views[0].kept, means, mirrored=mirrored)
 
 
 def log_probabilities(
     model: Model, sentences: Sequence[Sentence], run: Run
 ) -> list[tuple[float, int]]:
-    """Each sentence's log-probability, as the students' mean, and its number of words.
+    """Each sentence's log-probability, and its number of words.
 
-    The probability is that of the terminals, without punctuation and without the prior.
+    The probability is the mean under the students of the first view. It is that of the
+    terminals, without punctuation and without the prior.
     """
     params, (texts, _) = distilled.require(model), inference.read(model, sentences, run)
-    texts, rows, batches = _encode(model, texts)
-    grammars, single = jax.device_put(params.grammars), np.asarray(params.single)
+    texts, (rows,), batches = _encode(model, [texts])
+    grammars = jax.device_put(distilled.first_view(params))
+    single = np.asarray(params.single)
     totals, alone = np.zeros(len(texts)), texts.lengths == 1
     totals[alone] = np.log(single[rows.values[rows.offsets[:-1][alone]]])
 
@@ -72,16 +74,22 @@ def score(
     return log_probabilities(model, limits.checked(sentences), Run(on_step))
 
 
+def _read(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Texts]:
+    views = list(preparation.of(model).views(sentences))
+    inference.numbered(model, views[0], run)
+    return views
+
+
 def _decode(
-    model: Model, texts: Texts, run: Run, labels: bool
+    model: Model, views: Sequence[Texts], run: Run, labels: bool
 ) -> Iterator[tuple[Batch, tuple]]:
-    params, (texts, rows, batches) = model.params, _encode(model, texts)
+    params, (texts, rows, batches) = model.params, _encode(model, views)
     run.note(
         f"Sentences over {ensemble.ALL_STUDENTS_LIMIT} words, parsed by one student",
         int((texts.lengths > ensemble.ALL_STUDENTS_LIMIT).sum()),
     )
     prior = Prior(
-        np.asarray(params.edges)[params.terminals.tags],
+        distilled.views_of(params).roles,
         params.head_final,
         params.clitic_penalty,
         np.float32(model.config.prior),
@@ -90,17 +98,18 @@ def _decode(
 
     def function(batch: Batch) -> tuple:
         cues = priors.cues(texts, batch)
-        return ensemble.decode(*weights, batch.pad(rows), cues, labels=labels)
+        words = np.stack(list(map(batch.pad, rows)))
+        return ensemble.decode(*weights, words, cues, labels=labels)
 
     return inference.results(function, batches, batches, run)
 
 
-def _encode(model: Model, texts: Texts) -> tuple[Texts, Rows, list[Batch]]:
-    """The texts as the students read them, their terminals, and their batches."""
-    k, texts = (
-        model.config.states,
-        texts.mirrored() if model.params.head_final else texts,
-    )
+def _encode(
+    model: Model, views: Sequence[Texts]
+) -> tuple[Texts, list[Rows], list[Batch]]:
+    """The texts as the students read them, each view's terminals, and their batches."""
+    views = [each.mirrored() if model.params.head_final else each for each in views]
+    k, texts = model.config.states, views[0]
     size = batching.fitting(_BATCH_CELLS // k, 2, at_most=32)
     batches = batching.batches(texts.lengths, size, _BUCKETS, shortest=2)[::-1]
     if batches and k * batches[0].n ** 2 > MOST_CELLS:
@@ -109,5 +118,8 @@ def _encode(model: Model, texts: Texts) -> tuple[Texts, Rows, list[Batch]]:
             f"{_BUCKETS[-2]} for a model of over {MOST_CELLS // _BUCKETS[-1] ** 2} "
             "states; split it"
         )
-    rows = terminals.encode(model.vocabularies, model.params.terminals, texts)
+    tags, rows = np.asarray(distilled.views_of(model.params).tags), []
+    for i, view in enumerate(views):
+        own = {n: model.vocabularies[distilled.key(n, i)] for n in ("tags", "words")}
+        rows.append(terminals.encode(own, tags[i], view))
     return texts, rows, batches

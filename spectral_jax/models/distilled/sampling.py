@@ -11,10 +11,10 @@ from spectral_jax.sentence import Phrase, Sentence, in_bracket_order
 
 
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
-    """Draws sentences with their trees, each from one of the students."""
+    """Draws sentences with their trees, each from a student of the first view."""
     params, random = distilled.require(model), np.random.default_rng(seed)
     tables = model.vocabularies, params.terminals
-    drawn = generation.sentences(params.grammars, params.single, random)
+    drawn = generation.sentences(distilled.first_view(params), params.single, random)
     for row, phrases in itertools.islice(drawn, count):
         pairs, n = [terminals.spell(*tables, i, random) for i in row], len(row)
         if params.head_final:

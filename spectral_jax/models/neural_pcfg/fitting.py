@@ -14,7 +14,6 @@ from jaxtyping import ArrayLike, Float
 from spectral_jax import batching, columns, neural, parallel
 from spectral_jax.batching import Batch, Rows
 from spectral_jax.charts.semirings import LOG_ZERO
-from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation, teachers
 from spectral_jax.models.neural_pcfg import Config, Params, parsing
@@ -82,7 +81,7 @@ def _prepare(
 
 def _by_terminals(terminals: Sequence[str]) -> Preparation:
     """A preparation in which a word's class is its terminal."""
-    return Preparation("induced", TagSet("", {}), {each: each for each in terminals})
+    return dataclasses.replace(preparation.UNTAGGED, classes={t: t for t in terminals})
 
 
 def _split(config: Config, texts: Texts) -> tuple[Texts, Texts]:
@@ -120,11 +119,11 @@ def _focus(
 ) -> tuple[np.ndarray, Callable[[Batch], np.ndarray]]:
     """The teachers' weights, and the log weights that they give a batch's spans."""
     mirrored = direction.is_head_final(texts)
-    votes = teachers.vote(
+    (votes,) = teachers.vote(
         config.teachers,
         sentences,
         prepared,
-        texts.mirrored() if mirrored else texts,
+        [texts.mirrored() if mirrored else texts],
         run,
         weights=config.weights,
         mirrored=mirrored,
@@ -135,11 +134,8 @@ def _focus(
 
     def scores(batch: Batch) -> np.ndarray:
         charts = config.focus * votes.padded(batch)
-        if not mirrored:
-            return charts
-        ends = np.add.outer(np.arange(batch.n), np.arange(1, batch.n + 1))
-        starts = batch.take(texts.lengths)[:, None, None] - ends
-        return np.take_along_axis(charts, starts.clip(0), 1)
+        lengths = batch.take(texts.lengths)
+        return teachers.reflected(charts, lengths) if mirrored else charts
 
     return votes.weights, scores
 

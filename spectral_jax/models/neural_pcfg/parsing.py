@@ -103,7 +103,7 @@ def _results(
 @parallel.jit
 def grammar(weights: Weights, z: ArrayLike | None = None) -> networks.Grammar:
     """The grammar over all words."""
-    return networks.grammar(weights, z)
+    return networks.grammar(weights, None if z is None else jax.numpy.asarray(z))
 
 
 @parallel.jit

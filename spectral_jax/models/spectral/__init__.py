@@ -4,6 +4,7 @@ import dataclasses
 from typing import NamedTuple
 
 import lazy_loader
+import numpy as np
 
 from spectral_jax import settings
 from spectral_jax.embeddings import sources
@@ -58,7 +59,9 @@ class Config:
         decoding=True,
     )
     punctuation: bool = setting(
-        False, "Penalise spans that run over a comma or the like.", decoding=True
+        False,
+        "Keep spans within punctuation, as strongly as the text allows.",
+        decoding=True,
     )
 
     def __post_init__(self) -> None:
@@ -70,9 +73,17 @@ class Config:
 
 
 class Params(NamedTuple):
-    """The distance at `[gap - 1, left tag, right tag]`; the last tag is any other."""
+    """What the fit learned. Files from before `costs` have its default.
+
+    Attributes:
+      distances: At `[gap - 1, left tag, right tag]`; the last tag is any other.
+      costs: What `--punctuation` adds to a tree's length for each span that runs over
+        a mark and does not end at one; does not start at one; cuts an enclosure, a
+        clitic or a hyphenated word; or ends at a mark.
+    """
 
     distances: Float[ArrayLike, "gaps t t"]
+    costs: Float[ArrayLike, " 4"] = np.array([10, 0, 0, -0.05], np.float32)
 
 
 def describe(model: Model) -> list[Table]:

@@ -1,5 +1,6 @@
 """`tree_metric.distance_table`'s steps, run in bounded memory on all devices."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
@@ -7,17 +8,20 @@ import jax
 import numpy as np
 
 from spectral_jax import batching, columns, devices, parallel
+from spectral_jax.columns import Columns
 from spectral_jax.embeddings import contexts, sources
 from spectral_jax.embeddings import vectors as word_vectors
 from spectral_jax.models import Model, preparation
 from spectral_jax.models.spectral import Config, Params
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
+from spectral_jax.text import direction, roles
 from spectral_jax.text.texts import Preparation, Texts
 from spectral_jax.tree_metric import distances, moments, spectra
 from spectral_jax.tree_metric.moments import Moments, Tokens
 
 _MOST_TAGS = 256
+_MOST_JUDGED = 5000
 _MOMENT_FLOATS = 1 << 25
 """Moments held at once. All of them would be 41 GB for 45 tags and 356 dimensions."""
 _PAIRS_PER_CALL = 4
@@ -36,7 +40,30 @@ def fit_many(
     configs: Sequence[Config], sentences: Sequence[Sentence], run: Run
 ) -> Iterator[Model]:
     """Fits settings that differ only in `m`, `gamma` and decoding, sharing moments."""
-    return fit_texts(configs, *preparation.prepare(configs[0], sentences, run), run)
+    given = columns.of(sentences)
+    prepared, texts = preparation.prepare(configs[0], given, run)
+    costs = punctuation_costs(prepared, given, texts)
+    for model in fit_texts(configs, prepared, texts, run):
+        yield dataclasses.replace(model, params=model.params._replace(costs=costs))
+
+
+def punctuation_costs(
+    prepared: Preparation, given: Columns, texts: Texts
+) -> np.ndarray:
+    """`Params.costs` for the language of the texts.
+
+    A bonus for ending at a mark makes trees branch to the right. That suits a language
+    whose finite verbs follow the subject and seldom end a sentence, and no other.
+    """
+    texts = texts[:: len(texts) // _MOST_JUDGED + 1]
+    if direction.is_head_final(texts):
+        return np.array([0, 10, 10, 0], np.float32)
+    if prepared.tags == "universal":  # Which does not tell finite verbs from the rest.
+        fine = dataclasses.replace(prepared, tags="fine")
+        texts = fine.texts(given.take(texts.origin))
+    tags = batching.vocabulary(texts.tags)[:_MOST_TAGS]
+    verbs = roles.finite_verbs(texts, texts.encode(tags).values, len(tags) + 1)
+    return np.array([10, 0, 10, -0.05 * (verbs.finality < 1)], np.float32)
 
 
 def fit_texts(

@@ -70,7 +70,15 @@ def _decoded(
         penalties = np.zeros((batch.size, batch.n, batch.n), np.float32)
         if config.punctuation:
             cues = priors.cues(texts, batch)
-            penalties += 10 * priors.broken(cues) - 0.05 * priors.ends_at_boundary(cues)
+            kinds = (
+                priors.broken(cues),
+                priors.unopened(cues),
+                priors.crosses_enclosure(cues)
+                | priors.starts_at_clitic(cues)
+                | priors.cuts_compound(cues),
+                priors.ends_at_boundary(cues),
+            )
+            penalties += sum(map(np.multiply, np.asarray(model.params.costs), kinds))
         arrays = batch.pad(rows), batch.take(lengths), batch.take(top), penalties
         cubic = config.decoder == "cubic" or batch.n > QUARTIC_LIMIT
         return _best_trees(table, *arrays, cubic=cubic)

@@ -16,7 +16,7 @@ from spectral_jax.errors import InputError
 from spectral_jax.settings import setting
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__, submod_attrs={"voting": ["Votes", "vote"]}
+    __name__, submod_attrs={"voting": ["Votes", "reflected", "vote"]}
 )
 
 BUILT_IN = ("rule", "edges", "spectral", "dmv", "dmv-ccm")

@@ -1,5 +1,6 @@
 """Runs each kind of teacher on some of the training texts, and combines their spans."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,10 +16,11 @@ from spectral_jax.models import dmv_ccm, inference, spectral
 from spectral_jax.models.teachers import BUILT_IN, is_file, tree_files
 from spectral_jax.progress import Run, Step
 from spectral_jax.sentence import Sentence
-from spectral_jax.text import priors
+from spectral_jax.text import priors, roles
 from spectral_jax.text.texts import Preparation, Texts
 
 _EM_ITERATIONS = 8
+_OF_ROLES = {"rule": teachers.rule, "edges": teachers.edges}
 
 
 class Votes(NamedTuple):
@@ -59,27 +61,31 @@ def vote(
     names: Sequence[str],
     sentences: Sequence[Sentence],
     preparation: Preparation,
-    texts: Texts,
+    views: Sequence[Texts],
     run: Run,
     *,
     weights: Sequence[float] = (),
     longest: int = 100,
     most: int | None = None,
     mirrored: bool = False,
-) -> Votes:
-    """The vote of one or more teachers, which have passed `check`.
+    syntax: bool = True,
+) -> list[Votes]:
+    """For each view, the vote of one or more teachers, which have passed `check`.
 
     Args:
       names: The teachers.
       sentences: The training sentences.
-      preparation: What made `texts` of them.
-      texts: Those to learn from, each of two or more words, in any order.
+      preparation: What made texts of them.
+      views: The texts to learn from, each of two or more words and in any order, under
+        one or more sets of tags. Only `rule` and `edges` see those after the first.
       run: Hears of progress. Teachers keep no checkpoint.
       weights: One for each teacher, or none to weigh them by their agreement.
       longest: Longer texts get no vote. The DMV teachers take at most 100 words.
       most: The most texts to vote on: the first, and those in files before others.
       mirrored: Whether the texts, and so the votes, run from right to left.
+      syntax: Whether `rule` and `edges` look for verbs and chunks.
     """
+    texts = views[0]
     given, forward = columns.of(sentences), texts.mirrored() if mirrored else texts
     trees = {n: tree_files.read(n, given, forward, run) for n in filter(is_file, names)}
     absent = np.zeros(len(texts))
@@ -89,27 +95,44 @@ def vote(
     chosen = np.sort(order[texts.lengths[order] <= longest][:most])
     inputs = TeacherInputs(given, preparation, texts, texts.take(chosen), mirrored)
     quiet = Run(lambda event: run.step(*event) if isinstance(event, Step) else None)
-    found: list[Charts] = []
-    for name in names:
-        run.step("Teachers", len(found), len(names))
+    shared: dict[str, Charts] = {}
+    for done, name in enumerate(names):
+        run.step("Teachers", done, len(names))
         if name in trees:
-            found.append(_of_trees(trees[name].take(chosen), inputs))
-        else:
+            shared[name] = _of_trees(trees[name].take(chosen), inputs)
+        elif name not in _OF_ROLES:
             teacher = _built_in if name in BUILT_IN else _of_model
-            found.append(teacher(name, inputs, quiet))
-    run.step("Teachers", len(found), len(names))
-    shares = np.array(weights or teachers.weights_by_agreement(found), float)
+            shared[name] = teacher(name, inputs, quiet)
+
+    def opinions(view: Texts) -> list[Charts]:
+        vocabulary = batching.vocabulary(view.tags)
+        tags = view.encode(vocabulary)
+        known = roles.find(view, tags.values, len(vocabulary) + 1, mirrored, syntax)
+        own = inputs.chosen, tags.take(chosen), known
+        return [shared[n] if n in shared else _OF_ROLES[n](*own) for n in names]
+
+    first = opinions(texts)
+    shares = np.array(weights or teachers.weights_by_agreement(first), float)
     for name in np.compress(shares == 0, names):
         run.note(f"The teacher {name} agrees too little to count (see --weights)")
-    return Votes(chosen, teachers.vote(found, shares), shares / shares.sum())
+    every = itertools.chain([first], map(opinions, views[1:]))
+    found = [
+        Votes(chosen, teachers.vote(each, shares), shares / shares.sum())
+        for each in every
+    ]
+    run.step("Teachers", len(names), len(names))
+    return found
+
+
+def reflected(charts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Padded `[row, start, width - 1]` charts for the same texts, read backwards."""
+    n = charts.shape[1]
+    starts = lengths[:, None, None] - np.add.outer(np.arange(n), np.arange(1, n + 1))
+    return np.take_along_axis(charts, starts.clip(0), 1) * (starts >= 0)
 
 
 def _built_in(name: str, inputs: TeacherInputs, run: Run) -> Charts:
     chosen = inputs.chosen
-    if name == "rule":
-        return teachers.rule(chosen)
-    if name == "edges":
-        return teachers.boundaries(chosen, inputs.texts)
     if name == "spectral":  # Small and smooth enough for fine tags.
         config = spectral.Config(
             m=2, gamma=0.8, dimension=20, max_gap=20, decoder="cubic", punctuation=True
@@ -166,8 +189,6 @@ def _oriented(charts: Callable[[Batch], np.ndarray], inputs: TeacherInputs) -> C
     """Charts that were made from left to right, in the direction of the texts."""
 
     def mirrored(batch: Batch) -> np.ndarray:
-        ends = np.add.outer(np.arange(batch.n), np.arange(1, batch.n + 1))
-        starts = batch.take(inputs.chosen.lengths)[:, None, None] - ends
-        return np.take_along_axis(charts(batch), starts.clip(0), 1) * (starts >= 0)
+        return reflected(charts(batch), batch.take(inputs.chosen.lengths))
 
     return teachers.by_batch(inputs.chosen, mirrored if inputs.mirrored else charts)

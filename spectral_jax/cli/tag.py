@@ -1,0 +1,46 @@
+"""spectral-jax tag FILE... [--model=MODEL_FILE] [--out=FILE]
+
+Writes the sentences with a word class for each token, such as `owls/C7`, and `PUNCT`
+for punctuation. The classes are induced from these files, unless a model has them.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+from spectral_jax import api, columns, settings, storage
+from spectral_jax.cli import console, flags, inputs
+from spectral_jax.corpus import files
+from spectral_jax.progress import Run
+from spectral_jax.settings import setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """Whose classes to write, and where."""
+
+    model: str | None = setting(None, "A model that was fitted without tags.")
+    out: str | None = setting(None, "The file to write, in place of standard output.")
+    output_format: str = setting(
+        "tagged", "The format to write.", choices=("tagged", "conllu", "brackets")
+    )
+
+    def __post_init__(self) -> None:
+        settings.check(self)
+
+
+def run(arguments: Sequence[str]) -> None:
+    """Runs the verb."""
+    paths, (options, reading) = flags.parse(arguments, __doc__, Options, inputs.Options)
+    if not paths:
+        raise flags.usage_error(__doc__)
+    model = storage.load(options.model) if options.model else None
+    if options.out:
+        read = files.expand(paths, reading.format)
+        files.check_output(options.out, [*read, *filter(None, [options.model])])
+    with console.progress(bars=bool(options.out)) as on_step:
+        given = columns.concatenate(reading.blocks(paths, on_step))
+        blocks = files.in_blocks(api.tag_columns(given, model, Run(on_step)))
+        if options.out:
+            files.write_blocks(blocks, options.out, options.output_format)
+        else:
+            console.write(files.formatted(blocks, options.output_format))

@@ -1,0 +1,59 @@
+"""What a word's spelling says of its class: naive Bayes over types (Clark 2003)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.shapes import Float, Int
+
+_PSEUDOTYPES = 10
+
+
+def _shape(word: str) -> str:
+    return "a" if word.isalpha() else "0" if any(map(str.isdigit, word)) else "."
+
+
+_FEATURES: Sequence[tuple[Callable, float]] = (
+    (_shape, 2.0),
+    (lambda word: word[:1].isupper(), 2.0),
+    (lambda word: "-" in word, 2.0),
+    (lambda word: word[-1:].lower(), 0.5),
+    (lambda word: word[-2:].lower(), 0.5),
+    (lambda word: word[-3:].lower(), 0.5),
+    (lambda word: word[:1].lower(), 0.3),
+    (lambda word: word[:2].lower(), 0.3),
+    (lambda word: min(len(word), 6), 0.5),
+)
+"""Each with its weight. Those that overlap count for less."""
+
+
+def features(words: Sequence[str]) -> Int[np.ndarray, "features v"]:
+    """The number of each word's value of each feature."""
+    return np.stack([columns.intern(map(each, words)).ids for each, _ in _FEATURES])
+
+
+def log_joint(
+    values: Int[np.ndarray, "features v"],
+    classes: Int[np.ndarray, " known"],
+    k: int,
+    chosen: Int[np.ndarray, " chosen"],
+) -> Float[np.ndarray, "chosen k"]:
+    """log P(class, spelling) of some words, up to a constant for each.
+
+    The first words have `classes`, and are the evidence. None is evidence for itself.
+    """
+    (known,) = np.nonzero(chosen < len(classes))
+    own, sizes = classes[chosen[known]], np.bincount(classes, minlength=k)
+    scores = np.tile(np.log(sizes + 0.5, dtype=np.float32), (len(chosen), 1))
+    without_itself = np.log(sizes[own] - 0.5)
+    for row, (_, weight) in zip(values, _FEATURES):
+        cells = row[: len(classes)] * k + classes
+        seen = np.bincount(cells, minlength=(row.max() + 1) * k).reshape(-1, k)
+        chance = (seen.sum(1, keepdims=True) + 1) / (len(classes) + 1)
+        counts, totals = seen + _PSEUDOTYPES * chance, sizes + _PSEUDOTYPES
+        scores += (weight * np.log(counts / totals, dtype=np.float32))[row[chosen]]
+        others = counts[row[chosen[known]], own] - 1
+        without_itself += weight * np.log(others / (totals[own] - 1))
+    scores[known, own] = without_itself
+    return scores

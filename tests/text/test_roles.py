@@ -1,0 +1,116 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import spectral_jax as sj
+from spectral_jax import batching, columns
+from spectral_jax.corpus import tagsets
+from spectral_jax.models.spectral import fitting
+from spectral_jax.text import priors, roles
+from spectral_jax.text.texts import Preparation
+
+
+def language(order, count=2000):
+    """Tagged clauses of a subject, a verb, an object and perhaps a preposition."""
+    random = np.random.default_rng(0)
+
+    def noun_phrase(pronouns):
+        if random.random() < pronouns:
+            return [(random.choice(["he", "we", "it"]), "pronoun")]
+        adjectives = [("old", "adjective")] * random.poisson(0.5)
+        return [("the", "article"), *adjectives, (f"n{random.integers(30)}", "noun")]
+
+    for _ in range(count):
+        kind = random.choice(["past", "present"])
+        extra = (
+            [("of", "preposition"), *noun_phrase(0)] for _ in range(random.poisson(1))
+        )
+        parts = {
+            "S": noun_phrase(0.6),
+            "V": [(f"{kind}{random.integers(9)}", kind)],
+            "O": noun_phrase(0) + sum(extra, []),  # noqa: RUF017
+        }
+        pairs = [pair for part in random.choice(order) for pair in parts[part]]
+        words, tags = zip(*pairs, (".", "."))
+        yield sj.Sentence(tuple(map(str, words)), tuple(map(str, tags)))
+
+
+def prepare(sentences, tags="fine"):
+    given = columns.of(list(sentences))
+    prepared = Preparation(tags, tagsets.recognise(given))
+    return prepared, given, prepared.texts(given)
+
+
+def named(texts, **options):
+    tags = batching.vocabulary(texts.tags)
+    found = roles.find(
+        texts, texts.encode(tags).values, len(tags) + 1, False, **options
+    )
+    return [set(itertools.compress(tags, each)) for each in found[:3]]
+
+
+def test_verbs_linkers_and_openers_are_found_from_order_alone():
+    texts = prepare(language(["SVO"]))[2]
+    verbs, linkers, openers = named(texts)
+    assert verbs == {"past", "present"} and linkers == verbs | {"preposition"}
+    assert "pronoun" in openers and "noun" not in openers
+    assert named(texts, syntax=False)[:2] == [set(), set()]
+
+
+def test_shuffled_words_have_no_verbs():
+    def shuffled(sentence):
+        pairs = list(zip(sentence.words, sentence.tags))[:-1]
+        order = random.permutation(len(pairs))
+        return sj.Sentence(*zip(*(pairs[i] for i in order), (".", ".")))
+
+    random = np.random.default_rng(0)
+    assert named(prepare(map(shuffled, language(["SVO"])))[2])[0] == set()
+
+
+def test_the_spans_that_cut_clauses_and_chunks_are_those_of_their_definitions():
+    random, n = np.random.default_rng(0), 7
+    verb, linker, opener = random.random((3, 40, n)) < 0.25
+    marks, never = random.random((40, n + 1)) < 0.15, np.zeros((40, n + 1), bool)
+    marks[:, [0, n]] = True
+    lengths, within = np.full(40, n), np.zeros((40, n + 1, 2), int)
+    cues = priors.Cues(lengths, marks, 0 * lengths, never, within, never)
+    words = roles.Roles(verb, linker, opener, np.zeros((40, n, 2)))
+    clause, chunk = priors.cuts_clause(cues, words), priors.cuts_chunk(cues, words)
+    for row, (i, j) in itertools.product(
+        range(40), itertools.combinations(range(8), 2)
+    ):
+        ends_clause = marks[row, j] or verb[row, j]
+        assert clause[row, i, j - i - 1] == (
+            any(verb[row, i + 1 : j]) and not ends_clause
+        )
+        for found, gap in zip(chunk, (i, j)):
+            edge = (
+                marks[row, gap]
+                or opener[row, gap]
+                or any(linker[row, gap - 1 : gap + 1])
+            )
+            assert found[row, i, j - i - 1] == (
+                any(linker[row, i + 1 : j]) and not edge
+            )
+
+
+@pytest.mark.parametrize(("order", "bonus"), [(["SVO"], True), (["SVO", "SOV"], False)])
+def test_only_a_verb_medial_text_gets_the_spectral_parsers_bonus(order, bonus):
+    assert (fitting.punctuation_costs(*prepare(language(order)))[3] < 0) == bonus
+
+
+@pytest.mark.parametrize(
+    ("name", "verbs", "bonus"),
+    [
+        ("gum", {"MD", "VBD", "VBP", "VBZ"}, True),
+        ("pcc-de", {"VAFIN", "VMFIN", "VVFIN"}, False),
+        ("sinica-zh", set(), False),
+    ],
+)
+def test_on_real_text(corpora, name, verbs, bonus):
+    sentences = sj.read(corpora / name / "train.ptb")
+    found = named(prepare(sentences)[2])[0]
+    assert verbs <= found and len(found) <= 1.5 * len(verbs)
+    costs = fitting.punctuation_costs(*prepare(sentences, "universal"))
+    assert (costs[3] < 0) == bonus
