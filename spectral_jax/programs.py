@@ -31,7 +31,7 @@ from spectral_jax.errors import InputError
 FOLDER = "SPECTRAL_JAX_PROGRAMS"
 """The environment variable that names the folder; without it nothing is kept."""
 
-_NEEDS_LOWERING = re.compile(r"custom_call @\S*(lapack|solver|callback)")
+_NEEDS_LOWERING = re.compile(r"custom_call @\S*(solver|callback)")
 """Lowering such a call is what loads the library behind it."""
 
 
@@ -93,6 +93,8 @@ def _program(
         content = path.read_bytes()
         if content[:32] == hashlib.sha256(content[32:]).digest():
             parts = pickle.loads(content[32:])
+            if b"lapack" in content:
+                _load_lapack()
             return parts and serialize_executable.deserialize_and_load(*parts)
     program = _compile(function, options, given, fixed)
     content = pickle.dumps(program and serialize_executable.serialize(program))
@@ -122,6 +124,12 @@ def _compile(
         for copy in pathlib.Path(cache).glob(f"jit_{renamed.__name__}-*"):
             copy.unlink(missing_ok=True)
     return program
+
+
+@functools.cache
+def _load_lapack() -> None:
+    """JAX binds LAPACK's routines when it first lowers any one of them."""
+    jax.jit(jax.lax.linalg.hessenberg).lower(np.eye(1, dtype=np.float32))
 
 
 @functools.cache

@@ -87,7 +87,7 @@ class Params(NamedTuple):
         from right to left. They take the views in turn.
       single: The probability of each terminal as a whole sentence.
       terminals: What the terminals of the first view stand for.
-      edges: The `Roles.edges` of its tags.
+      edges: The `Roles.edges` of its tags, in a file without `views`.
       head_final: The language's direction.
       weights: The weight that each teacher had.
       clitic_penalty: That of the prior; files from before it existed have none.

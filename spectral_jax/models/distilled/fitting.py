@@ -73,14 +73,16 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         weights = votes[0].weights
     # A teacher only starts the students off, but a prior stays, so it needs more trust.
     share = dict(zip(config.teachers, weights)).get("edges", 0)
-    trusted = share > _TRUSTED * weights.max(initial=0)
+    trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
     lessons, found, vocabularies = [], [], dict(spellings[0])
     for i, (texts, spelled) in enumerate(zip(views, spellings)):
         table, tags = terminals.padded(tables[i], v), spelled["tags"]
         known = roles.find(
             texts, texts.encode(tags).values, len(tags) + 1, head_final, config.syntax
         )
-        known = known._replace(edges=known.edges * trusted).take(table.tags)
+        known = known._replace(
+            linker=known.linker & known.verb.any(), edges=known.edges * trusted
+        ).take(table.tags)
         span_prior = prior.Prior(
             known, np.bool_(head_final), _CLITIC_PENALTY, np.float32(config.prior)
         )
@@ -88,7 +90,8 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         lessons.append(
             training.View(table, batches(votes[i]) if votes[i] else [], batches())
         )
-        found.append(Views(table.tags, known))
+        # The grammar learns what the edges say, so parsing would count them twice.
+        found.append(Views(table.tags, known._replace(edges=0 * known.edges)))
         vocabularies |= {distilled.key(n, i): spelled[n] for n in ("tags", "words")}
     grammars = training.train_students(
         lessons,
@@ -108,7 +111,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         grammars,
         single,
         tables[0]._replace(tags=first.tags, counts=first.counts),
-        np.asarray(found[0].roles.edges)[: len(vocabularies["tags"]) + 1],
+        np.zeros((0, 2), np.float32),
         np.array(head_final),
         weights,
         _CLITIC_PENALTY,
