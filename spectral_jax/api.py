@@ -162,7 +162,7 @@ def tag(
 
 def tag_columns(sentences: Sentences, model: Model | None, run: Run) -> Columns:
     """`tag`, without making an object of each sentence."""
-    given, prepared = _accepted(sentences, "flat"), preparation.UNTAGGED
+    given, prepared = _accepted(sentences), preparation.UNTAGGED
     if model is None:
         prepared = preparation.with_tagger(prepared, given, run)
     else:

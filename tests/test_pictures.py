@@ -63,3 +63,8 @@ def test_inspect_shows_induced_classes_by_their_words(cli, tmp_path):
         line.split()[0] for line in out.splitlines() if line.split()[1:2] == ["the"]
     )
     assert f"{name}:the" in out
+
+
+def test_a_sentence_too_long_to_picture_is_refused():
+    with pytest.raises(sj.InputError, match="past the limit of 2,000"):
+        sj.draw(sj.Sentence(("a",) * 2001, heads=(-1, *range(2000))))

@@ -7,7 +7,7 @@ for punctuation. The classes are induced from these files, unless a model has th
 import dataclasses
 from collections.abc import Sequence
 
-from spectral_jax import api, columns, settings, storage
+from spectral_jax import api, settings, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import files
 from spectral_jax.progress import Run
@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> None:
         read = files.expand(paths, reading.format)
         files.check_output(options.out, [*read, *filter(None, [options.model])])
     with console.progress(bars=bool(options.out)) as on_step:
-        given = columns.concatenate(reading.blocks(paths, on_step))
+        given = reading.read(paths, on_step, limited=True)
         blocks = files.in_blocks(api.tag_columns(given, model, Run(on_step)))
         if options.out:
             files.write_blocks(blocks, options.out, options.output_format)

@@ -30,7 +30,9 @@ _PARAGRAPH_END = re.compile(r"\n\s*\n")
 _UNDERLINED_STOP = re.compile(r"_(?<=[.?!]_)")
 _OPENERS = "「『（《〈【“‘"
 _STOP = re.compile(r"\.(?<=[^\W\d_]{2}\.|.\s\.)\s+(?=\S)")
-_STOP_AFTER_WORD = re.compile(r"\.(?<=[^\W\dA-Z]{5}\.)\s+(?=\S)")
+_STOP_AFTER_WORD = re.compile(
+    r"\.(?<=[^\W\dA-Z]{5}\.)\s+(?=\S)|\.(?<=[^\W\dA-Z]{3}\.|\d{3}\.)\s+(?=[^\w\s]*\d)"
+)
 _LAST_STOP = re.compile(r"\.(?<!\.\.)(?=(?:[^\w.]|_)*+\Z)")
 _SPACE_IN_NUMBER = re.compile(r"[\u00a0\u202f](?<=\d.)(?=\d)")
 
@@ -98,8 +100,9 @@ def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         if at < end and (text[at].islower() or _is_abbreviated(text, at)):
             continue
         cut = at - (at < end and text[at - 1] in _OPENERS and text[at - 2] in "。！？")
-        # Unicode takes any stop before a small letter for an abbreviation's. That is
-        # unlikely after a long word, and in a sentence that began with a small letter.
+        # Unicode takes any stop before a small letter, even past a number, for an
+        # abbreviation's. That is unlikely after a long word, and in a sentence that
+        # began with a small letter.
         stops = _STOP if text[start].islower() else _STOP_AFTER_WORD
         for stop in stops.finditer(text, start, cut):
             if not _is_abbreviated(text, stop.end()):

@@ -104,6 +104,7 @@ def read(
     notes = nodes.having(labels.NOTE) | identifiers
     notes |= _asides(text, nodes, at, notes, by_spelling, with_features)
     _refuse_childless(text, nodes, at, notes, labelled)
+    _refuse_filled(text, nodes, notes)
     if notes.any() or with_features.any():
         at = at[~nodes.cover(notes, at)]
         hidden = nodes.cover(notes, nodes.open) | nodes.having(labels.ORTHO)
@@ -185,6 +186,17 @@ def _refuse_childless(
                 f"the node {quoted} has no child; write a leaf as (TAG word), and "
                 f"{nesting.ESCAPE_ADVICE}",
             )
+
+
+def _refuse_filled(text: _Text, nodes: _Nodes, notes: np.ndarray) -> None:
+    """An empty element is one atom; more would be words that lost a bracket."""
+    filled = np.flatnonzero(nodes.having(labels.EMPTY) & (nodes.close > nodes.open + 3))
+    for i in filled[~nodes.cover(notes, nodes.open[filled])]:
+        raise text.fault(
+            nodes.open[i],
+            f"the empty element {text.quote(nodes.open[i], nodes.close[i])} holds more "
+            "than a trace; close its bracket",
+        )
 
 
 def _words(text: _Text, nodes: _Nodes, at: np.ndarray, labelled: bool) -> _Words:

@@ -52,7 +52,9 @@ def two_step(
     return _embeddings(words, found)
 
 
-@functools.partial(parallel.jit, one_thread=False, static_argnames=("columns", "dimension"))
+@functools.partial(
+    parallel.jit, one_thread=False, static_argnames=("columns", "dimension")
+)
 def directions(
     counts: Counts,
     start: Float[Array | np.ndarray, "v block"],

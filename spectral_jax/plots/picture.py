@@ -28,6 +28,9 @@ class HeatMap(NamedTuple):
     are_probabilities: bool = False
 
 
+_MOST_TOKENS = 2000
+
+
 @dataclasses.dataclass(frozen=True)
 class Picture:
     """What `draw` returns. `print` shows it as text, and a notebook as an image."""
@@ -36,6 +39,13 @@ class Picture:
     gold: Sentence | None = None
     heat_map: HeatMap | None = None
     arcs: bool = False
+
+    def __post_init__(self) -> None:
+        if (n := len(self.sentence.words)) > _MOST_TOKENS:
+            raise InputError(
+                f"{self.sentence.place}: {n:,} tokens are past the limit of "
+                f"{_MOST_TOKENS:,} for a picture"
+            )
 
     def save(self, path: str | os.PathLike) -> None:
         """Writes an SVG, PNG or PDF image, or LaTeX if the name ends in `.tex`."""

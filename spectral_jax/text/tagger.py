@@ -117,8 +117,7 @@ def likeliest_states(
     ends in state 0, which must be the only one of token 0.
     """
     found, lengths = np.zeros(len(rows.values), np.int32), rows.lengths
-    buckets = np.union1d(batching.BUCKETS, lengths.max(initial=1)).tolist()
-    for batch in batching.batches(lengths, lambda n: _BATCH_TOKENS // n + 1, buckets):
+    for batch in batching.batches(lengths, lambda n: _BATCH_TOKENS // n):
         own = lengths[batch.indices]
         n = int(own.max()) + 1
         weights = table[batch._replace(n=n, size=len(own)).pad(rows).T]

@@ -67,6 +67,8 @@ READ = {
     "no words": ("(ROOT)\n(())\n(S)\n(S (-NONE- *))", " |  |  | "),
 }
 REFUSED = {
+    "(S (NP (-NONE- *T* owls)) (VB hunt))": "the empty element .* holds more",
+    "(S (-NONE- * (NN owls)) (VB hunt))": "the empty element .* holds more",
     "(S (NN (Bangau)) (NN (ikan mas)))": r"the node \(Bangau\) has no child",
     "(S (DT The) (NN heron(s)))": r"the node \(s\) has no child",
     "(S (NN salt) (HYPH ) (NN marsh))": r"the node \(HYPH \) has no child",

@@ -69,3 +69,9 @@ def test_dialogue_dates_and_numbers_stay_whole(read):
 def test_sentences_and_words_end_as_their_script_has_it(read, text, expected):
     sentences = read(text, "a.txt", format="prose")
     assert " | ".join(" ".join(each.words) for each in sentences) == expected
+
+
+def test_a_sentence_may_begin_with_a_number(read):
+    text = "It did not. 32 hens left in 1990. (12 came back.) See p. 4 and Fig. 3 now."
+    found = read(text, "a.txt", format="prose")
+    assert [each.words[0] for each in found] == ["It", "32", "(", "See"]
