@@ -3,6 +3,7 @@
 import gc
 import os
 import pathlib
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,14 @@ def process(line: Sequence[object], cache: pathlib.Path | None = None) -> Cost:
             raise RuntimeError(f"{line} failed: {err.read().decode()}")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
         return Cost(seconds, usage.ru_utime + usage.ru_stime, peak, out.read(1 << 22))
+
+
+def mean_and_range(values: Sequence[float]) -> str:
+    """One cell for the runs of several seeds, if there are any."""
+    if not values:
+        return ""
+    spread = f" ({min(values):.1f}-{max(values):.1f})" * (min(values) < max(values))
+    return f"{statistics.mean(values):.1f}{spread}"
 
 
 def show(table: Table) -> None:

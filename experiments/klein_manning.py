@@ -27,6 +27,7 @@ SYSTEMS = {
     "DMV+CCM": sj.dmv_ccm.Config(),
     "DMV+CCM, head choice": sj.dmv_ccm.Config(head_choice=True),
     "DMV+CCM, distributional tags": sj.dmv_ccm.Config(tags="distributional"),
+    "DMV+CCM, Brown tags": sj.dmv_ccm.Config(tags="brown"),
     "DMV+CCM, induced tags": sj.dmv_ccm.Config(tags="induced"),
 }
 _SYSTEMS = flags.DEFINE_multi_enum(

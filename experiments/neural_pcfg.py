@@ -10,7 +10,6 @@ import collections
 import dataclasses
 import math
 import pathlib
-import statistics
 import tempfile
 import time
 
@@ -35,12 +34,6 @@ def perplexity(model: sj.Model, sentences: list[sj.Sentence]) -> float:
     """Per word and sentence end, over the sentences that F1 covers."""
     scores = [each for each in sj.score(model, sentences) if 0 < each[1] <= _LONGEST]
     return math.exp(-sum(total for total, _ in scores) / sum(n + 1 for _, n in scores))
-
-
-def mean_and_range(values: list[float]) -> str:
-    """One cell for the runs of several seeds."""
-    spread = f" ({min(values):.1f}-{max(values):.1f})" * (min(values) < max(values))
-    return f"{statistics.mean(values):.1f}{spread}" if values else ""
 
 
 def corpus(name: str, config: neural_pcfg.Config, folder: pathlib.Path) -> Table:
@@ -76,7 +69,10 @@ def corpus(name: str, config: neural_pcfg.Config, folder: pathlib.Path) -> Table
             score(row, model)
     header = [f"{split} {what}" for split in gold for what in ("F1", "perplexity")]
     header.append("CPU seconds")
-    rows = [[r, *(mean_and_range(own[h]) for h in header)] for r, own in cells.items()]
+    rows = [
+        [r, *(harness.mean_and_range(own[h]) for h in header)]
+        for r, own in cells.items()
+    ]
     return Table(name, ["", *header], rows)
 
 

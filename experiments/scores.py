@@ -6,7 +6,6 @@ python -m experiments.scores --corpora=DIR --names=gum,craft --model=spectral
 
 import dataclasses
 import itertools
-import statistics
 
 from absl import flags
 
@@ -33,12 +32,6 @@ def first_tokens(sentences: list[sj.Sentence], tokens: int | None) -> list[sj.Se
     ]
 
 
-def mean_and_range(scores: list[float]) -> str:
-    """One cell for the runs of several seeds."""
-    spread = f" ({min(scores):.1f}-{max(scores):.1f})" * (min(scores) < max(scores))
-    return f"{statistics.mean(scores):.1f}{spread}"
-
-
 def experiment() -> None:
     _, (config,) = config_flags.parse(
         [f"--{each}" for each in _SETTINGS.value],
@@ -61,7 +54,7 @@ def experiment() -> None:
             rows = [
                 [system]
                 + [
-                    mean_and_range([r.score(n, system) for r in reports])
+                    harness.mean_and_range([r.score(n, system) for r in reports])
                     for n in limits
                 ]
                 for system in dict.fromkeys(score.system for score in reports[0].scores)

@@ -26,15 +26,10 @@ def teachers(
     )
 
 
-def roles(tags: Sequence[str], found: Roles) -> list[Table]:
-    """The tags that were taken for finite verbs and linkers, if any were."""
-    kinds = {"finite verbs": found.verb, "linkers": found.linker}
-    rows = [
-        [name, " ".join(itertools.compress(tags, np.asarray(chosen)))]
-        for name, chosen in kinds.items()
-        if np.any(chosen)
-    ]
-    return [Table("Roles", ["role", "tags"], rows)] if rows else []
+def verbs(tags: Sequence[str], found: Roles) -> list[Table]:
+    """The tags that were taken for finite verbs, if any were."""
+    rows = [[tag] for tag in itertools.compress(tags, np.asarray(found.verb))]
+    return [Table("Finite verbs", ["tag"], rows)] if rows else []
 
 
 def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Table:

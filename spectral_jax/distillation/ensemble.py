@@ -26,12 +26,14 @@ def decode(
     prior: Prior,
     terminals: Int[ArrayLike, "views b n"],
     cues: priors.Cues,
+    shares: Float[ArrayLike, " students"],
     *,
     labels: bool,
 ) -> tuple[Bool[Array, "b n n"], Float[Array, "b n n"], Int[Array, "b n n"] | None]:
     """The best tree, each span's mean marginal, and its state in the first grammar.
 
     The grammars take in turn the views, by which the prior's roles are stacked too.
+    Each counts in the mean by its share.
     """
     views, _, n = jnp.shape(terminals)
     students = 1 if n > ALL_STUDENTS_LIMIT else len(jnp.asarray(grammars.root))
@@ -44,7 +46,7 @@ def decode(
         return found.marginals, found.states if labels else None
 
     marginals, states = jax.lax.map(posterior, jnp.arange(students))
-    mean = marginals.mean(0)
+    mean = jnp.average(marginals, 0, jnp.asarray(shares)[:students])
     gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
     tree = spans.best(gains, jnp.asarray(cues.lengths))
     return tree, mean.at[:, :, 0].set(1), states[0] if labels else None

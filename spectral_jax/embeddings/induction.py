@@ -13,7 +13,10 @@ from spectral_jax.shapes import Int
 from spectral_jax.text import classes, spelling, tagger
 from spectral_jax.text.tagger import FIXED, Tagger, Tokens
 
-_STARTS = ("brown", 48), ("commonest", 64), ("brown", 64), ("commonest", 48)
+_STARTS = (
+    *(("brown", 48), ("commonest", 64), ("brown", 64), ("commonest", 48)),
+    *(("commonest", 72), ("commonest", 56), ("brown", 56), ("commonest", 40)),
+)
 """Inductions take these in turn, so that they make different mistakes."""
 _OPEN = 8
 """Classes that the rarer words share, where the commonest start in one each."""

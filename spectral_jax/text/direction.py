@@ -11,8 +11,7 @@ def is_head_final(texts: Texts) -> bool:
     Function words are few and they head their phrases. So they open the stretches
     between marks in English or Chinese, and close them in Japanese.
     """
-    marks = texts.offsets[texts.marks.owners] + texts.marks.values
-    bounds, words = np.union1d(texts.offsets, marks), texts.words.ids
+    bounds, words = texts.boundaries, texts.words.ids
     return _entropy(words[bounds[1:] - 1]) < _entropy(words[bounds[:-1]])
 
 

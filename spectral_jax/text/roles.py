@@ -10,7 +10,7 @@ from spectral_jax.text.texts import Texts
 
 _PSEUDOCOUNT = 10
 _LEAST_RATIO = 0.03
-_LEAST_EVIDENCE = 0.2
+_LEAST_EVIDENCE = 0.4
 _LEAST_SHARE = 0.003
 _LIKE_A_VERB = 0.3
 """A tag is a verb if it follows subjects at this share of the known verbs' rate."""
@@ -52,9 +52,7 @@ def find(
     Phrases begin and end at marks and sentence ends, so those show how phrases begin
     and end elsewhere too. A linker ends no phrase, and follows words that do.
     """
-    gaps = np.union1d(
-        texts.offsets, texts.offsets[texts.marks.owners] + texts.marks.values
-    )
+    gaps = texts.boundaries
     seen = np.bincount(tags, minlength=t)[:, None]
     beside = np.stack(
         [np.bincount(tags[at], minlength=t) for at in (gaps[:-1], gaps[1:] - 1)], 1
@@ -65,11 +63,9 @@ def find(
     inner = np.delete(np.arange(len(tags)), gaps[:-1])
     closing = np.bincount(tags[inner], closes[tags[inner - 1]], t)
     after_close = closing / (np.bincount(tags[inner], minlength=t) + 1)
-    verbs = (
-        np.zeros(t, bool)
-        if head_final or not syntax
-        else finite_verbs(texts, tags, t).tags
-    )
+    verbs = np.zeros(t, bool)
+    if syntax and not head_final:
+        verbs = finite_verbs(texts, tags, t).tags
     linkers = verbs | (closes < 0.4) & (after_close > 0.6) & syntax
     return Roles(verbs, linkers, opens > 1, np.log(ratios, dtype=np.float32))
 
@@ -79,7 +75,7 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
 
     Each common tag in turn is supposed to be a verb. The words that open sentences and
     usually precede it are then subjects, and all tags that follow those are verbs too.
-    Of the sets so grown, the best is the commonest in second place and the least often
+    Of the sets so grown, the best is most often second and not first, and least often
     missing from a sentence. If even that is doubtful, there are none.
     """
     owner, place = columns.owners(texts.offsets), columns.positions(texts.offsets)
@@ -97,20 +93,21 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
     opens = opening >= np.maximum(3, 0.5 * (place == 0).mean() * leading)
     follows = _table(words[later - 1], tags[later], opens, t)
 
+    def rate(totals: np.ndarray, verbs: np.ndarray) -> float:
+        return float(totals[verbs].sum() / max(counts[verbs].sum(), 1))
+
     def grown(verbs: np.ndarray) -> np.ndarray:
         hits, usual = follows @ verbs, min(4 * counts[verbs].sum() / len(tags), 0.45)
         subjects = hits > np.maximum(2, usual * (follows.sum(1) + 10))
         rates = subjects @ follows / (counts + 20)
-        known = (rates * counts)[verbs].sum() / max(counts[verbs].sum(), 1)
+        known = rate(rates * counts, verbs)
         return (rates > _LIKE_A_VERB * known) & (first < 1.5 * counts)
 
     def evidence(verbs: np.ndarray) -> float:
         found, n = held @ verbs, held.sum(1)
         by_chance = ((1 - found.sum() / max(n.sum(), 1)) ** n).sum()
         missing = (np.sum(found == 0) + 10) / (by_chance + 10)
-        return max(0, 1 - missing) * (
-            second[verbs].sum() / max(counts[verbs].sum(), 1) - 1
-        )
+        return max(0, 1 - missing) * rate(second - first, verbs)
 
     candidates = [none := np.zeros(t, bool)]
     for tag in np.flatnonzero((first < counts) & (counts > _LEAST_SHARE * len(tags))):
@@ -119,7 +116,7 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
     best = max(candidates, key=evidence)
     if evidence(best) < _LEAST_EVIDENCE:
         return Verbs(none, np.inf)
-    return Verbs(best, float(last[best].sum() / counts[best].sum()))
+    return Verbs(best, rate(last, best))
 
 
 def _clauses(texts: Texts) -> np.ndarray:
@@ -127,11 +124,8 @@ def _clauses(texts: Texts) -> np.ndarray:
     marks, lengths = texts.marks, texts.lengths
     middling, closed = (lengths >= 4) & (lengths <= 25), np.zeros(len(texts), bool)
     closed[marks.owners[marks.values == lengths[marks.owners]]] = True
-    return (
-        middling & closed
-        if (middling & closed).sum() > middling.sum() / 5
-        else middling
-    )
+    closed &= middling
+    return closed if closed.sum() > middling.sum() / 5 else middling
 
 
 def _table(rows: np.ndarray, tags: np.ndarray, kept: np.ndarray, t: int) -> np.ndarray:

@@ -81,6 +81,12 @@ class Texts(Sequence[Text]):
         return self.positions.lengths
 
     @property
+    def boundaries(self) -> np.ndarray:
+        """The gaps among all the words that hold a mark, or lie between two texts."""
+        marks = self.offsets[self.marks.owners] + self.marks.values
+        return np.union1d(self.offsets, marks)
+
+    @property
     def kept(self) -> punctuation.Words:
         """Which of the sentences' tokens these words are, unless they are mirrored."""
         tokens = columns.offsets_of(self.tokens)

@@ -79,7 +79,7 @@ def test_enough_sentences_recover_the_planted_trees(script):
 def test_klein_and_manning_stay_under_the_upper_bound(script):
     rows = script("klein_manning", "--starts=1")
     systems = [name for name in rows if re.match("Paskin|Dependency|CCM|DMV", name)]
-    assert len(systems) == 9
+    assert len(systems) == 10
     for name in systems:
         pairs = zip(rows[name], rows["Upper bound"], strict=True)
         assert all(0 < score < bound for score, bound in pairs)

@@ -32,9 +32,9 @@ class Config:
     """Distilled parser settings; the defaults serve every language tried."""
 
     states: int = setting(64, "Phrase categories.", at_least=1, at_most=1024)
-    students: int = setting(4, "Grammars, which vote.", at_least=1, at_most=64)
+    students: int = setting(6, "Grammars, which vote.", at_least=1, at_most=64)
     views: int = setting(
-        4,
+        8,
         "The most sets of tags that the students take in turn: the text's own, if any, "
         "and then different inductions of word classes.",
         at_least=1,
@@ -131,7 +131,7 @@ def describe(model: Model) -> list[Table]:
     names = terminals.names(model.vocabularies, params.terminals)
     return [
         description.teachers(model.config.teachers, params.weights, head_final),
-        *description.roles(model.vocabularies["tags"], views_of(params).roles.take(0)),
+        *description.verbs(model.vocabularies["tags"], views_of(params).roles.take(0)),
         description.categories(first, names, head_final),
     ]
 

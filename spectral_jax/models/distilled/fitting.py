@@ -1,7 +1,7 @@
 """Fits the distilled parser: chooses terminals, runs teachers, and trains students."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
@@ -35,24 +35,11 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     teachers.check(config.teachers)
     given, count = columns.of(sentences), min(config.views, config.students)
     prepared = preparation.choose(config, given, run, count, config.seed)
-    whole = list(prepared.views(given))
-    every = preparation.select(whole[0], config, run, shortest=1)
-    if every.lengths.max() == 1:
-        raise InputError("nothing to learn from: no sentence has 2 to max_length words")
-    head_final = config.direction == "head-final"
-    if config.direction == "auto" and direction.is_head_final(every):
-        run.note("The text looks head-final, and is read so (see --direction)")
-        head_final = True
-    whole = [view.take(every.origin) for view in whole]
-    whole = [view.mirrored() if head_final else view for view in whole]
-    spellings, tables = zip(
-        *(terminals.collect(view, config.lexicon) for view in whole)
-    )
+    whole, head_final = _views(config, prepared.views(given), run)
+    spellings, tables = zip(*(terminals.collect(w, config.lexicon) for w in whole))
     random = np.random.default_rng(config.seed)
-    order = random.permutation(np.flatnonzero(every.lengths > 1))
-    views = [
-        view.take(order[: config.epochs * training.EPOCH_SENTENCES]) for view in whole
-    ]
+    order = random.permutation(np.flatnonzero(whole[0].lengths > 1))
+    views = [w.take(order[: config.epochs * training.EPOCH_SENTENCES]) for w in whole]
     v, lengths = max(np.size(table.tags) for table in tables), views[0].lengths
     _check_sizes(config, v, lengths.max())
 
@@ -71,25 +58,15 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
             syntax=config.syntax,
         )
         weights = votes[0].weights
-    # A teacher only starts the students off, but a prior stays, so it needs more trust.
-    share = dict(zip(config.teachers, weights)).get("edges", 0)
-    trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
     lessons, found, vocabularies = [], [], dict(spellings[0])
     for i, (texts, spelled) in enumerate(zip(views, spellings)):
-        table, tags = terminals.padded(tables[i], v), spelled["tags"]
-        known = roles.find(
-            texts, texts.encode(tags).values, len(tags) + 1, head_final, config.syntax
-        )
-        known = known._replace(
-            linker=known.linker & known.verb.any(), edges=known.edges * trusted
-        ).take(table.tags)
-        span_prior = prior.Prior(
-            known, np.bool_(head_final), _CLITIC_PENALTY, np.float32(config.prior)
-        )
-        batches = functools.partial(_batches, spelled, table, span_prior, texts)
-        lessons.append(
-            training.View(table, batches(votes[i]) if votes[i] else [], batches())
-        )
+        table = terminals.padded(tables[i], v)
+        known = _roles(config, i, texts, spelled["tags"], head_final, weights)
+        known, strength = known.take(table.tags), np.float32(config.prior)
+        own = prior.Prior(known, np.bool_(head_final), _CLITIC_PENALTY, strength)
+        batches = functools.partial(_batches, spelled, table, own, texts)
+        voted = batches(votes[i]) if votes[i] else []
+        lessons.append(training.View(table, voted, batches()))
         # The grammar learns what the edges say, so parsing would count them twice.
         found.append(Views(table.tags, known._replace(edges=0 * known.edges)))
         vocabularies |= {distilled.key(n, i): spelled[n] for n in ("tags", "words")}
@@ -102,14 +79,9 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         seed=config.seed,
     )
     first = lessons[0].terminals
-    alone = terminals.encode(
-        vocabularies, first.tags, whole[0].take(every.lengths == 1)
-    )
-    chance = np.divide(first.counts, np.sum(first.counts))
-    single = (np.bincount(alone.values, minlength=v) + chance) / (len(every) + 1)
     params = Params(
         grammars,
-        single,
+        _single(vocabularies, first, whole[0]),
         tables[0]._replace(tags=first.tags, counts=first.counts),
         np.zeros((0, 2), np.float32),
         np.array(head_final),
@@ -118,6 +90,50 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         jax.tree.map(lambda *each: np.stack(each), *found),
     )
     return Model(config, vocabularies, params, prepared)
+
+
+def _views(
+    config: Config, views: Iterator[Texts], run: Run
+) -> tuple[list[Texts], bool]:
+    """Each view of the texts to learn from, and whether they are read backwards."""
+    first = preparation.select(next(views), config, run, shortest=1)
+    if first.lengths.max() == 1:
+        raise InputError("nothing to learn from: no sentence has 2 to max_length words")
+    head_final = config.direction == "head-final"
+    if config.direction == "auto" and direction.is_head_final(first):
+        run.note("The text looks head-final, and is read so (see --direction)")
+        head_final = True
+    every = [first, *(view.take(first.origin) for view in views)]
+    return [view.mirrored() if head_final else view for view in every], head_final
+
+
+def _roles(
+    config: Config,
+    view: int,
+    texts: Texts,
+    tags: Sequence[str],
+    head_final: bool,
+    weights: np.ndarray,
+) -> roles.Roles:
+    """The roles that a student's prior uses, which stays and so needs more trust."""
+    numbers = texts.encode(tags).values
+    found = roles.find(texts, numbers, len(tags) + 1, head_final, config.syntax)
+    share = dict(zip(config.teachers, weights)).get("edges", 0)
+    trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
+    # Chunks help some languages and harm others, so every other view has them.
+    linkers = found.linker & found.verb.any() & (view % 2 == 1)
+    return found._replace(linker=linkers, edges=found.edges * trusted)
+
+
+def _single(
+    vocabularies: terminals.Vocabularies, table: terminals.Terminals, texts: Texts
+) -> np.ndarray:
+    """The probability of each terminal as a whole sentence."""
+    alone = terminals.encode(vocabularies, table.tags, texts.take(texts.lengths == 1))
+    chance = np.divide(table.counts, np.sum(table.counts))
+    return (np.bincount(alone.values, minlength=len(chance)) + chance) / (
+        len(texts) + 1
+    )
 
 
 def _batches(

@@ -20,6 +20,8 @@ from spectral_jax.text.texts import Texts
 MOST_CELLS = 1024 * 300**2
 """States times the square of a sentence's padded length, which is 740 MB of chart."""
 
+_OWN_TAGS = 0.35
+"""The least say of the text's own tags, against induced classes."""
 _BATCH_CELLS = 1 << 22
 _BUCKETS = batching.single_pass(ensemble.ALL_STUDENTS_LIMIT, 80, 300)
 
@@ -95,11 +97,14 @@ def _decode(
         np.float32(model.config.prior),
     )
     weights = jax.device_put((params.grammars, prior))
+    shares = np.ones(np.shape(params.grammars.root)[0], np.float32)
+    if preparation.of(model).tags != "induced":
+        shares[:: len(rows)] = max(1, (len(rows) - 1) * _OWN_TAGS / (1 - _OWN_TAGS))
 
     def function(batch: Batch) -> tuple:
         cues = priors.cues(texts, batch)
         words = np.stack(list(map(batch.pad, rows)))
-        return ensemble.decode(*weights, words, cues, labels=labels)
+        return ensemble.decode(*weights, words, cues, shares, labels=labels)
 
     return inference.results(function, batches, batches, run)
 
