@@ -1,5 +1,6 @@
 """What each tag does in a sentence, judged from its neighbours and from punctuation."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from spectral_jax.text.texts import Texts
 
 _PSEUDOCOUNT = 10
 _LEAST_RATIO = 0.03
-_LEAST_EVIDENCE = 0.4
+_LEAST_EVIDENCE = 0.4, 1.2
+"""For verbs that seldom end a sentence, and for others, which are easily mistaken."""
 _LEAST_SHARE = 0.003
 _LIKE_A_VERB = 0.3
 """A tag is a verb if it follows subjects at this share of the known verbs' rate."""
@@ -37,20 +39,44 @@ class Roles(NamedTuple):
 
 
 class Verbs(NamedTuple):
-    """The tags that look like finite verbs, and their relative rate in last place."""
+    """The tags that look like finite verbs, and whether they seldom end a sentence."""
 
     tags: Bool[np.ndarray, " t"]
-    finality: float
+    medial: bool
 
 
 def find(
-    texts: Texts, tags: np.ndarray, t: int, head_final: bool, syntax: bool = True
-) -> Roles:
-    """The roles of `t` tags, given each word's.
+    views: Sequence[Texts],
+    vocabularies: Sequence[Sequence[str]],
+    head_final: bool,
+    syntax: bool = True,
+) -> list[Roles]:
+    """For the same texts under some sets of tags, the roles of each tag and of others.
 
-    Head-final text is given no verbs, and without `syntax` there are only `edges`.
-    Phrases begin and end at marks and sentence ends, so those show how phrases begin
-    and end elsewhere too. A linker ends no phrase, and follows words that do.
+    Head-final text is given no verbs, and without `syntax` there are only `edges`. A
+    view that shows no verbs borrows them from those that do.
+    """
+    coded = [
+        (v, v.encode(tags).values, len(tags) + 1)
+        for v, tags in zip(views, vocabularies)
+    ]
+    verbs = [np.zeros(t, bool) for _, _, t in coded]
+    if syntax and not head_final:
+        found = [finite_verbs(*each) for each in coded]
+        lent = [own.tags[x[1]] for own, x in zip(found, coded) if own.tags.any()]
+        for i, (_, tags, t) in enumerate(coded):
+            verbs[i] = found[i].tags
+            if lent and not verbs[i].any():
+                verbs[i] = np.bincount(tags, np.mean(lent, 0) - 0.5, t) > 0
+    return [_roles(*each, own, syntax) for each, own in zip(coded, verbs)]
+
+
+def _roles(
+    texts: Texts, tags: np.ndarray, t: int, verbs: np.ndarray, syntax: bool
+) -> Roles:
+    """Marks and sentence ends show how phrases begin and end, there and elsewhere.
+
+    A linker ends no phrase, and follows words that do.
     """
     gaps = texts.boundaries
     seen = np.bincount(tags, minlength=t)[:, None]
@@ -63,9 +89,6 @@ def find(
     inner = np.delete(np.arange(len(tags)), gaps[:-1])
     closing = np.bincount(tags[inner], closes[tags[inner - 1]], t)
     after_close = closing / (np.bincount(tags[inner], minlength=t) + 1)
-    verbs = np.zeros(t, bool)
-    if syntax and not head_final:
-        verbs = finite_verbs(texts, tags, t).tags
     linkers = verbs | (closes < 0.4) & (after_close > 0.6) & syntax
     return Roles(verbs, linkers, opens > 1, np.log(ratios, dtype=np.float32))
 
@@ -114,9 +137,10 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
         verbs = np.arange(t) == tag
         candidates += [verbs := grown(verbs) for _ in range(3)]
     best = max(candidates, key=evidence)
-    if evidence(best) < _LEAST_EVIDENCE:
-        return Verbs(none, np.inf)
-    return Verbs(best, rate(last, best))
+    medial = rate(last, best) < 1
+    if evidence(best) < _LEAST_EVIDENCE[not medial]:
+        return Verbs(none, False)
+    return Verbs(best, medial)
 
 
 def _clauses(texts: Texts) -> np.ndarray:

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -44,9 +45,7 @@ def prepare(sentences, tags="fine"):
 
 def named(texts, **options):
     tags = batching.vocabulary(texts.tags)
-    found = roles.find(
-        texts, texts.encode(tags).values, len(tags) + 1, False, **options
-    )
+    (found,) = roles.find([texts], [tags], False, **options)
     return [set(itertools.compress(tags, each)) for each in found[:3]]
 
 
@@ -56,6 +55,19 @@ def test_verbs_linkers_and_openers_are_found_from_order_alone():
     assert verbs == {"past", "present"} and linkers == verbs | {"preposition"}
     assert "pronoun" in openers and "noun" not in openers
     assert named(texts, syntax=False)[:2] == [set(), set()]
+
+
+def test_a_view_that_shows_no_verbs_borrows_them():
+    texts = prepare(language(["SVO"]))[2]
+    too_fine = columns.intern(
+        f"{tag}{i % 400}" if tag in ("past", "present") else tag
+        for i, tag in enumerate(texts.tags.tolist())
+    )
+    views = [texts, dataclasses.replace(texts, tags=too_fine)]
+    tags = [batching.vocabulary(view.tags) for view in views]
+    assert not roles.find(views[1:], tags[1:], False)[0].verb.any()
+    borrowed = roles.find(views, tags, False)[1].verb
+    assert borrowed[:-1].tolist() == [tag[-1].isdigit() for tag in tags[1]]
 
 
 def test_shuffled_words_have_no_verbs():

@@ -59,9 +59,9 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         )
         weights = votes[0].weights
     lessons, found, vocabularies = [], [], dict(spellings[0])
-    for i, (texts, spelled) in enumerate(zip(views, spellings)):
-        table = terminals.padded(tables[i], v)
-        known = _roles(config, i, texts, spelled["tags"], head_final, weights)
+    tags = [each["tags"] for each in spellings]
+    for i, known in enumerate(_roles(config, views, tags, head_final, weights)):
+        texts, spelled, table = views[i], spellings[i], terminals.padded(tables[i], v)
         known, strength = known.take(table.tags), np.float32(config.prior)
         own = prior.Prior(known, np.bool_(head_final), _CLITIC_PENALTY, strength)
         batches = functools.partial(_batches, spelled, table, own, texts)
@@ -109,20 +109,18 @@ def _views(
 
 def _roles(
     config: Config,
-    view: int,
-    texts: Texts,
-    tags: Sequence[str],
+    views: Sequence[Texts],
+    tags: Sequence[Sequence[str]],
     head_final: bool,
     weights: np.ndarray,
-) -> roles.Roles:
-    """The roles that a student's prior uses, which stays and so needs more trust."""
-    numbers = texts.encode(tags).values
-    found = roles.find(texts, numbers, len(tags) + 1, head_final, config.syntax)
+) -> Iterator[roles.Roles]:
+    """The roles that the students' prior uses, which stays and so needs more trust."""
     share = dict(zip(config.teachers, weights)).get("edges", 0)
     trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
-    # Chunks help some languages and harm others, so every other view has them.
-    linkers = found.linker & found.verb.any() & (view % 2 == 1)
-    return found._replace(linker=linkers, edges=found.edges * trusted)
+    for i, found in enumerate(roles.find(views, tags, head_final, config.syntax)):
+        # Chunks help some languages and harm others, so every other view has them.
+        linkers = found.linker & found.verb.any() & (i % 2 == 1)
+        yield found._replace(linker=linkers, edges=found.edges * trusted)
 
 
 def _single(

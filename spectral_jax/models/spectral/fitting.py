@@ -63,7 +63,7 @@ def punctuation_costs(
         texts = fine.texts(given.take(texts.origin))
     tags = batching.vocabulary(texts.tags)[:_MOST_TAGS]
     verbs = roles.finite_verbs(texts, texts.encode(tags).values, len(tags) + 1)
-    return np.array([10, 0, 10, -0.05 * (verbs.finality < 1)], np.float32)
+    return np.array([10, 0, 10, -0.05 * verbs.medial], np.float32)
 
 
 def fit_texts(

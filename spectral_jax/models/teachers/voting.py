@@ -104,18 +104,18 @@ def vote(
             teacher = _built_in if name in BUILT_IN else _of_model
             shared[name] = teacher(name, inputs, quiet)
 
-    def opinions(view: Texts) -> list[Charts]:
-        vocabulary = batching.vocabulary(view.tags)
-        tags = view.encode(vocabulary)
-        known = roles.find(view, tags.values, len(vocabulary) + 1, mirrored, syntax)
-        own = inputs.chosen, tags.take(chosen), known
+    vocabularies = [batching.vocabulary(view.tags) for view in views]
+    known = roles.find(views, vocabularies, mirrored, syntax)
+
+    def opinions(i: int) -> list[Charts]:
+        own = inputs.chosen, views[i].encode(vocabularies[i]).take(chosen), known[i]
         return [shared[n] if n in shared else _OF_ROLES[n](*own) for n in names]
 
-    first = opinions(texts)
+    first = opinions(0)
     shares = np.array(weights or teachers.weights_by_agreement(first), float)
     for name in np.compress(shares == 0, names):
         run.note(f"The teacher {name} agrees too little to count (see --weights)")
-    every = itertools.chain([first], map(opinions, views[1:]))
+    every = itertools.chain([first], map(opinions, range(1, len(views))))
     found = [
         Votes(chosen, teachers.vote(each, shares), shares / shares.sum())
         for each in every
