@@ -11,8 +11,7 @@ from spectral_jax.text.texts import Texts
 
 _PSEUDOCOUNT = 10
 _LEAST_RATIO = 0.03
-_LEAST_EVIDENCE = 0.4, 1.2
-"""For verbs that seldom end a sentence, and for others, which are easily mistaken."""
+_LEAST_EVIDENCE = 0.4
 _LEAST_SHARE = 0.003
 _LIKE_A_VERB = 0.3
 """A tag is a verb if it follows subjects at this share of the known verbs' rate."""
@@ -54,7 +53,7 @@ def find(
     """For the same texts under some sets of tags, the roles of each tag and of others.
 
     Head-final text is given no verbs, and without `syntax` there are only `edges`. A
-    view that shows no verbs borrows them from those that do.
+    view that shows no verbs borrows those of others that seldom end a sentence.
     """
     coded = [
         (v, v.encode(tags).values, len(tags) + 1)
@@ -63,7 +62,7 @@ def find(
     verbs = [np.zeros(t, bool) for _, _, t in coded]
     if syntax and not head_final:
         found = [finite_verbs(*each) for each in coded]
-        lent = [own.tags[x[1]] for own, x in zip(found, coded) if own.tags.any()]
+        lent = [own.tags[x[1]] for own, x in zip(found, coded) if own.medial]
         for i, (_, tags, t) in enumerate(coded):
             verbs[i] = found[i].tags
             if lent and not verbs[i].any():
@@ -132,15 +131,13 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
         missing = (np.sum(found == 0) + 10) / (by_chance + 10)
         return max(0, 1 - missing) * rate(second - first, verbs)
 
-    candidates = [none := np.zeros(t, bool)]
+    candidates = [np.zeros(t, bool)]
     for tag in np.flatnonzero((first < counts) & (counts > _LEAST_SHARE * len(tags))):
         verbs = np.arange(t) == tag
         candidates += [verbs := grown(verbs) for _ in range(3)]
     best = max(candidates, key=evidence)
-    medial = rate(last, best) < 1
-    if evidence(best) < _LEAST_EVIDENCE[not medial]:
-        return Verbs(none, False)
-    return Verbs(best, medial)
+    clear = evidence(best) > _LEAST_EVIDENCE
+    return Verbs(best & clear, clear and rate(last, best) < 1)
 
 
 def _clauses(texts: Texts) -> np.ndarray:

@@ -118,8 +118,8 @@ def _roles(
     share = dict(zip(config.teachers, weights)).get("edges", 0)
     trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
     for i, found in enumerate(roles.find(views, tags, head_final, config.syntax)):
-        # Chunks help some languages and harm others, so every other view has them.
-        linkers = found.linker & found.verb.any() & (i % 2 == 1)
+        # Chunks help some languages and harm others, so a third of the views do without.
+        linkers = found.linker & found.verb.any() & (i % 3 > 0)
         yield found._replace(linker=linkers, edges=found.edges * trusted)
 
 
