@@ -60,7 +60,7 @@ def test_verbs_linkers_and_openers_are_found_from_order_alone():
 def test_a_view_that_shows_no_verbs_borrows_them():
     texts = prepare(language(["SVO"]))[2]
     too_fine = columns.intern(
-        f"{tag}{i % 400}" if tag in ("past", "present") else tag
+        f"{tag}{i % 400}" if tag in ("past", "present") else "other"
         for i, tag in enumerate(texts.tags.tolist())
     )
     views = [texts, dataclasses.replace(texts, tags=too_fine)]
