@@ -30,13 +30,10 @@ with jax.core.eval_context():
     _UNTRACED = jax.extend.core.get_opaque_trace_state()
 
 
-def jit(function: Callable, one_thread: bool = True, **options: Any) -> Callable:
-    """`jax.jit` for a function given to `imap`. It nests in any transformation.
-
-    One that runs by itself, on large arrays, is faster without `one_thread`.
-    """
+def jit(function: Callable, **options: Any) -> Callable:
+    """`jax.jit` for a function given to `imap`. It nests in any transformation."""
     nested = jax.jit(function, **options)
-    options["compiler_options"] = _ONE_THREAD if one_thread else None
+    options["compiler_options"] = _ONE_THREAD
 
     @functools.cache
     def alone() -> Callable:

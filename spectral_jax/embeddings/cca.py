@@ -52,9 +52,7 @@ def two_step(
     return _embeddings(words, found)
 
 
-@functools.partial(
-    parallel.jit, one_thread=False, static_argnames=("columns", "dimension")
-)
+@functools.partial(parallel.jit, static_argnames=("columns", "dimension"))
 def directions(
     counts: Counts,
     start: Float[Array | np.ndarray, "v block"],
@@ -68,7 +66,7 @@ def directions(
     )
 
 
-@functools.partial(parallel.jit, one_thread=False, static_argnames="dimension")
+@functools.partial(parallel.jit, static_argnames="dimension")
 def two_step_directions(
     counts: Counts,
     across: Counts,

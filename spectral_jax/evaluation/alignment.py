@@ -43,6 +43,10 @@ def align(
         optional = ~tagsets.recognise(gold).word_mask(gold)
     if len(gold) != len(predicted):
         predicted = _with_wordless(gold, predicted, optional, run)
+    too_short = predicted.lengths < columns.totals(~optional, gold.offsets)
+    if too_short.any():  # A parser of plain words drops marks by their spelling.
+        spelled = gold.words.map(tokens.is_punctuation, bool)
+        optional = optional | spelled & np.repeat(too_short, gold.lengths)
     both, size = columns.join([gold.words, predicted.words]), gold.offsets[-1]
     gold = dataclasses.replace(gold, words=both.take(slice(size)))
     predicted = dataclasses.replace(predicted, words=both.take(slice(size, None)))

@@ -166,7 +166,7 @@ def test_a_model_taught_by_a_file_needs_it_no_longer(tmp_path):
 
     trees = tmp_path / "left.ptb"
     sj.write(map(left_branching, TRAIN), trees)
-    config = dataclasses.replace(CONFIG, teachers=(str(trees),), epochs=2)
+    config = dataclasses.replace(CONFIG, teachers=(str(trees),), epochs=2, syntax=False)
     sj.save(sj.fit(config, TRAIN), tmp_path / "model")
     trees.unlink()
     parsed = sj.parse(sj.load(tmp_path / "model"), DEV)

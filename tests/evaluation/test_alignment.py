@@ -167,3 +167,12 @@ def test_a_phrase_or_head_outside_its_sentence_is_refused(wrong):
     good = sj.Sentence(("owls", "hunt"), tree=(sj.Phrase("X", 0, 2),))
     with pytest.raises(sj.InputError):
         sj.evaluate([good, good], [good.with_parse(**wrong), good])
+
+
+def test_a_possessive_that_was_dropped_for_its_spelling_is_put_back(read):
+    gold = read("(S (NP (NP (NNS owls) (POS ')) (NN food)) (VP (VBZ rots)) (. .))")
+    report = sj.evaluate(gold, read("((owls food) rots)", format="unlabelled"), "kim")
+    assert (report.score(metric="precision"), report.score(metric="recall")) == (
+        100,
+        50,
+    )

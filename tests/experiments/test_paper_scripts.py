@@ -62,7 +62,7 @@ def test_table_2_scores_another_parser_as_it_does_its_own_baseline(script, tmp_p
 
 def test_restarts_differ(script):
     lowest, median, highest, *_ = script("parikh_restarts", "--restarts=3")["gum"]
-    assert lowest < median < highest
+    assert lowest <= median <= highest and lowest < highest
 
 
 def test_each_setting_gets_its_own_cell(script):

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from spectral_jax import batching, columns, parallel
+from spectral_jax.corpus import tagsets
 from spectral_jax.distillation import prior, student, terminals, training
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, distilled, preparation, teachers
@@ -31,9 +32,12 @@ _TRUSTED = 0.6
 
 def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     """Learns the students' grammars, starting from the teachers' vote."""
-    _check_sizes(config, terminals.ROUNDED_TO, 2)
-    teachers.check(config.teachers)
     given, count = columns.of(sentences), min(config.views, config.students)
+    is_word = tagsets.recognise(given).word_mask(given)
+    words = columns.totals(is_word, given.offsets)
+    longest = words[words <= config.max_length].max(initial=2)
+    _check_sizes(config, terminals.ROUNDED_TO, longest)
+    teachers.check(config.teachers)
     prepared = preparation.choose(config, given, run, count, config.seed)
     whole, head_final = _views(config, prepared.views(given), run)
     spellings, tables = zip(*(terminals.collect(w, config.lexicon) for w in whole))
@@ -118,7 +122,7 @@ def _roles(
     share = dict(zip(config.teachers, weights)).get("edges", 0)
     trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
     for i, found in enumerate(roles.find(views, tags, head_final, config.syntax)):
-        # Chunks help some languages and harm others, so a third of the views do without.
+        # Chunks help some languages and harm others, so one view in three has none.
         linkers = found.linker & found.verb.any() & (i % 3 > 0)
         yield found._replace(linker=linkers, edges=found.edges * trusted)
 
