@@ -2,8 +2,8 @@
 
 python -m experiments.benchmarks.charts
 
-Needs `pip install torch==2.13.0 torch-struct==0.5 dill` and `pip install --no-deps
-supar==1.1.4`. Prefix `taskset -c 0` for one core.
+Needs `pip install torch==2.13.0 torch-struct==0.5 dill nltk` and `pip install
+--no-deps supar==1.1.4`. Prefix `taskset -c 0` for one core.
 """
 
 import functools

@@ -103,6 +103,7 @@ def jobs() -> dict[str, Job]:
             "gold = sj.read('{train}')",
             "sj.compare(gold, gold, gold)",
         ),
+        "tag": Job("tag {train}", "text = sj.read('{train}')", "sj.tag(text)"),
         "embed": Job("embed {train} --out={out}.vec"),
         "sweep": Job(
             "sweep spectral {train} --dev={dev} --m=3,7 --out={out}",
