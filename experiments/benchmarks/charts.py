@@ -134,7 +134,12 @@ def _row(chart: str, operation: str, n: int) -> list[str]:
     labels = [_LABELS] if chart == "labelled" else []
     shape = 1 + (operation == "kl"), _BATCH.value, n, n, *labels
     scores = np.random.default_rng(0).standard_normal(shape, np.float32)
-    peers = [_torch_struct] if labels else [_torch_struct, _supar]
+    # SuPar's sampler fails under this torch, and torch-struct has no KL for arcs.
+    able = {
+        _torch_struct: (chart, operation) != ("dependencies", "kl"),
+        _supar: not labels and operation != "sample",
+    }
+    peers = [peer for peer in able if able[peer]]
     calls, converts = zip(
         *(each(chart, operation, *scores) for each in (_ours, *peers))
     )
@@ -151,7 +156,8 @@ def _row(chart: str, operation: str, n: int) -> list[str]:
         for _ in range(_ROUNDS.value)
     ]
     own, *others = np.min(times, axis=0)
-    figures = [f"{each:.1f}" for each in others] + ["-"] * len(labels)
+    taken = dict(zip(peers, others))
+    figures = [f"{taken[peer]:.1f}" if able[peer] else "-" for peer in able]
     ratio, agreement = (
         f"{min(others) / own:.1f}",
         "-" if operation == "sample" else f"{gap:.0e}",

@@ -227,6 +227,8 @@ def experiment() -> None:
         bench = Bench(pathlib.Path(folder))
         for name, job in jobs().items():
             sizes = _SIZES.value if job.sized else ["usual"]
+            if name == "compare":  # A test needs two sentences.
+                sizes = [size for size in sizes if size != "one"]
             for size in sizes if re.search(_JOBS.value, name) else ():
                 rows.append([name, size * job.sized, *row(bench, job, size)])
                 print(*rows[-1], sep="\t", file=sys.stderr, flush=True)
