@@ -123,8 +123,8 @@ def _roles(
     trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
     for i, found in enumerate(roles.find(views, tags, head_final, config.syntax)):
         # Chunks help some languages and harm others, so one view in three has none.
-        linkers = found.linker & found.verb.any() & (i % 3 > 0)
-        yield found._replace(linker=linkers, edges=found.edges * trusted)
+        linkers = np.logical_and(found.linker, np.any(found.verb) and i % 3 > 0)
+        yield found._replace(linker=linkers, edges=np.multiply(found.edges, trusted))
 
 
 def _single(
