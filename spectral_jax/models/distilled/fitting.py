@@ -69,7 +69,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         known, strength = known.take(table.tags), np.float32(config.prior)
         own = prior.Prior(known, np.bool_(head_final), _CLITIC_PENALTY, strength)
         batches = functools.partial(_batches, spelled, table, own, texts)
-        voted = batches(votes[i]) if votes[i] else []
+        voted: list[student.Batch] = batches(votes[i]) if votes[i] else []
         lessons.append(training.View(table, voted, batches()))
         # The grammar learns what the edges say, so parsing would count them twice.
         found.append(Views(table.tags, known._replace(edges=0 * known.edges)))
