@@ -173,10 +173,10 @@ def tag_columns(sentences: Sentences, model: Model | None, run: Run) -> Columns:
             )
         prepared = model.preparation
     texts = prepared.texts(given)
-    both = columns.join([texts.tags, columns.constant("PUNCT", 1)])
-    at = np.full(given.offsets[-1], -1)
-    at[texts.kept.indices] = np.arange(texts.offsets[-1])
-    return given.replace(tags=both.take(at), universal=None, features=None, conll=None)
+    is_word = np.zeros(given.offsets[-1], bool)
+    is_word[texts.kept.indices] = True
+    tags = columns.constant("PUNCT", len(is_word)).replaced(is_word, texts.tags)
+    return given.replace(tags=tags, universal=None, features=None, conll=None)
 
 
 def training_data(name: str, sentences: Sentences) -> Columns:

@@ -62,6 +62,11 @@ class Strings(NamedTuple):
         index = np.where(mask, self.ids, len(self.table))
         return intern([*self.table, ""]).take(index)
 
+    def replaced(self, mask: np.ndarray, others: "Strings") -> "Strings":
+        """With `others`, in order, in place of the strings under `mask`."""
+        at = np.where(mask, len(mask) + np.cumsum(mask) - 1, np.arange(len(mask)))
+        return join([self, others]).take(at)
+
     def compact(self) -> "Strings":
         """The same strings over a table of just those used, in order of first use."""
         first = np.full(len(self.table), len(self.ids))

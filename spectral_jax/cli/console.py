@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from spectral_jax import tables
 from spectral_jax.progress import Note, OnStep, Step
@@ -13,6 +14,16 @@ from spectral_jax.sentence import Sentence
 from spectral_jax.tables import Table
 
 _FIELD = re.compile(r"[^\t\n]+")
+
+
+def write_blocks(blocks: Iterable[Any], out: str | None, format: str) -> None:
+    """Writes blocks of sentences to the file `out`, or else to standard output."""
+    from spectral_jax.corpus import files
+
+    if out:
+        files.write_blocks(blocks, out, format)
+    else:
+        write(files.formatted(blocks, format))
 
 
 def say(message: str) -> None:

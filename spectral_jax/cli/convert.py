@@ -49,10 +49,7 @@ def run(arguments: Sequence[str]) -> None:
         blocks: Iterator[Columns] = reading.blocks(paths, on_step)
         if format == "conllu":
             blocks = _with_heads(blocks, options.head_rules, Run(on_step))
-        if options.out:
-            files.write_blocks(blocks, options.out, format)
-        else:
-            console.write(files.formatted(blocks, format))
+        console.write_blocks(blocks, options.out, format)
 
 
 def _with_heads(

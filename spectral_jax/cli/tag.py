@@ -40,7 +40,4 @@ def run(arguments: Sequence[str]) -> None:
     with console.progress(bars=bool(options.out)) as on_step:
         given = reading.read(paths, on_step, limited=True)
         blocks = files.in_blocks(api.tag_columns(given, model, Run(on_step)))
-        if options.out:
-            files.write_blocks(blocks, options.out, options.output_format)
-        else:
-            console.write(files.formatted(blocks, options.output_format))
+        console.write_blocks(blocks, options.out, options.output_format)

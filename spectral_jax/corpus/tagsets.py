@@ -205,11 +205,8 @@ def untagged(sentences: Columns) -> Columns:
     told = sentences.tags.map(_OTHER_PUNCTUATION.fullmatch, bool)
     marks = sentences.words.take(told).compact()
     marks = marks.rewrite(lambda w: w if tokens.is_punctuation(w) else tokens.symbol(w))
-    words = columns.join([sentences.words, marks])
-    at = np.where(told, len(told) + np.cumsum(told) - 1, np.arange(len(told)))
-    return sentences.replace(
-        words=words.take(at), tags=None, universal=None, features=None
-    )
+    words = sentences.words.replaced(told, marks)
+    return sentences.replace(words=words, tags=None, universal=None, features=None)
 
 
 def participles(sentences: Columns, at: np.ndarray) -> np.ndarray:

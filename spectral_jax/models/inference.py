@@ -38,7 +38,7 @@ def read(model: Model, sentences: Sequence[Sentence], run: Run) -> tuple[Texts, 
 
 
 def numbered(model: Model, texts: Texts, run: Run) -> Rows:
-    """The second half of `read`."""
+    """The numbers of the texts' tags; counts what the model never saw."""
     prepared, tags = preparation.of(model), model.vocabularies["tags"]
     rows = texts.encode(tags)
     unknown = int((rows.values == len(tags)).sum())

@@ -43,9 +43,8 @@ class Tokens(NamedTuple):
         def usual(word: str) -> str:
             return max(word, word.lower(), key=lambda each: seen.get(each, 0))
 
-        both = columns.join([words, words.take(first).compact().rewrite(usual)])
-        at = np.where(first, len(first) + np.cumsum(first) - 1, np.arange(len(first)))
-        return both.take(at).compact()
+        openers = words.take(first).compact().rewrite(usual)
+        return words.replaced(first, openers).compact()
 
     def symbols(self, numbers: np.ndarray) -> Rows:
         """Each token's fixed state or, for a word, `FIXED` plus its number."""
