@@ -75,8 +75,7 @@ def write_all(parts: Iterable[Columns]) -> Iterator[str]:
             sentences = columns.concatenate(waiting)
             yield write(sentences, first)
             first, waiting = first + len(sentences), []
-    if first == 1:
-        yield from map(write, waiting)
+    yield from map(write, waiting)
 
 
 def _as_read(sentences: Columns) -> tuple[Callable[[int], Strings], list[str], _Others]:

@@ -4,7 +4,7 @@ import io
 import conllu
 import pytest
 
-from spectral_jax import InputError, Sentence
+from spectral_jax import InputError, Sentence, columns
 from spectral_jax.corpus import files
 
 TEXT = """\
@@ -96,6 +96,12 @@ def test_a_parse_has_what_ud_requires():
         "2\thunt\t_\tVERB\tVERB\t_\t0\troot\t_\t_\n"
         "3\t.\t_\tPUNCT\tPUNCT\t_\t2\tpunct\t_\t_\n\n"
     )
+
+
+def test_sentences_without_words_are_kept_when_they_come_last_and_alone(read):
+    parts = [Sentence(("owls",))], [Sentence(())] * 2
+    text = "".join(files.formatted(map(columns.of, parts), "conllu"))
+    assert [each.words for each in read(text, "a.conllu")] == [("owls",), (), ()]
 
 
 def test_a_missing_text_is_made_from_tokens_and_their_spacing(read):
