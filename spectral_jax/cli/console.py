@@ -10,7 +10,6 @@ from typing import Any
 
 from spectral_jax import tables
 from spectral_jax.progress import Note, OnStep, Step
-from spectral_jax.sentence import Sentence
 from spectral_jax.tables import Table
 
 _FIELD = re.compile(r"[^\t\n]+")
@@ -43,18 +42,6 @@ def show(results: Iterable[Table]) -> None:
     """Prints tables in full, however narrow the terminal."""
     for table in results:
         print(table, end="\n\n")
-
-
-def counting(
-    sentences: Iterable[Sentence], on_step: OnStep, task: str = "Reading"
-) -> Iterator[Sentence]:
-    """Passes sentences on, and reports how many there have been."""
-    done = 0
-    for done, sentence in enumerate(sentences, 1):
-        if done % 1000 == 0:
-            on_step(Step(task, done, None))
-        yield sentence
-    on_step(Step(task, done, done))
 
 
 @contextlib.contextmanager

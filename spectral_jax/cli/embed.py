@@ -47,8 +47,7 @@ def run(arguments: Sequence[str]) -> None:
         options.out, [*read, *filter(None, [options.embeddings, options.tag_map])]
     )
     with console.progress() as on_step:
-        sentences = console.counting(reading.stream(paths), on_step)
-        rows = sources.rows_of(sentences, options.tag_map)
+        rows = sources.rows_of(reading.read(paths, on_step), options.tag_map)
         run = Run(on_step, encoding=reading.encoding)
         if clusters is None:
             _write_vectors(rows, options, run)

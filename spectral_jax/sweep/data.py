@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from spectral_jax import checksums, limits, models
+from spectral_jax.columns import Columns
 from spectral_jax.corpus import files, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
-from spectral_jax.sentence import Sentence
 
 LENGTHS = (10, 20, 40)
 
@@ -52,11 +52,11 @@ class Data:
                 )
         return names
 
-    def read(self, split: str) -> list[Sentence]:
+    def read(self, split: str) -> Columns:
         """The sentences of one split."""
-        return files.read(self.paths(split), self._format(split), self.encoding)
+        return files.read_columns(self.paths(split), self._format(split), self.encoding)
 
-    def gold(self, split: str, scoring: dict[str, Any]) -> Sequence[Sentence]:
+    def gold(self, split: str, scoring: dict[str, Any]) -> Columns:
         """The sentences that will be scored. Fails now if scoring them would."""
         sentences = self.read(split)
         tag_set = tagsets.recognise(sentences, scoring["tag_map"])

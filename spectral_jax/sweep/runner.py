@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from spectral_jax import api, atomic, checksums, models, settings, storage
+from spectral_jax.columns import Columns
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols, report
 from spectral_jax.models import Model
 from spectral_jax.progress import Note, OnStep, Run, Step
-from spectral_jax.sentence import Sentence
 from spectral_jax.sweep import comparisons, folder, grid, provenance
 from spectral_jax.sweep.data import Data
 from spectral_jax.sweep.folder import Conditions, Plan, Record
@@ -121,7 +121,7 @@ class _Worker:
     on_step: OnStep | None
     on_record: Callable[[Record], object] | None
     ended: dict[str, Record] = dataclasses.field(default_factory=dict)
-    sentences: dict[str, Sequence[Sentence]] = dataclasses.field(default_factory=dict)
+    sentences: dict[str, Columns] = dataclasses.field(default_factory=dict)
     noted: set[str] = dataclasses.field(default_factory=set)
     since: float = dataclasses.field(default_factory=time.monotonic)
 
