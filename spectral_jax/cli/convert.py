@@ -57,7 +57,7 @@ def _with_heads(
 ) -> Iterator[Columns]:
     """Passes blocks on until one has trees; rules are then chosen for all the rest."""
     for block in blocks:
-        if not _tagged_trees(block).any():
+        if not heads.tagged_trees(block).any():
             yield block
             continue
         rest = columns.concatenate([block, *blocks])
@@ -70,12 +70,8 @@ def _with_heads(
             yield from files.in_blocks(heads.add(part, rules) if rules else part)
 
 
-def _tagged_trees(sentences: Columns) -> np.ndarray:
-    return sentences.has["tree"] & sentences.has["tags"] & (sentences.lengths > 0)
-
-
 def _rules(sentences: Columns) -> str | None:
-    chosen = _tagged_trees(sentences)
+    chosen = heads.tagged_trees(sentences)
     trees = sentences if chosen.all() else sentences.take(chosen)
     tag_set = tagsets.recognise(trees)
     fit = tag_set.name in head_rules.BY_TAG_SET and heads.are_labelled(trees)

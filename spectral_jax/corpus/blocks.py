@@ -94,9 +94,8 @@ class Block:
         rows = windows[starts].view(np.uint64).reshape(n, width // 8)
         rows &= _masks(width).take(lengths, axis=0, mode="clip")
         bits = n.bit_length() + 1
-        slots = (rows @ _MULTIPLIERS[: width // 8] >> np.uint64(64 - bits)).view(
-            np.int64
-        )
+        slots = rows @ _MULTIPLIERS[: width // 8]
+        slots = (slots >> np.uint64(64 - bits)).view(np.int64)
         index, holders = np.arange(n), np.empty(1 << bits, np.intp)
         holders[slots] = index
         twins = holders[slots]
@@ -105,10 +104,9 @@ class Block:
         for column in (rows != rows.take(twins, axis=0)).T:
             alone |= column
         own = np.flatnonzero(alone)
-        bounds = columns.offsets_of(lengths[own] + 1)
-        at = np.repeat(starts[own] - bounds[:-1], lengths[own] + 1) + np.arange(
-            bounds[-1]
-        )
+        sizes = lengths[own] + 1
+        bounds = columns.offsets_of(sizes)
+        at = np.repeat(starts[own] - bounds[:-1], sizes) + np.arange(bounds[-1])
         at[bounds[1:] - 1] = -1
         text = np.frombuffer(padded, np.uint8)[at].tobytes().decode()
         found = columns.intern(edit(text).split("\0")[:-1])

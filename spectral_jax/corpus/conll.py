@@ -57,9 +57,8 @@ def read(block: Block) -> tuple[Columns, int]:
     first = nonblank[np.searchsorted(nonblank, bounds[:-1])]
     spans = map(slice, starts[first].tolist(), ends[breaks - 1].tolist())
     kept = columns.objects(text.data[span].decode() for span in spans)
-    for i in np.flatnonzero(
-        breaks - first > np.diff(np.searchsorted(nonblank, bounds))
-    ):
+    with_blanks = breaks - first > np.diff(np.searchsorted(nonblank, bounds))
+    for i in np.flatnonzero(with_blanks):
         kept[i] = re.sub("\n+", "\n", kept[i])
     first[np.diff(offsets) > 0] = rows[offsets[:-1][np.diff(offsets) > 0]]
     sentences = columns.make(
@@ -70,9 +69,8 @@ def read(block: Block) -> tuple[Columns, int]:
         edges=column(DEPREL),
         conll=kept,
     )
-    n_upos, n_tags = (
-        columns.totals(m, offsets) for m in (has_upos, has_upos | has_xpos)
-    )
+    n_upos = columns.totals(has_upos, offsets)
+    n_tags = columns.totals(has_upos | has_xpos, offsets)
     tags = Strings(np.where(has_xpos, xpos, upos), both.table).compact()
     universal = Strings(np.where(has_upos, upos, xpos), both.table).compact()
     sentences = (
@@ -80,10 +78,9 @@ def read(block: Block) -> tuple[Columns, int]:
         .with_some("universal", universal, n_upos > 0)
         .with_some("heads", number - 1, columns.totals(missing, offsets) == 0)
     )
-    used = whole.newlines[min(breaks[-1], len(ends) - 1)] + 1
-    return _with_wordless(sentences) if b"# wordless_" in text.data else sentences, int(
-        used
-    )
+    if b"# wordless_" in text.data:
+        sentences = _with_wordless(sentences)
+    return sentences, int(whole.newlines[min(breaks[-1], len(ends) - 1)]) + 1
 
 
 def _unpadded(block: Block) -> Block:
@@ -172,9 +169,8 @@ def _with_wordless(sentences: Columns) -> Columns:
     places: list[str] = []
     for i, (text, place) in enumerate(zip(sentences.conll, sentences.places)):
         counts = dict(_WORDLESS.findall(text))
-        before, after = (
-            [-1] * int(counts.get(side, 0)) for side in ("before", "after")
-        )
+        before = [-1] * int(counts.get("before", 0))
+        after = [-1] * int(counts.get("after", 0))
         order += [*before, i, *after]
         places += [place] * (len(order) - len(places))
     kept = columns.objects(_WORDLESS.sub("", text) for text in sentences.conll)

@@ -18,9 +18,8 @@ _COMMENTS = re.compile(r"(?:#.*\n)*+")
 _NOT_A_WORD = re.compile(r"\n(?:#|\d++[-.]).*")
 _EMPTY_NODE = re.compile(r"^\d+\..*\n", re.MULTILINE)
 _MULTIWORD = re.compile(r"^(\d+)-(\d+)\t([^\t]+).*\t(.*)", re.MULTILINE)
-_ID, _TEXT = (
-    re.compile(rf"^#\s*{key}\s*=", re.MULTILINE) for key in ("sent_id", "text")
-)
+_ID = re.compile(r"^#\s*sent_id\s*=", re.MULTILINE)
+_TEXT = re.compile(r"^#\s*text\s*=", re.MULTILINE)
 _FEW = 2048
 
 _Others = dict[int, dict[int, str]]
@@ -210,11 +209,9 @@ def _choose(mask: np.ndarray, chosen: Strings, otherwise: Strings) -> Strings:
 
 def _fields(strings: Strings) -> Strings:
     strings = strings.compact()
-    return (
-        strings
-        if "".join(strings.table).isprintable()
-        else strings.rewrite(lines.in_one_field)
-    )
+    if "".join(strings.table).isprintable():
+        return strings
+    return strings.rewrite(lines.in_one_field)
 
 
 def _numerals(numbers: np.ndarray) -> Strings:

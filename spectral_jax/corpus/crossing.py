@@ -53,10 +53,9 @@ def find(
     wanted: tuple[np.ndarray, Strings],
 ) -> np.ndarray:
     """The index among `nodes` of each wanted pair of a sentence and a name."""
+    sentence = np.append(nodes[0], wanted[0]).astype(np.int64)
     names = columns.join([nodes[1], wanted[1]])
-    keys = (
-        np.append(nodes[0], wanted[0]).astype(np.int64) * len(names.table) + names.ids
-    )
+    keys = sentence * len(names.table) + names.ids
     have, want = np.split(keys, [len(nodes[0])])
     order = np.append(np.argsort(have, kind="stable"), -1)
     found = order[np.searchsorted(have[order[:-1]], want)]
@@ -88,11 +87,8 @@ def resolve(block: Block, graph: Graph, words: Strings) -> Columns:
     positions, depth = np.flatnonzero(~floats), _depths(graph)
     node, start, end = _spans(graph, leaves[positions], depth)
     shown = (depth[node] > 0) | ~graph.label.take(node).map(WRAPPERS.__contains__, bool)
-    node, start, end = (
-        node[shown],
-        positions[start[shown]],
-        positions[end[shown] - 1] + 1,
-    )
+    node = node[shown]
+    start, end = positions[start[shown]], positions[end[shown] - 1] + 1
 
     sentence = np.append(np.arange(n), graph.sentence[node])
     start, end = np.append(offsets[:-1], start), np.append(offsets[1:], end)
@@ -135,9 +131,8 @@ def _spans(graph: Graph, leaves: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """
     claim = graph.edge.map(lambda edge: _CLAIMS.get(edge, _OTHER), int)
     rank = np.argsort(depth[leaves], kind="stable")
-    waiting = np.stack(
-        [graph.parent[leaves[rank]], rank, rank + 1, claim[leaves[rank]]]
-    )
+    ranked = leaves[rank]
+    waiting = np.stack([graph.parent[ranked], rank, rank + 1, claim[ranked]])
     levels = np.split(waiting, np.cumsum(np.bincount(depth[leaves]))[:-1], axis=1)
     found, passed = [np.zeros((3, 0), int)], waiting[:, :0]
     for level in levels[:0:-1]:

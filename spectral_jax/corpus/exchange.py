@@ -67,9 +67,8 @@ def from_nltk(tree: Any) -> Sentence:
             case tuple((word, tag)):
                 pieces.append(f"({brackets.escape(tag)} {brackets.escape(word)})")
             case node:
-                pieces.append(
-                    f"({brackets.escape(str(cast(Any, node).label())) or 'ROOT'}"
-                )
+                label = brackets.escape(str(cast(Any, node).label()))
+                pieces.append(f"({label or 'ROOT'}")
                 agenda += [None, *reversed(node)]
     (found,) = loads(" ".join(pieces))
     return found

@@ -93,16 +93,10 @@ def stream(
 
 
 def read_columns(
-    paths: Paths | File,
-    format: str | None = None,
-    encoding: str = "utf-8",
-    *,
-    limited: bool = False,
+    paths: Paths | File, format: str | None = None, encoding: str = "utf-8"
 ) -> Columns:
     """`read`, as columns."""
-    return columns.concatenate(
-        blocks(paths, format, encoding, limited=limited, large=True)
-    )
+    return columns.concatenate(blocks(paths, format, encoding, large=True))
 
 
 def blocks(
@@ -164,9 +158,9 @@ def formatted(parts: Iterable[Columns], format: str) -> Iterator[str]:
     """The text of each block of one file."""
     if format not in WRITERS:
         raise InputError(f"cannot write {format}; choose from {', '.join(WRITERS)}")
-    return (
-        conllu.write_all(parts) if format == "conllu" else map(WRITERS[format], parts)
-    )
+    if format == "conllu":
+        return conllu.write_all(parts)
+    return map(WRITERS[format], parts)
 
 
 def check_output(out: Path, inputs: Iterable[str]) -> None:

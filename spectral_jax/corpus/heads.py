@@ -36,10 +36,15 @@ def are_labelled(sentences: Iterable[Sentence]) -> bool:
     return bool(labels.map(head_rules.LABELS.__contains__, bool).any())
 
 
+def tagged_trees(sentences: Columns) -> np.ndarray:
+    """Which sentences head rules apply to: those with words, tags and a tree."""
+    return sentences.has["tree"] & sentences.has["tags"] & (sentences.lengths > 0)
+
+
 def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
     """Gives a head to every token of each tagged tree; a mark joins the word before."""
     every = columns.of(sentences)
-    chosen = every.has["tree"] & every.has["tags"] & (every.lengths > 0)
+    chosen = tagged_trees(every)
     if not chosen.any():
         return every
     trees = every if chosen.all() else every.take(chosen)

@@ -24,15 +24,11 @@ def read(block: Block) -> tuple[Columns, int]:
     names = text.strings(starts[first], ends[first])
     bounds, done = _sentences(names, filled, block.last)
     used = len(whole.data) if done == len(filled) else _start(whole, filled[done])
-    sizes = bounds[:, 1] - bounds[:, 0] - 1
-    sentence = columns.owners(columns.offsets_of(sizes))
-    rows = bounds[sentence, 0] + 1 + columns.positions(columns.offsets_of(sizes))
-    names, first, counts, lines = (
-        names.take(rows),
-        first[rows],
-        counts[rows],
-        filled[rows],
-    )
+    row_offsets = columns.offsets_of(bounds[:, 1] - bounds[:, 0] - 1)
+    sentence = columns.owners(row_offsets)
+    rows = bounds[sentence, 0] + 1 + columns.positions(row_offsets)
+    names, lines = names.take(rows), filled[rows]
+    first, counts = first[rows], counts[rows]
     # Format 4 adds a lemma to the five columns; secondary edges come in pairs.
     width = block.memory.setdefault("width", 6 - counts[0] % 2) if len(rows) else 5
 
@@ -55,13 +51,9 @@ def read(block: Block) -> tuple[Columns, int]:
     blocks.refuse(late, lines, "expected a new phrase, such as #500, or #EOS")
     parent, below = np.full(len(rows), -1), above.map("#".__ne__, bool)
     begins = filled[bounds[:, 0]]
-    parent[below] = inner[
-        crossing.find(
-            begins,
-            (sentence[inner], names.take(inner).compact()),
-            (sentence[below], above.take(below)),
-        )
-    ]
+    phrases = sentence[inner], names.take(inner).compact()
+    wanted = sentence[below], above.take(below)
+    parent[below] = inner[crossing.find(begins, phrases, wanted)]
     graph = crossing.Graph(
         begins, sentence, names, column(3), column(1), parent, ~is_phrase
     )

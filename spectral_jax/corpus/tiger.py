@@ -6,7 +6,6 @@ expanded but for XML's own five and numbered characters.
 
 import itertools
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,32 +124,22 @@ def _sentences(
         return np.flatnonzero(elements.named(*names)[: len(sentence)] & (sentence >= 0))
 
     def values(at: np.ndarray, key: str, default: str | None = None) -> Strings:
-        found = columns.intern(
-            map(
-                dict.get,
-                elements.attributes[at],
-                itertools.repeat(key),
-                itertools.repeat(""),
-            )
-        )
+        keys, blanks = itertools.repeat(key), itertools.repeat("")
+        found = columns.intern(map(dict.get, elements.attributes[at], keys, blanks))
         if default is not None:
             return found.rewrite(lambda value: value or default)
         blocks.refuse(
             ~found.map(bool, bool),
             line[at],
-            about(at, lambda name, i: f"<{name}> has no {key!r}"),
+            lambda i: f"<{elements.name.tolist()[at[i]]}> has no {key!r}",
         )
         return found
 
-    def about(
-        at: np.ndarray, message: Callable[[str, int], str]
-    ) -> Callable[[int], str]:
-        return lambda i: message(elements.name.tolist()[at[i]], i)
-
     def once(at: np.ndarray, keys: Strings) -> tuple[np.ndarray, Strings]:
-        second = about(
-            at, lambda name, i: f"a second <{name}> for {keys.tolist()[i]}; keep one"
-        )
+        def second(i: int) -> str:
+            name = elements.name.tolist()[at[i]]
+            return f"a second <{name}> for {keys.tolist()[i]}; keep one"
+
         blocks.refuse(crossing.repeated(sentence[at], keys), line[at], second)
         return sentence[at], keys
 
@@ -173,18 +162,11 @@ def _sentences(
     parent, edge = np.full(len(nodes), -1), np.full(len(nodes), len(edges))
     parent[child] = len(terminals) + np.searchsorted(phrases, above)
     edge[child] = np.arange(len(edges))
-    edge_labels = [
-        values(edges, "label", crossing.NO_EDGE),
-        columns.constant(crossing.NO_EDGE, 1),
-    ]
+    edge_labels = values(edges, "label", crossing.NO_EDGE)
+    edge_labels = columns.join([edge_labels, columns.constant(crossing.NO_EDGE, 1)])
     is_word = np.arange(len(nodes)) < len(terminals)
     graph = crossing.Graph(
-        line[starts],
-        *named,
-        label,
-        columns.join(edge_labels).take(edge),
-        parent,
-        is_word,
+        line[starts], *named, label, edge_labels.take(edge), parent, is_word
     )
     return crossing.resolve(block, graph, words)
 

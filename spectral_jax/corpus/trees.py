@@ -132,9 +132,8 @@ def _nodes(text: _Text, labelled: bool) -> tuple[_Nodes, np.ndarray]:
         first, np.where(is_label[1:][opens], end[1:][opens], first)
     )
     tree = np.cumsum(is_root, dtype=np.int32) - 1
-    nodes = _Nodes(
-        opens, closes, tree, is_root, label, label.map(labels.roles, np.uint8)
-    )
+    roles = label.map(labels.roles, np.uint8)
+    nodes = _Nodes(opens, closes, tree, is_root, label, roles)
     return nodes, np.flatnonzero((step == 0) & ~is_label)
 
 
@@ -238,21 +237,14 @@ def _with_long_leaves(
     is_tag &= nodes.label.map(brackets.NO_TAG.__ne__, bool)
     long = words.inside & ~words.tagged & is_tag[node]
     first = long & (np.diff(node, prepend=-1) != 0)
-    # Per tree: tagged words, long leaves, words outside both, and words without tags.
-    leaves, long_leaves, loose, untagged = (
-        nodes.per_tree(node[mask])
-        for mask in (
-            words.tagged & is_tag[node],
-            first,
-            ~words.tagged & ~long,
-            ~words.tagged,
-        )
-    )
+    leaves = nodes.per_tree(node[words.tagged & is_tag[node]])
+    long_leaves = nodes.per_tree(node[first])
+    loose = nodes.per_tree(node[~words.tagged & ~long])
+    untagged = nodes.per_tree(node[~words.tagged])
     joins = (loose == 0) & ((leaves > long_leaves) | with_features)
     unclear = ~joins & ((leaves > untagged) | (loose == 0) & (leaves > 0))
-    for i in np.flatnonzero(
-        unclear[tree] & ~words.tagged & ~(long & (loose > 0)[tree])
-    ):
+    to_blame = unclear[tree] & ~words.tagged & ~(long & (loose > 0)[tree])
+    for i in np.flatnonzero(to_blame):
         leaf = nodes.open[node[i]], nodes.close[node[i]]
         quoted = text.quote(*leaf if words.inside[i] else (at[i], at[i]))
         raise text.fault(

@@ -178,13 +178,13 @@ def test_open_files_and_standard_output_serve_as_paths(tmp_path, capsys):
 def test_a_huge_sentence_is_refused_before_it_is_read_whole(format, piece):
     file = io.StringIO(piece * (16_000_000 // len(piece)))
     with pytest.raises(InputError, match=r":1: .*past the limit of 600"):
-        files.read_columns(file, format, limited=True)
+        list(files.blocks(file, format, limited=True))
     assert file.tell() < 6_000_000
 
 
 def test_a_treebank_on_one_line_is_no_huge_sentence():
     file = io.StringIO(f"(S (NN {'owl' * 100})) " * 20_000)
-    assert len(files.read_columns(file, "brackets", limited=True)) == 20_000
+    assert sum(map(len, files.blocks(file, "brackets", limited=True))) == 20_000
 
 
 @pytest.mark.parametrize(
