@@ -95,10 +95,8 @@ def run(arguments: Sequence[str]) -> None:
     pool = concurrent.futures.ThreadPoolExecutor(1)
     reader = pool.submit(options.read, paths[1], reading, chosen.protocol)
     pool.shutdown(wait=False)
-    gold, predicted = (
-        files.read_columns(paths[0], reading.format, reading.encoding),
-        reader.result(),
-    )
+    gold = files.read_columns(paths[0], reading.format, reading.encoding)
+    predicted = reader.result()
     with console.progress(bars=False) as on_step:
         counts = protocols.count(gold, predicted, chosen, Run(on_step))
     scores = report.summarise(counts, chosen.seed)

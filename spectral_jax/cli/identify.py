@@ -112,11 +112,8 @@ def _tables(title: str, verdict: Any) -> list[Table]:
     ]
     if verdict.deficiency:
         shares = [[name, f"{n:.2f}"] for name, n in verdict.unidentified.items()]
-        tables.append(
-            Table(
-                "Where the unidentified directions lie", ["table", "directions"], shares
-            )
-        )
+        where = "Where the unidentified directions lie"
+        tables.append(Table(where, ["table", "directions"], shares))
     return tables
 
 

@@ -197,11 +197,8 @@ def _by_width(counts: Counts, wanted: Spans, found: Spans, missed: Spans) -> Det
 
 def _commonest(counts: Counts, units: Spans, top: int) -> list[Error]:
     """Spans are told by their label and all their tags, arcs by their two ends."""
-    gold, kept, arcs = (
-        counts.gold,
-        counts.words.indices,
-        counts.protocol == "attachment",
-    )
+    gold, kept = counts.gold, counts.words.indices
+    arcs = counts.protocol == "attachment"
     units = units if arcs else units.take(units.width <= _LONGEST_SEQUENCE)
     tagged = [name for name in ("universal", "tags") if gold.has[name].any()]
     column: Strings = getattr(gold, [*tagged, "words"][0]).take(kept)
@@ -222,9 +219,8 @@ def _commonest(counts: Counts, units: Spans, top: int) -> list[Error]:
         first = firsts[kind]
         words = gold.words.take(kept[slice(*(each[first] for each in bounds))])
         example = spelled(kind[0] if arcs else "", words.tolist())
-        errors.append(
-            Error(spelled(*kind), times, example, int(units.sentence[first]) + 1)
-        )
+        number = int(units.sentence[first]) + 1
+        errors.append(Error(spelled(*kind), times, example, number))
     return errors
 
 

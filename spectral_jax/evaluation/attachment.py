@@ -16,7 +16,8 @@ from spectral_jax.progress import Run
 MAX_WORDS = 1500
 """The random baseline and the ceiling take cubic time."""
 
-ARCS = ROOT, RIGHTWARD, LEFTWARD = "root", "->", "<-"
+ROOT = "root"
+_ARCS = ROOT, "->", "<-"
 """As a span, an arc has the words from one of its ends to the other, and this label."""
 
 
@@ -144,7 +145,7 @@ def _matches(wanted: np.ndarray, found: np.ndarray, offsets: np.ndarray) -> np.n
 def _arcs(heads: np.ndarray, offsets: np.ndarray) -> Spans:
     word = columns.positions(offsets)
     head = np.where(heads < 0, word, heads)
-    label = Strings((head < word) + 2 * (head > word), columns.objects(ARCS))
+    label = Strings((head < word) + 2 * (head > word), columns.objects(_ARCS))
     start, end = np.minimum(word, head), np.maximum(word, head) + 1
     return Spans(columns.owners(offsets), start, end, label)
 
@@ -159,7 +160,7 @@ def _metrics(tally: Tally) -> dict[str, Ratio]:
 def _relations(gold: Columns) -> Strings:
     """Each token's relation to its head or, where gold has trees, its tag."""
     own = np.repeat(gold.has["heads"] & gold.has["edges"], gold.lengths)
-    chosen = counts.either(own, gold.edges, gold.tags)
+    chosen = gold.tags.replaced(own, gold.edges.take(own))
     return chosen.rewrite(lambda label: label or "_")
 
 

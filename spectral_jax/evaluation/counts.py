@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import columns
 from spectral_jax.columns import Columns, Strings
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -44,8 +43,8 @@ class Ratio(NamedTuple):
 
     def total(self) -> np.ndarray:
         """The metric of all the sentences, which lie along the last axis."""
-        sums = (np.asarray(each.sum(axis=-1)) for each in (self.part, self.whole))
-        return Ratio(next(sums), next(sums), self.empty).each()
+        part, whole = self.part.sum(axis=-1), self.whole.sum(axis=-1)
+        return Ratio(np.asarray(part), np.asarray(whole), self.empty).each()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -104,12 +103,6 @@ class Counts:
 def limits(max_length: Sequence[int]) -> Sequence[int | None]:
     """The limits at which to score, given those asked for."""
     return sorted(set(max_length)) or DEFAULT_LIMITS
-
-
-def either(mask: np.ndarray, first: Strings, second: Strings) -> Strings:
-    """The strings of `first` under the mask, and those of `second` elsewhere."""
-    both = columns.join([first, second])
-    return Strings(np.where(mask, *np.split(both.ids, 2)), both.table)
 
 
 def by_label(labels: Strings, weights: np.ndarray | None = None) -> dict[str, int]:

@@ -71,9 +71,8 @@ def kept_by_own_tags(
     """Which tokens stay on each side, where neither need have the other's tokens."""
     sides = gold, predicted
     left, right = (kept(each, parameters.delete_label) for each in sides)
-    differ = columns.totals(left, gold.offsets) != columns.totals(
-        right, predicted.offsets
-    )
+    n_left = columns.totals(left, gold.offsets)
+    differ = n_left != columns.totals(right, predicted.offsets)
     shared = np.minimum(gold.lengths, predicted.lengths) * differ
     i, j = (
         np.repeat(each.offsets[:-1], shared)
@@ -95,12 +94,9 @@ def brackets_of(sentences: Columns, words: Words, parameters: prm.Parameters) ->
         raise InputError(f"{place}: no tree to score; give bracketed files")
     every = spans.of(sentences.phrases, words)
     label = every.label.rewrite(lambda each: _SUFFIX.sub("", tokens.bare(each)))
-    deleted = set().union(
-        *(
-            prm.equivalents(each, parameters.eq_label)
-            for each in parameters.delete_label
-        )
-    )
+    deleted: set[str] = set()
+    for each in parameters.delete_label:
+        deleted |= prm.equivalents(each, parameters.eq_label)
     return every._replace(label=label).take(~label.map(deleted.__contains__, bool))
 
 

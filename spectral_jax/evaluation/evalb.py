@@ -35,10 +35,8 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         left = right = deletions.kept(gold, parameters.delete_label)
         is_word = tagsets.recognise(gold, options.tag_map).word_mask(gold)
         predicted = alignment.align(gold, predicted, run, ~(left & is_word))
-    words, guessed = (
-        Words.where(left, gold.offsets),
-        Words.where(right, predicted.offsets),
-    )
+    words = Words.where(left, gold.offsets)
+    guessed = Words.where(right, predicted.offsets)
     wanted = deletions.brackets_of(gold, words, parameters)
     found = deletions.brackets_of(predicted, guessed, parameters)
 
@@ -51,9 +49,8 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     if options.prm:
         spelled = gold.words.take(i), predicted.words.take(j)
         first, second = (each.rewrite(brackets.escape) for each in spelled)
-        errors |= (
-            columns.totals(~prm.equal(first, second, parameters.eq_word), offsets) > 0
-        )
+        differ = ~prm.equal(first, second, parameters.eq_word)
+        errors |= columns.totals(differ, offsets) > 0
     errors &= ~skipped
     if errors.sum() > parameters.max_error + 1:
         raise InputError(

@@ -70,10 +70,7 @@ def equal(first: Strings, second: Strings, pairs: Pairs) -> np.ndarray:
     """Where two columns are equal or equivalent."""
     both = columns.join([first, second, columns.intern(itertools.chain(*pairs))])
     size, n = np.int64(len(both.table)), len(first.ids)
-    left, right, (a, b) = (
-        both.ids[:n],
-        both.ids[n : 2 * n],
-        both.ids[2 * n :].reshape(-1, 2).T,
-    )
+    left, right = both.ids[:n], both.ids[n : 2 * n]
+    a, b = both.ids[2 * n :].reshape(-1, 2).T
     listed = np.isin(left * size + right, np.r_[a * size + b, b * size + a])
     return (left == right) | listed

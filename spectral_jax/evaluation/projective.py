@@ -44,10 +44,8 @@ class RandomTrees:
         halves = self._log_halves[word[root]] + self._log_halves[(n - 1 - word)[root]]
         directed[root] = np.exp(halves - self._log_trees[n[root]])
         n, head, word = n[arc], heads[arc], word[arc]
-        directed[arc], reverse[arc] = (
-            self._arcs(n, head, word),
-            self._arcs(n, word, head),
-        )
+        directed[arc] = self._arcs(n, head, word)
+        reverse[arc] = self._arcs(n, word, head)
         chances = directed, directed + reverse
         return np.array([np.bincount(owner, p, len(offsets) - 1) for p in chances])
 
@@ -67,9 +65,8 @@ def best_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     rest = np.flatnonzero(~_is_projective(heads, offsets) & (lengths > 0))
     rest = rest[np.argsort(lengths[rest], kind="stable")]
     charts = np.cumsum(lengths[rest] ** 2) // _CELLS
-    for chosen in (
-        np.split(rest, np.flatnonzero(np.diff(charts)) + 1) if rest.size else ()
-    ):
+    cuts = np.flatnonzero(np.diff(charts)) + 1
+    for chosen in np.split(rest, cuts) if rest.size else ():
         own, at = columns.gather(offsets, chosen)
         best[:, chosen] = _eisner(heads[at], own)
     return best
@@ -93,9 +90,8 @@ def _eisner(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     n, lengths, word = len(heads), np.diff(offsets), columns.positions(offsets)
     distance = np.where(heads < 0, 0, heads - word)
     charts = np.zeros((6, lengths[-1], 2, n), np.int16)
-    right_by_first, right_by_last, left_by_first, left_by_last, to_right, to_left = (
-        charts
-    )
+    right_by_first, right_by_last, left_by_first, left_by_last = charts[:4]
+    to_right, to_left = charts[4:]
     for w in range(1, lengths[-1]):
         begin = offsets[np.searchsorted(lengths, w, side="right")]
         i, j = slice(begin, n - w), slice(begin + w, n)

@@ -43,9 +43,7 @@ class Report:
     description: str
     scores: Sequence[Score]
     counts: Mapping[str, int]
-    details: Mapping[str, Mapping[str, int | float]] = dataclasses.field(
-        default_factory=dict
-    )
+    details: Mapping[str, Mapping[str, int | float]]
 
     def score(
         self,
@@ -174,18 +172,14 @@ def heading(name: str) -> str:
 
 def figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table:
     """A table of named rows of named numbers."""
-    columns = list(next(iter(rows.values())))
-    return Table(
-        title,
-        ["", *(column.replace("_", " ").replace("f1", "F1") for column in columns)],
-        [
-            [
-                name,
-                *(f"{v:,}" if isinstance(v, int) else f"{v:.1f}" for v in row.values()),
-            ]
-            for name, row in rows.items()
-        ],
-    )
+
+    def cell(value: int | float) -> str:
+        return f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
+
+    columns = next(iter(rows.values()))
+    header = [column.replace("_", " ").replace("f1", "F1") for column in columns]
+    cells = [[name, *map(cell, row.values())] for name, row in rows.items()]
+    return Table(title, ["", *header], cells)
 
 
 def limit_words(max_length: int | None) -> str:

@@ -49,9 +49,9 @@ def of(phrases: Phrases, words: Words, inner: bool = False) -> Spans:
 
 def concatenate(*parts: Spans) -> Spans:
     """The spans of all the parts, in order."""
-    sentence, start, end, label = zip(*parts)
-    joined = map(np.concatenate, (sentence, start, end))
-    return Spans(next(joined), next(joined), next(joined), columns.join(label))
+    *numbers, labels = zip(*parts)
+    sentence, start, end = map(np.concatenate, numbers)
+    return Spans(sentence, start, end, columns.join(labels))
 
 
 def distinct(spans: Spans, labelled: bool) -> Spans:

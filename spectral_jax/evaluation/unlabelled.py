@@ -42,9 +42,8 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     recalled = _matched(labelled, found, n, top)
     # A unary chain gives one span several labels, which now lie side by side.
     ends = labelled.sentence, labelled.start, labelled.end
-    first = np.flatnonzero(
-        np.any([np.diff(at, prepend=-1) != 0 for at in ends], axis=0)
-    )
+    is_new = np.any([np.diff(at, prepend=-1) != 0 for at in ends], axis=0)
+    first = np.flatnonzero(is_new)
     wanted, found = labelled.take(first).unlabelled(), found.unlabelled()
     matched = {name: each[first] for name, each in recalled.items()} | {
         "random": random_chance(wanted.width, n[wanted.sentence]),
@@ -110,8 +109,8 @@ def _as_li_filters(gold: Columns, coarse: Strings) -> tuple[Columns, Strings]:
     """Amends the coarse tags, and masks the words so that none is a clause break."""
     own = gold.tags.rewrite(lambda tag: _LI.get(tokens.bare(tag), ""))
     amended = own.map(bool, bool)
-    words = counts.either(amended, gold.tags, gold.words)
-    return gold.replace(words=words), counts.either(amended, own, coarse)
+    words = gold.words.replaced(amended, gold.tags.take(amended))
+    return gold.replace(words=words), coarse.replaced(amended, own.take(amended))
 
 
 def _inner(sentences: Columns, words: Words, scored: np.ndarray) -> Spans:

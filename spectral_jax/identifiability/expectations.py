@@ -55,12 +55,8 @@ def values(
     probes: Float[np.ndarray, "codes v"],
 ) -> Float[np.ndarray, " cells"]:
     """The expectation of each pattern, whose entries are rows of `probes`."""
-    return np.concatenate(
-        [
-            np.asarray(batch)[:kept]
-            for kept, batch in _batches(_values, family, params, patterns, probes)
-        ]
-    )
+    batches = _batches(_values, family, params, patterns, probes)
+    return np.concatenate([np.asarray(batch)[:kept] for kept, batch in batches])
 
 
 def gradients(

@@ -167,9 +167,8 @@ def _count(
     distinct = sorted(counts)
     for pattern, tokens in zip(patterns, distinct):
         pattern[: len(tokens)] = [numbers[word] for word in tokens]
-    return tuple(numbers), Tally(
-        patterns, np.array([counts[s] for s in distinct], float)
-    )
+    times = np.array([counts[tokens] for tokens in distinct], float)
+    return tuple(numbers), Tally(patterns, times)
 
 
 def _check_coverage(

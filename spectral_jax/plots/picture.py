@@ -79,9 +79,8 @@ class Picture:
     def _repr_svg_(self) -> str:
         from spectral_jax.plots import trees
 
-        trees.save(
-            svg := io.BytesIO(), self.sentence, self.gold, self.heat_map, self.arcs
-        )
+        svg = io.BytesIO()
+        trees.save(svg, self.sentence, self.gold, self.heat_map, self.arcs)
         return svg.getvalue().decode()
 
 

@@ -35,9 +35,8 @@ def save(
     widths = [max(4.5 if gold else 1, _INCHES_PER_COLUMN * (columns + 4))]
     if heat_map:
         widths.append(2.4 + _INCHES_PER_CELL * min(max(len(heat_map.words), 8), 80))
-    with figures.saved(
-        path, sum(widths), max(sum(heights), *widths[1:], 1.0)
-    ) as figure:
+    height = max(sum(heights), *widths[1:], 1.0)
+    with figures.saved(path, sum(widths), height) as figure:
         grid = figure.add_gridspec(
             len(trees), len(widths), width_ratios=widths, height_ratios=heights
         )
@@ -75,10 +74,8 @@ def _draw_arcs(
             colour = _AGREES if gold.heads[word] == head else _CROSSES
         end, foot, top = columns[word], base + 0.3, base + level
         start = end if head < 0 else columns[head] + (0.6 if word > head else -0.6)
-        x, y = (
-            [start, start, end, end],
-            [top if head < 0 else foot, top, top, foot + 0.1],
-        )
+        x = [start, start, end, end]
+        y = [top if head < 0 else foot, top, top, foot + 0.1]
         axes.plot(x, y, color=colour, linewidth=1, marker="v", markevery=[3], ms=4)
         axes.text(
             (start + end) / 2,
@@ -127,12 +124,8 @@ def _draw(
         )
         for child in node.children:
             x = node.column, node.column, child.column, child.column
-            y = (
-                node.level - 0.25,
-                node.level - 0.5,
-                node.level - 0.5,
-                child.level + 0.25,
-            )
+            fork = node.level - 0.5
+            y = node.level - 0.25, fork, fork, child.level + 0.25
             lines.append(list(zip(x, y)))
             line_colours.append(colour)
     axes.add_collection(LineCollection(lines, colors=line_colours, linewidths=1))

@@ -183,13 +183,8 @@ def _row(system: str, records: list[Record], metric: str) -> Row:
         return Row(system, {}, 0, spreads)
     settings = dict(grid.completed(records[0]).settings)
     settings.pop("seed", None)
-    return Row(
-        records[0].model,
-        settings,
-        len(records),
-        spreads,
-        [each.name for each in records],
-    )
+    runs = [each.name for each in records]
+    return Row(records[0].model, settings, len(records), spreads, runs)
 
 
 def _notes(plan: folder.Plan, stored: list[Record], current: list[Record]) -> list[str]:
