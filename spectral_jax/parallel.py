@@ -1,7 +1,7 @@
 """Using every core of a CPU: one batch on each, not all of them on one batch.
 
-A chart is thousands of small steps. XLA spreads each step over its threads, and the
-handovers cost as much as the work; whole batches side by side scale almost perfectly.
+A chart is thousands of steps, each too small to share among threads; whole batches side
+by side scale almost perfectly.
 """
 
 import collections
@@ -19,10 +19,6 @@ from spectral_jax import programs
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_ONE_THREAD = {
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_enable_concurrency_optimized_scheduler": False,
-}
 _MOST_THREADS = 8
 """Each holds one batch's chart, so this bounds memory on a machine with many cores."""
 
@@ -31,20 +27,18 @@ with jax.core.eval_context():
 
 
 def jit(function: Callable, **options: Any) -> Callable:
-    """`jax.jit` for a function given to `imap`. It nests in any transformation."""
-    nested = jax.jit(function, **options)
-    options["compiler_options"] = _ONE_THREAD
+    """`jax.jit`, whose programs a later process can read from disk; see `programs`."""
+    jitted = jax.jit(function, **options)
 
     @functools.cache
     def alone() -> Callable:
-        jitted = jax.jit(function, **options)
         if programs.can_store(function, call):
             return programs.stored(function, jitted, options)
         return jitted
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return (nested if _is_traced() else alone())(*arguments, **keywords)
+        return (jitted if _is_traced() else alone())(*arguments, **keywords)
 
     return call
 

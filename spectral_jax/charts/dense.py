@@ -187,7 +187,7 @@ def _lay_out(
         rules[:, :k, :k].reshape(k, k * k).T,
         as_left[:, :, :k],
         einsum("nbt,txa->nbxa", words, rules[:, :k, k:].T),
-        (as_left[:, :, k:] * jnp.roll(words, -1, 0)[..., None]).sum(2),
+        einsum("nby,nbya->nba", jnp.roll(words, -1, 0), as_left[:, :, k:]),
         log_phi,
         jnp.log(largest).sum(0),
     )
@@ -198,8 +198,8 @@ def _parents(weights: _Weights, i: Array, j: Array, children: _Children) -> Arra
     """The recurrence, for the spans [i, j). It is linear in either of its factors."""
     return (
         einsum("sbp,pa->sba", children.pair, weights.rules)
-        + (weights.first[i] * children.after[..., None]).sum(2)
-        + (weights.last[j - 1] * children.before[..., None]).sum(2)
+        + einsum("sby,sbya->sba", children.after, weights.first[i])
+        + einsum("sbx,sbxa->sba", children.before, weights.last[j - 1])
         + weights.both[i] * children.both[..., None]
     )
 

@@ -3,7 +3,9 @@
 The functions named `*_shapes` describe a layer's weights, and `draw` initialises them.
 """
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -29,6 +31,15 @@ def is_shape(node: object) -> bool:
 def xavier(rows: int, columns: int) -> Uniform:
     """A matrix of Glorot and Bengio (2010)."""
     return Uniform((rows, columns), math.sqrt(6 / (rows + columns)))
+
+
+def by_fan_in(shapes: Any) -> Any:
+    """The same shapes, with layers drawn like their biases and tables of variance 1."""
+    if is_shape(shapes):
+        return shapes._replace(bound=math.sqrt(3))
+    if "bias" in shapes:
+        return {n: u._replace(bound=shapes["bias"].bound) for n, u in shapes.items()}
+    return {name: by_fan_in(each) for name, each in shapes.items()}
 
 
 def draw(key: Array, shapes: Weights) -> Weights:
@@ -94,24 +105,45 @@ def lstm(weights: Weights, x: Float[Array, "n b width"]) -> Float[Array, "n b wi
     return _recur(weights["recurrent"], linear(weights["input"], x))
 
 
-def _states(matrix: Array, inputs: Array) -> Array:
+def _states(product: Callable[[Array], Array], inputs: Array) -> Array:
     def step(state: tuple[Array, Array], given: Array) -> tuple[tuple, Array]:
         output, memory = state
-        write, keep, new, read = jnp.split(given + output @ matrix, 4, 1)
+        write, keep, new, read = jnp.split(given + product(output), 4, 1)
         memory = jax.nn.sigmoid(keep) * memory + jax.nn.sigmoid(write) * jnp.tanh(new)
         output = jax.nn.sigmoid(read) * jnp.tanh(memory)
         return (output, memory), output
 
-    blank = jnp.zeros((inputs.shape[1], len(matrix)), inputs.dtype)
+    blank = jnp.zeros((inputs.shape[1], inputs.shape[2] // 4), inputs.dtype)
     return jax.lax.scan(step, (blank, blank), inputs)[1]
 
 
-_recur = jax.custom_jvp(_states)
+@jax.custom_jvp
+def _recur(matrix: Array, inputs: Array) -> Array:
+    return _states(lambda x: x @ matrix, inputs)
 
 
 @_recur.defjvp
 def _recur_jvp(primals: tuple, tangents: tuple) -> tuple:
     """Moves a change of the matrix to the inputs, in one product for all words."""
-    states, respond = jax.linearize(lambda x: _states(primals[0], x), primals[1])
+    matrix, inputs = primals
+    product = functools.partial(
+        _product, matrix, jax.lax.optimization_barrier(matrix.T)
+    )
+    states, respond = jax.linearize(functools.partial(_states, product), inputs)
     previous = jnp.concatenate([jnp.zeros_like(states[:1]), states[:-1]])
     return states, respond(tangents[1] + previous @ tangents[0])
+
+
+@jax.custom_jvp
+def _product(matrix: Array, transposed: Array, x: Array) -> Array:
+    """x · matrix, whose gradient reads a copy by rows, three times as fast."""
+    return x @ matrix
+
+
+_product.defjvps(
+    lambda change, _, matrix, transposed, x: x @ change,
+    None,
+    lambda change, _, matrix, transposed, x: jnp.einsum(
+        "bi,oi->bo", change, transposed
+    ),
+)

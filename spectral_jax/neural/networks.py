@@ -48,6 +48,8 @@ def shapes(architecture: Architecture, vocabulary: int) -> Weights:
         parent = side | {"hidden": linear(d, d, z)}
         found[rules] = {"parent": parent, "left": side, "right": side}
         found[rules]["preterminals"] = table(t, d)
+        # From Glorot's small embeddings, the symbols take epochs to draw apart.
+        found = layers.by_fan_in(found)
     if z:
         found["encoder"] = {
             "words": table(vocabulary, width),
@@ -96,11 +98,31 @@ def emissions(
     hidden = layers.deep(own["hidden"], symbols, _or_zero(weights, z))
     if "independent" in weights and "encoder" not in weights:
         hidden += symbols
-    logits = layers.linear(own["output"], hidden)
-    total = jax.nn.logsumexp(logits, 1, keepdims=True)
+    chosen = output = own["output"]
     if words is not None:
-        logits = logits.at[:, words].get(mode="clip")
-    return jnp.exp(logits - total).T
+        chosen = jax.tree.map(lambda x: x.take(words, -1, mode="clip"), output)
+    return jnp.exp(layers.linear(chosen, hidden).T - _log_total(output, hidden))
+
+
+@jax.custom_jvp
+def _log_total(output: Weights, hidden: Array) -> Array:
+    return jax.nn.logsumexp(layers.linear(output, hidden), 1)
+
+
+@_log_total.defjvp
+def _log_total_jvp(primals: tuple, tangents: tuple) -> tuple:
+    """Scales the small factors of each product, and not the `[t, v]` table."""
+    (output, hidden), (moved, moved_hidden) = primals, tangents
+    logits = layers.linear(output, hidden)
+    top = jax.lax.stop_gradient(logits.max(1))
+    weights = jnp.exp(logits - top[:, None])
+    total = weights.sum(1)
+    change = (
+        (moved_hidden * (weights @ output["matrix"].T)).sum(1)
+        + (hidden * (weights @ moved["matrix"].T)).sum(1)
+        + weights @ moved["bias"]
+    )
+    return top + jnp.log(total), change / total
 
 
 def encode(

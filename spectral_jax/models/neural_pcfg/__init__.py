@@ -64,7 +64,7 @@ class Config:
         at_most=0.5,
     )
     batch_size: int = setting(16, "Sentences in each step.", at_least=1)
-    learning_rate: float = setting(0.008, "Adam's.", above=0)
+    learning_rate: float = setting(0.002, "Adam's.", above=0)
     teachers: tuple[str, ...] = settings.like(TEACHERS)
     weights: tuple[float, ...] = settings.like(WEIGHTS)
     focus: float = setting(

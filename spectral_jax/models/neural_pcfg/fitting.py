@@ -7,6 +7,7 @@ import types
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
@@ -26,11 +27,12 @@ from spectral_jax.text import classes, direction
 from spectral_jax.text.texts import Preparation, Texts
 from spectral_jax.training import sgd
 
-_BUCKETS = batching.BUCKETS[1::2]
-"""A step is slow to compile, and a CPU's charts skip most of their padding."""
+_LARGE = 2_000_000
+"""Below so many weights, compiling a shape takes longer than its padding would."""
 _MOST_HELD_OUT = 2000
 _ROUNDED_TO = 128
 """Words that never occur pad the vocabulary, so that similar texts compile once."""
+_LONGEST_STEP = 3
 _SHOWN = 5
 _DESCRIBED = 500
 
@@ -100,7 +102,7 @@ def _first_words(order: np.ndarray, lengths: np.ndarray, words: int) -> np.ndarr
 
 
 def _check_size(config: Config, v: int, longest: int | np.integer) -> None:
-    n = next(n for n in _BUCKETS if n >= longest)
+    n = next(n for n in _buckets(config) if n >= longest)
     needed = memory.to_train(config.architecture, v, config.batch_size, n)
     if needed > config.gigabytes:
         raise InputError(
@@ -192,7 +194,8 @@ def epoch(config: Config, lengths: np.ndarray, number: int) -> list[Batch]:
     if config.curriculum:
         order = order[lengths[order] <= config.curriculum + number]
     order = random.permutation(_first_words(order, lengths, config.epoch_words))
-    found = batching.batches(lengths[order], lambda _: config.batch_size, _BUCKETS)
+    size = config.batch_size
+    found = batching.batches(lengths[order], lambda _: size, _buckets(config))
     by_shape = collections.defaultdict(list)
     for i in random.permutation(len(found)):
         by_shape[found[i].n].append(found[i]._replace(indices=order[found[i].indices]))
@@ -204,10 +207,24 @@ def epoch(config: Config, lengths: np.ndarray, number: int) -> list[Batch]:
     return [batch for i in random.permutation(len(runs)) for batch in runs[i]]
 
 
+def _buckets(config: Config) -> Sequence[int]:
+    large = memory.weights(config.architecture, config.vocabulary + 1) > _LARGE
+    return (
+        (*range(6, 40, 4), *batching.BUCKETS[3:]) if large else batching.BUCKETS[1::2]
+    )
+
+
 @functools.cache
 def optimiser(learning_rate: float | int) -> optax.GradientTransformation:
     """That of all the papers."""
-    return optax.chain(optax.clip_by_global_norm(3), optax.adam(learning_rate, b1=0.75))
+    return optax.chain(optax.stateless(_clipped), optax.adam(learning_rate, b1=0.75))
+
+
+def _clipped(gradient: Weights, _: Weights | None) -> Weights:
+    """`optax.clip_by_global_norm`, by dot products, which a CPU sums far sooner."""
+    flat = jax.lax.optimization_barrier(list(map(jnp.ravel, jax.tree.leaves(gradient))))
+    norm = jnp.sqrt(sum(each @ each for each in flat))
+    return optax.tree_utils.tree_scale(jnp.minimum(1, _LONGEST_STEP / norm), gradient)
 
 
 @functools.partial(parallel.jit, static_argnames="form")
