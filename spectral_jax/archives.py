@@ -33,7 +33,11 @@ def write(
     arrays = {name: np.asarray(each, order="C") for name, each in arrays.items()}
     text = json.dumps(content)
     metadata = {**header, "content": text, "sha256": _checksum(text, arrays)}
-    atomic.write(path, safetensors.numpy.save(arrays, metadata))
+    with atomic.replacing(path) as draft:
+        try:
+            safetensors.numpy.save_file(arrays, draft, metadata)
+        except safetensors.SafetensorError as error:
+            raise OSError(None, str(error).rpartition("error: ")[2]) from error
 
 
 def header(path: str | os.PathLike) -> dict[str, str]:
@@ -70,5 +74,5 @@ def _checksum(content: str, arrays: Mapping[str, np.ndarray]) -> str:
     digest = hashlib.sha256(content.encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(array.tobytes())
+        digest.update(array.reshape(-1).view(np.uint8).data)
     return digest.hexdigest()

@@ -14,14 +14,21 @@ _drafts: set[pathlib.Path] = set()
 @contextlib.contextmanager
 def writing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
     """Yields a file that takes the place of `path` once the block has succeeded."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        yield file
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike) -> Iterator[pathlib.Path]:
+    """The same for a writer that wants a name, and may put a new file under it."""
     target = pathlib.Path(path).resolve()
     _drafts.add(draft := _draft(path))
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
+        draft.touch(exist_ok=False)
+        draft.chmod(mode := (target if target.exists() else draft).stat().st_mode)
+        yield draft
+        draft.chmod(mode)
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:

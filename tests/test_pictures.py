@@ -65,6 +65,12 @@ def test_inspect_shows_induced_classes_by_their_words(cli, tmp_path):
     assert f"{name}:the" in out
 
 
+@pytest.mark.parametrize("span", [(1, 1), (2, 3), (-1, 2)])
+def test_a_phrase_outside_the_words_is_refused(span):
+    with pytest.raises(sj.InputError, match="empty, or lies past"):
+        sj.draw(sj.Sentence(("a", "b"), tree=(sj.Phrase("X", *span),)))
+
+
 def test_a_sentence_too_long_to_picture_is_refused():
     with pytest.raises(sj.InputError, match="past the limit of 2,000"):
         sj.draw(sj.Sentence(("a",) * 2001, heads=(-1, *range(2000))))

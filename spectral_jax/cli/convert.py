@@ -45,7 +45,7 @@ def run(arguments: Sequence[str]) -> None:
     if options.out:
         format = options.output_format or files.written_format(options.out)
         files.check_output(options.out, files.expand(paths, reading.format))
-    with console.progress(bars=not sys.stdout.isatty()) as on_step:
+    with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
         blocks: Iterator[Columns] = reading.blocks(paths, on_step)
         if format == "conllu":
             blocks = _with_heads(blocks, options.head_rules, Run(on_step))

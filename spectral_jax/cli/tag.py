@@ -13,6 +13,8 @@ from spectral_jax.corpus import files
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 
+_BY_NAME = {"conllu": "conllu", "conll": "conllu", "brackets": "brackets"}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
@@ -20,8 +22,10 @@ class Options:
 
     model: str | None = setting(None, "A model that was fitted without tags.")
     out: str | None = setting(None, "The file to write, in place of standard output.")
-    output_format: str = setting(
-        "tagged", "The format to write.", choices=("tagged", "conllu", "brackets")
+    output_format: str | None = setting(
+        None,
+        "By default tagged text, unless --out names a CoNLL-U or bracket file.",
+        choices=("tagged", "conllu", "brackets"),
     )
 
     def __post_init__(self) -> None:
@@ -37,7 +41,9 @@ def run(arguments: Sequence[str]) -> None:
     if options.out:
         read = files.expand(paths, reading.format)
         files.check_output(options.out, [*read, *filter(None, [options.model])])
+    named = files.named_format(options.out or "")
+    format = options.output_format or _BY_NAME.get(named, "tagged")
     with console.progress(bars=bool(options.out)) as on_step:
         given = reading.read(paths, on_step, limited=True)
         blocks = files.in_blocks(api.tag_columns(given, model, Run(on_step)))
-        console.write_blocks(blocks, options.out, options.output_format)
+        console.write_blocks(blocks, options.out, format)

@@ -18,9 +18,11 @@ ALL_STUDENTS_LIMIT = 40
 
 _NARROW_BONUS = 0.4
 """A span's marginal is divided by its width to this power: wide ones are overrated."""
+_SEGMENT_BONUS = 0.4
+_UNOPENED_PENALTY = 0.1
 
 
-@functools.partial(parallel.jit, static_argnames="labels")
+@functools.partial(parallel.jit, static_argnames=("labels", "marks"))
 def decode(
     grammars: Grammar,
     prior: Prior,
@@ -29,11 +31,12 @@ def decode(
     shares: Float[ArrayLike, " students"],
     *,
     labels: bool,
+    marks: bool,
 ) -> tuple[Bool[Array, "b n n"], Float[Array, "b n n"], Int[Array, "b n n"] | None]:
     """The best tree, each span's mean marginal, and its state in the first grammar.
 
     The grammars take in turn the views, by which the prior's roles are stacked too.
-    Each counts in the mean by its share.
+    Each counts in the mean by its share. With `marks`, punctuation has a further say.
     """
     views, _, n = jnp.shape(terminals)
     students = 1 if n > ALL_STUDENTS_LIMIT else len(jnp.asarray(grammars.root))
@@ -47,9 +50,31 @@ def decode(
 
     marginals, states = jax.lax.map(posterior, jnp.arange(students))
     mean = jnp.average(marginals, 0, jnp.asarray(shares)[:students])
+    mean = lift_aside(mean, cues) if marks else mean
     gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
+    if marks:
+        gains += _SEGMENT_BONUS * priors.is_segment(cues)
+        gains -= _UNOPENED_PENALTY * priors.unopened(cues)
     tree = spans.best(gains, jnp.asarray(cues.lengths))
     return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
+
+
+def lift_aside(
+    marginals: Float[Array, "b n n"], cues: priors.Cues
+) -> Float[Array, "b n n"]:
+    """Moves a sentence's closing parenthesis halfway up the phrases that end there.
+
+    A grammar hangs it from the last word, though it may belong to any of them.
+    """
+    start, width = np.mgrid[: marginals.shape[1], 1 : marginals.shape[1] + 1]
+    aside, length = cues.aside[:, None, None], cues.lengths[:, None, None]
+    without = (start + width == aside) & (width > 1)
+    including = (start + width == length) & (start < aside)
+    either = jnp.minimum(marginals.sum(2, where=without | including), 1)[..., None]
+    below = jax.lax.cumsum(either, 1, reverse=True) - either / 2
+    share = below / jnp.maximum(either.sum(1, keepdims=True), 1e-6)
+    moved = either * jnp.where(including, share, 1 - share)
+    return jnp.where(without | including, moved, marginals)
 
 
 @parallel.jit

@@ -15,6 +15,8 @@ CLAUSE_PENALTY = 2.0
 
 _BOUNDARY_WEIGHT = 0.3
 _CHUNK_PENALTY = 0.5
+_LEANER_PENALTY = 3.0
+_TRAILER_PENALTY = 1.0
 
 
 class Prior(NamedTuple):
@@ -69,4 +71,6 @@ def for_student(
         - 2.0 * jnp.logical_and(priors.unopened(cues), prior.head_final)
         - CLAUSE_PENALTY * priors.cuts_clause(cues, words)
         - _CHUNK_PENALTY * priors.cuts_chunk(cues, words)[0]
+        - _LEANER_PENALTY * priors.starts_at_leaner(cues, words)
+        - _TRAILER_PENALTY * priors.splits_trailer(cues, words)
     )

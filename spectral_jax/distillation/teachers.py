@@ -82,18 +82,13 @@ def _voting(teachers: Sequence[Charts]) -> np.ndarray:
 
 @parallel.jit
 def _rule_tree(cues: priors.Cues, words: Roles) -> Array:
-    between_marks = (
-        priors.starts_at_boundary(cues)
-        & priors.ends_at_boundary(cues)
-        & ~priors.holds_mark(cues)
-    )
     unlikely = (
         priors.broken(cues)
         | priors.crosses_enclosure(cues)
         | priors.starts_at_clitic(cues)
     )
     scores = (
-        0.125 * between_marks
+        0.125 * priors.is_segment(cues)
         - 0.25 * priors.cuts_compound(cues)
         - sum(0.3 * each for each in priors.cuts_chunk(cues, words))
         - 0.5 * priors.splits_subject(cues, words)

@@ -27,6 +27,8 @@ def nodes(sentence: Sentence, least_room: int = 0) -> list[Node]:
             f"{sentence.place}: no tree to draw here; --model parses it first"
         )
     tree = sentence.tree
+    if not all(0 <= each.start < each.end <= len(sentence.words) for each in tree):
+        raise InputError(f"{sentence.place}: a phrase is empty, or lies past the words")
     if len(tree) > 1 and tree[0].label in WRAPPERS:
         tree = tree[1:] if tree[0][1:3] == tree[1][1:3] else tree
     labels = [[word] for word in sentence.words]

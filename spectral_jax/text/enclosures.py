@@ -11,7 +11,7 @@ _PAIRED = frozenset("".join(tokens.CLOSED_BY) + "".join(tokens.CLOSED_BY.values(
 
 
 def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> Rows:
-    """Each sentence's `(start, end)` spans of two or more words, as they close.
+    """Each sentence's `(start, end)` spans of words, as they close.
 
     Args:
       symbols: The punctuation of all the sentences.
@@ -37,7 +37,7 @@ def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> R
         elif may_open and character in tokens.CLOSED_BY:
             stack.append((sentence, gap, tokens.CLOSED_BY[character]))
     found = np.array(spans, np.int32).reshape(-1, 3)
-    found = found[found[:, 2] - found[:, 1] > 1]
+    found = found[found[:, 2] - found[:, 1] > 0]
     return Rows.grouped(found[:, 1:], found[:, 0], len(gaps))
 
 

@@ -25,6 +25,7 @@ class Cues(NamedTuple):
       hyphens: Gaps that hold a hyphen.
       within: The innermost span between brackets or quotes that the gap is inside.
       clitics: Gaps before a word that leans on the one before it.
+      aside: Where the brackets open that close with the sentence, or 0 if none do.
     """
 
     lengths: Int[Array | np.ndarray, " b"]
@@ -33,6 +34,7 @@ class Cues(NamedTuple):
     hyphens: Bool[Array | np.ndarray, "b gaps"]
     within: Int[Array | np.ndarray, "b gaps 2"]
     clitics: Bool[Array | np.ndarray, "b gaps"]
+    aside: Int[Array | np.ndarray, " b"]
 
 
 def cues(texts: Texts, batch: Batch) -> Cues:
@@ -53,7 +55,10 @@ def cues(texts: Texts, batch: Batch) -> Cues:
     np.maximum.at(within[..., 0], (enclosed.owners[span], gap), start[span])
     np.minimum.at(within[..., 1], (enclosed.owners[span], gap), end[span])
     top, hyphens = batch.take(texts.top), flags(texts.hyphens)
-    return Cues(lengths, boundaries, top, hyphens, within, flags(texts.clitics))
+    aside, row = np.zeros(batch.size, np.int32), enclosed.owners
+    last = (end == lengths[row]) & boundaries[row, start]
+    aside[row[last]] = start[last]
+    return Cues(lengths, boundaries, top, hyphens, within, flags(texts.clitics), aside)
 
 
 def starts_at_boundary(cues: Cues) -> Spans:
@@ -69,6 +74,11 @@ def ends_at_boundary(cues: Cues) -> Spans:
 def holds_mark(cues: Cues) -> Spans:
     """Spans with a mark strictly inside."""
     return _holds(cues.boundaries, cues)
+
+
+def is_segment(cues: Cues) -> Spans:
+    """Spans that run from one boundary to the next."""
+    return starts_at_boundary(cues) & ends_at_boundary(cues) & ~holds_mark(cues)
 
 
 def broken(cues: Cues) -> Spans:
@@ -116,6 +126,23 @@ def cuts_clause(cues: Cues, words: Roles) -> Spans:
     """
     verbs, end = _before(words.verb), _bounds(cues)[1]
     return _holds(verbs, cues) & ~(verbs | cues.boundaries)[:, end]
+
+
+def starts_at_leaner(cues: Cues, words: Roles) -> Spans:
+    """Spans that begin with a word which belongs to the one before it."""
+    start, end = _bounds(cues)
+    return _before(words.leaner)[:, start] & (end - start > 1)
+
+
+def splits_trailer(cues: Cues, words: Roles) -> Spans:
+    """Spans that join a trailer to part of its clause, though a phrase ends before it.
+
+    Those that start at a boundary or with a verb are whole.
+    """
+    (start, end), after = _bounds(cues), _before(words.closer)
+    trails = _before(words.trailer)[:, end - 1] & after[:, np.maximum(end - 2, 0)]
+    whole = starts_at_boundary(cues) | _before(words.verb)[:, start]
+    return trails & ends_at_boundary(cues) & ~whole & (end - start > 1)
 
 
 def splits_subject(cues: Cues, words: Roles) -> Spans:

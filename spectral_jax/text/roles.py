@@ -15,6 +15,8 @@ _LEAST_EVIDENCE = 0.4
 _LEAST_SHARE = 0.003
 _LIKE_A_VERB = 0.3
 """A tag is a verb if it follows subjects at this share of the known verbs' rate."""
+_AGREED = 0.6
+"""A word is a verb if more than this share of the views that show any say so."""
 
 
 class Roles(NamedTuple):
@@ -24,13 +26,25 @@ class Roles(NamedTuple):
       verb: A finite verb.
       linker: A word between phrases, such as a preposition, conjunction or verb.
       opener: A word that often begins a phrase, such as a determiner.
+      closer: A word that often ends one, such as a noun.
+      leaner: A word that ends phrases but begins none, such as a postposition.
+      trailer: A word that tends to end a clause, such as a German participle.
       edges: The log of how much more often than others it follows and precedes a mark.
     """
 
     verb: Bool[ArrayLike, "*shape"]
     linker: Bool[ArrayLike, "*shape"]
     opener: Bool[ArrayLike, "*shape"]
+    closer: Bool[ArrayLike, "*shape"]
+    leaner: Bool[ArrayLike, "*shape"]
+    trailer: Bool[ArrayLike, "*shape"]
     edges: Float[ArrayLike, "*shape 2"]
+
+    @classmethod
+    def of_edges(cls, edges: Float[ArrayLike, "*shape 2"]) -> "Roles":
+        """Entries of no kind."""
+        none = np.zeros(np.shape(edges)[:-1], bool)
+        return cls(none, none, none, none, none, none, edges)
 
     def take(self, index: ArrayLike) -> "Roles":
         """Those of the entries at some indices."""
@@ -49,47 +63,57 @@ def find(
     vocabularies: Sequence[Sequence[str]],
     head_final: bool,
     syntax: bool = True,
+    tagged: bool = False,
 ) -> list[Roles]:
     """For the same texts under some sets of tags, the roles of each tag and of others.
 
-    Head-final text is given no verbs, and without `syntax` there are only `edges`. A
-    view that shows no verbs borrows those of others that seldom end a sentence.
+    Head-final text has no verbs, leaners or trailers, and without `syntax` there are
+    only `edges`. The views err differently, so they vote on which words are verbs,
+    unless the first is `tagged` with the text's own tags and shows some.
     """
     coded = [
         (v, v.encode(tags).values, len(tags) + 1)
         for v, tags in zip(views, vocabularies)
     ]
-    verbs = [np.zeros(t, bool) for _, _, t in coded]
-    if syntax and not head_final:
-        found = [finite_verbs(*each) for each in coded]
-        lent = [own.tags[x[1]] for own, x in zip(found, coded) if own.medial]
-        for i, (_, tags, t) in enumerate(coded):
-            verbs[i] = found[i].tags
-            if lent and not verbs[i].any():
-                verbs[i] = np.bincount(tags, np.mean(lent, 0) - 0.5, t) > 0
-    return [_roles(*each, own, syntax) for each, own in zip(coded, verbs)]
+    found = [finite_verbs(*each) for each in coded if syntax and not head_final]
+    votes = [own.tags[x[1]] for own, x in zip(found, coded) if own.tags.any()]
+    agreed = np.zeros(len(coded[0][1]), bool)
+    if tagged and found and found[0].tags.any():
+        agreed = votes[0]
+    elif any(own.medial for own in found) or len(votes) > len(views) / 2:
+        agreed = np.mean(votes, 0) > _AGREED
+    every = [_roles(*each, agreed, head_final) for each in coded]
+    return every if syntax else [Roles.of_edges(each.edges) for each in every]
 
 
 def _roles(
-    texts: Texts, tags: np.ndarray, t: int, verbs: np.ndarray, syntax: bool
+    texts: Texts, tags: np.ndarray, t: int, is_verb: np.ndarray, head_final: bool
 ) -> Roles:
     """Marks and sentence ends show how phrases begin and end, there and elsewhere.
 
     A linker ends no phrase, and follows words that do.
     """
-    gaps = texts.boundaries
+    gaps, verbs = texts.boundaries, np.bincount(tags, is_verb - 0.5, t) > 0
     seen = np.bincount(tags, minlength=t)[:, None]
     beside = np.stack(
         [np.bincount(tags[at], minlength=t) for at in (gaps[:-1], gaps[1:] - 1)], 1
     )
     overall = beside.sum(0) / seen.sum()
     ratios = (beside / overall + _PSEUDOCOUNT) / (seen + _PSEUDOCOUNT) + _LEAST_RATIO
-    opens, closes = ratios[:, 0], np.minimum(ratios[:, 1], 1)
+    opens, closes = ratios.T
     inner = np.delete(np.arange(len(tags)), gaps[:-1])
-    closing = np.bincount(tags[inner], closes[tags[inner - 1]], t)
+    closing = np.bincount(tags[inner], np.minimum(closes, 1)[tags[inner - 1]], t)
     after_close = closing / (np.bincount(tags[inner], minlength=t) + 1)
-    linkers = verbs | (closes < 0.4) & (after_close > 0.6) & syntax
-    return Roles(verbs, linkers, opens > 1, np.log(ratios, dtype=np.float32))
+    often_last = beside[:, 1] > 0.4 * (seen[:, 0] + _PSEUDOCOUNT)
+    return Roles(
+        verbs,
+        linker=verbs | (closes < 0.4) & (after_close > 0.6),
+        opener=opens > 1,
+        closer=closes > 0.73,
+        leaner=(opens < 0.06) & (closes > 2 * opens) & ~verbs & (not head_final),
+        trailer=often_last & (opens > 0.13) & (opens < 0.63) & (not head_final),
+        edges=np.log(ratios, dtype=np.float32),
+    )
 
 
 def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import Phrase, Sentence, Step
+from spectral_jax import Phrase, Sentence, Step, batching
 from spectral_jax.corpus import sample, splits
-from spectral_jax.distillation import student, terminals
+from spectral_jax.distillation import ensemble, student, terminals
 from spectral_jax.models import distilled, preparation
 from spectral_jax.progress import Run
+from spectral_jax.text import priors
 
 pytestmark = pytest.mark.xdist_group("distilled")
 
@@ -197,3 +198,18 @@ def test_it_is_accurate_on_real_text(corpora):
     report = sj.evaluate(dev, sj.parse(model, dev), "kim")
     assert report.score() > 69
     assert report.score() > report.score(system="right-branching") + 10
+
+
+def test_a_closing_parenthesis_moves_halfway_up_the_phrases_that_end_there():
+    lines = ["a b c d e ( f ) .", "a b c d e ( f ) g .", 'a b c d e " f g "']
+    texts = dataclasses.replace(preparation.UNTAGGED, classes={" ": ""}).texts(
+        sj.Sentence(tuple(line.split())) for line in lines
+    )
+    cues = priors.cues(texts, batching.Batch(np.arange(3), 7, 3))
+    right = np.add.outer(np.arange(7), np.arange(1, 8)) == texts.lengths[:, None, None]
+    lifted = np.asarray(ensemble.lift_aside(jax.numpy.float32(right), cues))
+    assert cues.aside.tolist() == [5, 0, 0] and (lifted[1:] == right[1:]).all()
+    including = [lifted[0, i, 5 - i] for i in range(5)]
+    without = [lifted[0, i, 4 - i] for i in range(4)]
+    assert including == pytest.approx([0.9, 0.7, 0.5, 0.3, 0.1])
+    assert without == pytest.approx([0.1, 0.3, 0.5, 0.7])

@@ -61,7 +61,7 @@ def text(sentence):
         sorted(marks),
         max(clauses, default=verb),
         sorted(hyphens - marks - {0, len(words)}),
-        [(start, end) for start, end in enclosed if end - start > 1],
+        [(start, end) for start, end in enclosed if end > start],
         [i for i, word in enumerate(words) if i and word == "'s"],
     )
 

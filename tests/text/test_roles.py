@@ -70,6 +70,36 @@ def test_a_view_that_shows_no_verbs_borrows_them():
     assert borrowed[:-1].tolist() == [tag[-1].isdigit() for tag in tags[1]]
 
 
+def test_views_outvote_one_that_takes_other_words_for_verbs_unless_it_is_the_texts():
+    texts = prepare(language(["SVO"]))[2]
+    merged = texts.tags.rewrite(lambda tag: "past" if tag == "adjective" else tag)
+    views = [dataclasses.replace(texts, tags=merged), texts, texts]
+    views.append(dataclasses.replace(texts, tags=texts.words))
+    tags = [batching.vocabulary(view.tags) for view in views]
+
+    def verbs(**options):
+        found = roles.find(views, tags, False, **options)[-1].verb
+        return set(itertools.compress(tags[-1], found))
+
+    assert verbs() == {f"{kind}{i}" for kind in ("past", "present") for i in range(9)}
+    assert verbs(tagged=True) == verbs() | {"old"}
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "some", "none"),
+    [
+        ("sinica-zh", "leaner", {"DE", "Di"}, {"Nab", "P21", "Caa"}),
+        ("pcc-de", "trailer", {"VVINF", "VVPP"}, {"NN", "ADJA", "VVFIN"}),
+    ],
+)
+def test_particles_lean_and_participles_trail(corpora, name, role, some, none):
+    texts = prepare(sj.read(corpora / name / "train.ptb"))[2]
+    tags = batching.vocabulary(texts.tags)
+    (found,) = roles.find([texts], [tags], False)
+    own = set(itertools.compress(tags, getattr(found, role)))
+    assert some <= own and not own & none and none <= set(tags)
+
+
 def test_shuffled_words_have_no_verbs():
     def shuffled(sentence):
         pairs = list(zip(sentence.words, sentence.tags))[:-1]
@@ -82,13 +112,16 @@ def test_shuffled_words_have_no_verbs():
 
 def test_the_spans_that_cut_clauses_and_chunks_are_those_of_their_definitions():
     random, n = np.random.default_rng(0), 7
-    verb, linker, opener = random.random((3, 40, n)) < 0.25
+    verb, linker, opener, leaner = random.random((4, 40, n)) < 0.25
+    closer, trailer = random.random((2, 40, n)) < 0.6
     marks, never = random.random((40, n + 1)) < 0.15, np.zeros((40, n + 1), bool)
     marks[:, [0, n]] = True
     lengths, within = np.full(40, n), np.zeros((40, n + 1, 2), int)
-    cues = priors.Cues(lengths, marks, 0 * lengths, never, within, never)
-    words = roles.Roles(verb, linker, opener, np.zeros((40, n, 2)))
+    cues = priors.Cues(lengths, marks, 0 * lengths, never, within, never, 0 * lengths)
+    words = roles.Roles(verb, linker, opener, closer, leaner, trailer, None)
     clause, chunk = priors.cuts_clause(cues, words), priors.cuts_chunk(cues, words)
+    leaning = priors.starts_at_leaner(cues, words)
+    split = priors.splits_trailer(cues, words)
     for row, (i, j) in itertools.product(
         range(40), itertools.combinations(range(8), 2)
     ):
@@ -96,6 +129,10 @@ def test_the_spans_that_cut_clauses_and_chunks_are_those_of_their_definitions():
         assert clause[row, i, j - i - 1] == (
             any(verb[row, i + 1 : j]) and not ends_clause
         )
+        assert leaning[row, i, j - i - 1] == (leaner[row, i] and j > i + 1)
+        trails = j > i + 1 and trailer[row, j - 1] and closer[row, j - 2]
+        whole = marks[row, i] or verb[row, i]
+        assert split[row, i, j - i - 1] == (trails and marks[row, j] and not whole)
         for found, gap in zip(chunk, (i, j)):
             edge = (
                 marks[row, gap]

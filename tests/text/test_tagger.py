@@ -94,6 +94,8 @@ def test_the_command_writes_the_classes_that_a_model_holds(cli, tmp_path):
     model = sj.Model(sj.spectral.Config(), {}, (), induced(TRAIN[:200]))
     sj.save(model, tmp_path / "model")
     assert cli("tag", text, f"--model={tmp_path}/model").out == out
+    cli("tag", text, f"--model={tmp_path}/model", f"--out={tmp_path}/b.conllu")
+    assert [s.tags for s in sj.read(tmp_path / "b.conllu")] == [s.tags for s in tagged]
     with pytest.raises(sj.InputError, match="has no word classes"):
         sj.tag(TRAIN, sj.Model(sj.ccl.Config(), {}, ()))
     with pytest.raises(sj.InputError, match="nothing but punctuation"):

@@ -105,7 +105,7 @@ def test_a_decorated_participle_is_no_finite_verb(read):
         ("the owls > nest held < a mouse > today", ["a mouse"]),
         ("< the owls > nest > is empty", ["the owls nest"]),
         ("don > t say < a word > now", ["a word"]),
-        ("from 5 > - end to 3 > ( here ) and 5 > - end", []),
+        ("from 5 > - end to 3 > ( here ) and 5 > - end", ["here"]),
         ("a ( stray < quote here ) too", ["stray quote here"]),
         ('" she said < no more > twice "', ["no more", "she said no more twice"]),
     ],

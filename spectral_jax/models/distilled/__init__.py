@@ -101,7 +101,7 @@ class Params(NamedTuple):
     head_final: Bool[ArrayLike, ""]
     weights: Float[ArrayLike, " teachers"]
     clitic_penalty: Float[ArrayLike, ""] = np.float32(0)
-    views: Views = Views(np.zeros(0), Roles(*np.zeros((4, 0))))
+    views: Views = Views(np.zeros(0), Roles.of_edges(np.zeros((0, 2))))
 
 
 def views_of(params: Params) -> Views:
@@ -109,8 +109,7 @@ def views_of(params: Params) -> Views:
     if np.size(params.views.tags):
         return params.views
     tags = np.asarray(params.terminals.tags)[None]
-    none = np.zeros(tags.shape, bool)
-    return Views(tags, Roles(none, none, none, np.asarray(params.edges)[tags]))
+    return Views(tags, Roles.of_edges(np.asarray(params.edges)[tags]))
 
 
 def first_view(params: Params) -> Grammar:

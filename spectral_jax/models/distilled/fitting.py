@@ -64,7 +64,9 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         weights = votes[0].weights
     lessons, found, vocabularies = [], [], dict(spellings[0])
     tags = [each["tags"] for each in spellings]
-    for i, known in enumerate(_roles(config, views, tags, head_final, weights)):
+    tagged = prepared.tags != "induced"
+    every = roles.find(views, tags, head_final, config.syntax, tagged)
+    for i, known in enumerate(_for_prior(config, every, head_final, weights)):
         texts, spelled, table = views[i], spellings[i], terminals.padded(tables[i], v)
         known, strength = known.take(table.tags), np.float32(config.prior)
         own = prior.Prior(known, np.bool_(head_final), _CLITIC_PENALTY, strength)
@@ -111,17 +113,13 @@ def _views(
     return [view.mirrored() if head_final else view for view in every], head_final
 
 
-def _roles(
-    config: Config,
-    views: Sequence[Texts],
-    tags: Sequence[Sequence[str]],
-    head_final: bool,
-    weights: np.ndarray,
+def _for_prior(
+    config: Config, every: list[roles.Roles], head_final: bool, weights: np.ndarray
 ) -> Iterator[roles.Roles]:
     """The roles that the students' prior uses, which stays and so needs more trust."""
     share = dict(zip(config.teachers, weights)).get("edges", 0)
     trusted = share > _TRUSTED * weights.max(initial=0) and not head_final
-    for i, found in enumerate(roles.find(views, tags, head_final, config.syntax)):
+    for i, found in enumerate(every):
         # Chunks help some languages and harm others, so one view in three has none.
         linkers = np.logical_and(found.linker, np.any(found.verb) and i % 3 > 0)
         yield found._replace(linker=linkers, edges=np.multiply(found.edges, trusted))

@@ -101,10 +101,14 @@ def _decode(
     if preparation.of(model).tags != "induced":
         shares[:: len(rows)] = max(1, (len(rows) - 1) * _OWN_TAGS / (1 - _OWN_TAGS))
 
+    marks = model.config.prior and bool(np.size(params.views.tags))
+
     def function(batch: Batch) -> tuple:
         cues = priors.cues(texts, batch)
         words = np.stack(list(map(batch.pad, rows)))
-        return ensemble.decode(*weights, words, cues, shares, labels=labels)
+        return ensemble.decode(
+            *weights, words, cues, shares, labels=labels, marks=marks
+        )
 
     return inference.results(function, batches, batches, run)
 

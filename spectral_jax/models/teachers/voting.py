@@ -105,7 +105,8 @@ def vote(
             shared[name] = teacher(name, inputs, quiet)
 
     vocabularies = [batching.vocabulary(view.tags) for view in views]
-    known = roles.find(views, vocabularies, mirrored, syntax)
+    tagged = preparation.tags != "induced"
+    known = roles.find(views, vocabularies, mirrored, syntax, tagged)
 
     def opinions(i: int) -> list[Charts]:
         own = inputs.chosen, views[i].encode(vocabularies[i]).take(chosen), known[i]
