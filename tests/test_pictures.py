@@ -68,7 +68,7 @@ def test_inspect_shows_induced_classes_by_their_words(cli, tmp_path):
 @pytest.mark.parametrize("span", [(1, 1), (2, 3), (-1, 2)])
 def test_a_phrase_outside_the_words_is_refused(span):
     with pytest.raises(sj.InputError, match="empty, or lies past"):
-        sj.draw(sj.Sentence(("a", "b"), tree=(sj.Phrase("X", *span),)))
+        str(sj.draw(sj.Sentence(("a", "b"), tree=(sj.Phrase("X", *span),))))
 
 
 def test_a_sentence_too_long_to_picture_is_refused():

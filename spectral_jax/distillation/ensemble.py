@@ -18,8 +18,8 @@ ALL_STUDENTS_LIMIT = 40
 
 _NARROW_BONUS = 0.4
 """A span's marginal is divided by its width to this power: wide ones are overrated."""
-_SEGMENT_BONUS = 0.4
-_UNOPENED_PENALTY = 0.1
+_SEGMENT_BONUS = 0.5
+"""For a span from one mark to the next, unless brackets may be among the marks."""
 
 
 @functools.partial(parallel.jit, static_argnames=("labels", "marks"))
@@ -53,8 +53,8 @@ def decode(
     mean = lift_aside(mean, cues) if marks else mean
     gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
     if marks:
-        gains += _SEGMENT_BONUS * priors.is_segment(cues)
-        gains -= _UNOPENED_PENALTY * priors.unopened(cues)
+        plain = (cues.within[..., 0].max(1) == 0) & (cues.aside == 0)
+        gains += _SEGMENT_BONUS * (priors.is_segment(cues) & plain[:, None, None])
     tree = spans.best(gains, jnp.asarray(cues.lengths))
     return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
 

@@ -15,7 +15,7 @@ from spectral_jax.distillation import student
 from spectral_jax.distillation.terminals import Terminals
 from spectral_jax.progress import Run
 
-BETAS = (3.0, 3.0, 1.0)
+BETAS = (3.0, 1.0)
 """The teachers' strength in the first epochs; after those it is 0."""
 
 EPOCH_SENTENCES = 5000

@@ -67,9 +67,9 @@ def find(
 ) -> list[Roles]:
     """For the same texts under some sets of tags, the roles of each tag and of others.
 
-    Head-final text has no verbs, leaners or trailers, and without `syntax` there are
-    only `edges`. The views err differently, so they vote on which words are verbs,
-    unless the first is `tagged` with the text's own tags and shows some.
+    The views err differently, so they vote on which words are verbs, unless the first
+    is `tagged` with the text's own tags and shows some. Head-final text has no verbs
+    or leaners, and trailers need verbs. Without `syntax` there are only `edges`.
     """
     coded = [
         (v, v.encode(tags).values, len(tags) + 1)
@@ -111,7 +111,7 @@ def _roles(
         opener=opens > 1,
         closer=closes > 0.73,
         leaner=(opens < 0.06) & (closes > 2 * opens) & ~verbs & (not head_final),
-        trailer=often_last & (opens > 0.13) & (opens < 0.63) & (not head_final),
+        trailer=often_last & (opens > 0.13) & (opens < 0.63) & verbs.any(),
         edges=np.log(ratios, dtype=np.float32),
     )
 
