@@ -130,8 +130,8 @@ class Bench:
             shutil.copy(harness.path(_NAME.value, split), folder / f"usual.{split}.ptb")
         # A child's peak memory counts from its parent's, so this process reads little.
         dev = list(itertools.islice(sj.stream(folder / "usual.dev.ptb"), 2000))
-        one = min(dev, key=lambda each: abs(len(each.words) - 18))
-        for split in "train", "dev":
+        for split, n in ("train", 10), ("dev", 18):  # The EM models learn up to 10.
+            one = min(dev, key=lambda each: abs(len(each.words) - n))
             sj.write([one], folder / f"one.{split}.ptb")
         short = (
             sj.Sentence(tuple("ab"[len(word) > 3] for word in each.words[:n]))
