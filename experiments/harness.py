@@ -62,7 +62,8 @@ def command(
 
 def process(line: Sequence[object], cache: pathlib.Path | None = None) -> Cost:
     """Runs a program to its end, as a user would."""
-    own_cache = {"JAX_COMPILATION_CACHE_DIR": str(cache)} if cache else {}
+    names = ("JAX_COMPILATION_CACHE_DIR", "SPECTRAL_JAX_PROGRAMS") if cache else ()
+    own_cache = dict.fromkeys(names, str(cache))
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         start = time.perf_counter()
         child = subprocess.Popen(
