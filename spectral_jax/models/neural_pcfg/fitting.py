@@ -32,7 +32,7 @@ _LARGE = 2_000_000
 _MOST_HELD_OUT = 2000
 _ROUNDED_TO = 128
 """Words that never occur pad the vocabulary, so that similar texts compile once."""
-_LONGEST_STEP = 3
+_LARGEST_NORM = 3
 _SHOWN = 5
 _DESCRIBED = 500
 
@@ -208,10 +208,9 @@ def epoch(config: Config, lengths: np.ndarray, number: int) -> list[Batch]:
 
 
 def _buckets(config: Config) -> Sequence[int]:
-    large = memory.weights(config.architecture, config.vocabulary + 1) > _LARGE
-    return (
-        (*range(6, 40, 4), *batching.BUCKETS[3:]) if large else batching.BUCKETS[1::2]
-    )
+    if memory.weights(config.architecture, config.vocabulary + 1) > _LARGE:
+        return *range(6, 40, 4), *batching.BUCKETS[3:]
+    return batching.BUCKETS[1::2]
 
 
 @functools.cache
@@ -224,7 +223,7 @@ def _clipped(gradient: Weights, _: Weights | None) -> Weights:
     """`optax.clip_by_global_norm`, by dot products, which a CPU sums far sooner."""
     flat = jax.lax.optimization_barrier(list(map(jnp.ravel, jax.tree.leaves(gradient))))
     norm = jnp.sqrt(sum(each @ each for each in flat))
-    return optax.tree_utils.tree_scale(jnp.minimum(1, _LONGEST_STEP / norm), gradient)
+    return optax.tree_utils.tree_scale(jnp.minimum(1, _LARGEST_NORM / norm), gradient)
 
 
 @functools.partial(parallel.jit, static_argnames="form")
