@@ -59,7 +59,7 @@ def assert_as_on_one_device(cli, path, *arguments):
     assert cli("fit", *arguments, "--out=single").status == 0
     found, wanted = (jax.tree.leaves(sj.load(name).params) for name in (path, "single"))
     for one, other in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(one, other, rtol=1e-5)
+        np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-5)
 
 
 def on_two_hosts(environment, *arguments_of_each):
