@@ -75,15 +75,27 @@ def find(
         (v, v.encode(tags).values, len(tags) + 1)
         for v, tags in zip(views, vocabularies)
     ]
-    found = [finite_verbs(*each) for each in coded if syntax and not head_final]
-    votes = [own.tags[x[1]] for own, x in zip(found, coded) if own.tags.any()]
     agreed = np.zeros(len(coded[0][1]), bool)
-    if tagged and found and found[0].tags.any():
-        agreed = votes[0]
-    elif any(own.medial for own in found) or len(votes) > len(views) / 2:
-        agreed = np.mean(votes, 0) > _AGREED
+    if syntax and not head_final:
+        agreed = _agreed_verbs(coded, tagged)
     every = [_roles(*each, agreed, head_final) for each in coded]
     return every if syntax else [Roles.of_edges(each.edges) for each in every]
+
+
+def _agreed_verbs(
+    coded: Sequence[tuple[Texts, np.ndarray, int]], tagged: bool
+) -> Bool[np.ndarray, " words"]:
+    votes, medial = [], False
+    for i, (texts, tags, t) in enumerate(coded):
+        found = finite_verbs(texts, tags, t)
+        if found.tags.any():
+            if tagged and i == 0:
+                return found.tags[tags]
+            votes.append(found.tags[tags])
+        medial |= found.medial
+    if medial or len(votes) > len(coded) / 2:
+        return np.mean(votes, 0) > _AGREED
+    return np.zeros(len(tags), bool)
 
 
 def _roles(
