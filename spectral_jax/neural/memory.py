@@ -18,7 +18,8 @@ def weights(architecture: Architecture, vocabulary: int) -> int:
 
 def to_train(architecture: Architecture, vocabulary: int, b: int, n: int) -> float:
     """Gigabytes for Adam's steps on `b` sentences of `n` words, and a checkpoint."""
-    stored, grammars, charts = _floats(architecture, vocabulary, b, n)
+    stored = weights(architecture, vocabulary)
+    grammars, charts = _floats(architecture, vocabulary, b, n)
     if architecture.rules == "dense":
         charts += b * n**2 * architecture.states**2
     return (12 * stored + 4 * grammars + 2 * charts) * _GIGABYTES_PER_FLOAT
@@ -26,12 +27,13 @@ def to_train(architecture: Architecture, vocabulary: int, b: int, n: int) -> flo
 
 def to_parse(architecture: Architecture, vocabulary: int, b: int, n: int) -> float:
     """Gigabytes for the posterior of `b` sentences of `n` words."""
-    stored, grammars, charts = _floats(architecture, vocabulary, b, n)
+    stored = weights(architecture, vocabulary)
+    grammars, charts = _floats(architecture, vocabulary, b, n)
     return (2 * stored + 2 * grammars + charts) * _GIGABYTES_PER_FLOAT
 
 
-def _floats(form: Architecture, v: int, b: int, n: int) -> tuple[int, int, int]:
-    """Those of the weights, of a batch's grammars, and of its charts."""
+def _floats(form: Architecture, v: int, b: int, n: int) -> tuple[int, int]:
+    """Those of a batch's grammars, and of its charts."""
     k, t = form.categories, form.preterminals
     m, is_dense = form.states + t, form.rules == "dense"
     grammar = t * v + k * m * (m if is_dense else 2) + 4 * m * form.dimension
@@ -39,7 +41,6 @@ def _floats(form: Architecture, v: int, b: int, n: int) -> tuple[int, int, int]:
         t + (k * (m + 2 * k) if is_dense else 4 * k) + 16 * form.encoder * form.compound
     )
     return (
-        weights(form, v),
         grammar * (b if form.compound else 1),
         b * (n * word + n**2 * (k + 2) * (6 if is_dense else 3)),
     )
