@@ -14,9 +14,9 @@ from typing import NamedTuple
 from absl import app, flags, logging
 
 import spectral_jax as sj
-from spectral_jax import markup
 from spectral_jax.cli import console
 from spectral_jax.corpus import splits
+from spectral_jax.evaluation import markup
 from spectral_jax.tables import Table
 
 CORPORA = flags.DEFINE_string(
@@ -62,8 +62,7 @@ def command(
 
 def process(line: Sequence[object], cache: pathlib.Path | None = None) -> Cost:
     """Runs a program to its end, as a user would."""
-    names = ("JAX_COMPILATION_CACHE_DIR", "SPECTRAL_JAX_PROGRAMS") if cache else ()
-    own_cache = dict.fromkeys(names, str(cache))
+    own_cache = {"JAX_COMPILATION_CACHE_DIR": str(cache)} if cache else {}
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         start = time.perf_counter()
         child = subprocess.Popen(

@@ -9,6 +9,7 @@ import spectral_jax as sj
 from experiments import harness, treebanks
 from experiments.treebanks import Treebank
 from spectral_jax import columns
+from spectral_jax.columns import ragged
 from spectral_jax.corpus import tagsets
 from spectral_jax.evaluation.report import PREDICTED, Report
 from spectral_jax.tables import Table
@@ -65,7 +66,7 @@ def limits() -> list[int]:
 def within(sentences: Sequence[sj.Sentence], limit: int) -> list[sj.Sentence]:
     """The sentences of 2 to `limit` words, punctuation aside."""
     every = columns.of(sentences)
-    words = columns.totals(tagsets.recognise(every).word_mask(every), every.offsets)
+    words = ragged.totals(tagsets.recognise(every).word_mask(every), every.offsets)
     return list(every.take((words >= 2) & (words <= limit)))
 
 

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from spectral_jax import batching, checksums, columns, models, settings
+from spectral_jax import batching, columns, models, settings
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import exchange, prose, tagsets
+from spectral_jax.corpus.limits import checked
+from spectral_jax.disk import checksums
 from spectral_jax.errors import InputError
-from spectral_jax.limits import checked
 from spectral_jax.models import Model, preparation
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
@@ -36,6 +37,7 @@ def fit(
     on_step: OnStep | None = None,
     checkpoint: str | os.PathLike | None = None,
     encoding: str = "utf-8",
+    format: str | None = None,
 ) -> Model:
     """Learns the model that `config` belongs to.
 
@@ -46,6 +48,7 @@ def fit(
       checkpoint: A file in which an iterative model keeps its state, and from which
         the same call resumes.
       encoding: That of any text files which `config` names.
+      format: That of any further training text which `config` names.
     """
     name = models.name_of(config)
     settings.check(config)
@@ -55,6 +58,7 @@ def fit(
         pathlib.Path(checkpoint) if checkpoint else None,
         functools.cache(lambda: identity(config, data)),
         encoding,
+        format,
     )
     prose.note_if_unsplit(data, run)
     return models.module(name).fit(config, data, run)
@@ -98,7 +102,7 @@ def parse_columns(
     voters = _with_decoding(model if isinstance(model, Iterable) else [model], decoding)
     given = _accepted(sentences, overlong)
     if known is not None:
-        from spectral_jax import constraints
+        from spectral_jax.models import constraints
 
         brackets = constraints.checked(known, given)
         parsed = parse_columns(voters, given, run, overlong)
@@ -277,7 +281,7 @@ def _vote(voters: Sequence[Model], portion: Columns, run: Run) -> Columns:
             )
     if len(parses) == 1:
         return parses[0]
-    from spectral_jax import consensus
+    from spectral_jax.models import consensus
 
     return consensus.of(parses, _tag_set(voters))
 

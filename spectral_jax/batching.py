@@ -1,15 +1,15 @@
 """Vocabularies and length buckets: ragged strings become a few fixed array shapes."""
 
-import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from spectral_jax import columns
-from spectral_jax.columns import Strings
+from spectral_jax.columns import Strings, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
 
 MAX_TOKENS = 600
@@ -46,66 +46,6 @@ def encode(vocabulary: Sequence[str], rows: Iterable[Iterable[str]]) -> list[lis
     return [list(map(index.get, row, unknown)) for row in rows]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Rows(Sequence[list]):
-    """Rows of any lengths, end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`.
-
-    >>> rows = Rows.of([[1, 2], [], [3]])
-    >>> list(rows.take([2, 0]).reversed())
-    [[3], [2, 1]]
-    """
-
-    values: np.ndarray
-    offsets: np.ndarray
-
-    @classmethod
-    def of(cls, rows: Iterable[Sequence], dtype: DTypeLike = np.int32) -> "Rows":
-        """Any rows as `Rows`, at no cost if they already are."""
-        if isinstance(rows, Rows):
-            return rows
-        every = list(rows)
-        values = np.fromiter(itertools.chain.from_iterable(every), dtype)
-        return cls(values, columns.offsets_of(list(map(len, every))))
-
-    @classmethod
-    def grouped(cls, values: np.ndarray, owners: np.ndarray, count: int) -> "Rows":
-        """`count` rows, given each value's row, in ascending order."""
-        return cls(values, columns.offsets_of(np.bincount(owners, minlength=count)))
-
-    @property
-    def lengths(self) -> np.ndarray:
-        """The number of values in each row."""
-        return np.diff(self.offsets)
-
-    @property
-    def owners(self) -> np.ndarray:
-        """Each value's row."""
-        return columns.owners(self.offsets)
-
-    def take(self, indices: ArrayLike) -> "Rows":
-        """The rows at some indices, or under a mask."""
-        offsets, at = columns.gather(self.offsets, np.asarray(indices))
-        return Rows(self.values[at], offsets)
-
-    def reversed(self) -> "Rows":
-        """Each row from right to left."""
-        last = np.repeat(self.offsets[1:] - 1, self.lengths)
-        return Rows(self.values[last - columns.positions(self.offsets)], self.offsets)
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, range):
-            return self.take(np.array(chosen, int))
-        return self.values[self.offsets[chosen] : self.offsets[chosen + 1]].tolist()
-
-    def __iter__(self) -> Iterator[list]:
-        bounds = self.offsets.tolist()
-        return map(self.values.tolist().__getitem__, map(slice, bounds, bounds[1:]))
-
-
 class Batch(NamedTuple):
     """The rows `indices` of a corpus, to be padded to `size` rows of `n` items."""
 
@@ -123,7 +63,7 @@ class Batch(NamedTuple):
         """A `(size, n + extra)` array of this batch's rows, filled up with zeros."""
         own = Rows.of(self._own(rows), dtype)
         padded = np.zeros((self.size, self.n + extra), dtype)
-        padded[own.owners, columns.positions(own.offsets)] = own.values
+        padded[own.owners, ragged.positions(own.offsets)] = own.values
         return padded
 
     def _own(self, items: Any) -> Any:
@@ -163,11 +103,13 @@ def fitting(cells: int, power: int, at_most: int = 256) -> Callable[[int], int]:
     return lambda n: min(at_most, 1 << max(0, (cells // n**power).bit_length() - 1))
 
 
-def rounded_up(size: int) -> int:
-    """A size up to an eighth larger, so that similar corpora share their programs.
+def rounded_up(size: int, unit: int = 256, digits: int = 4) -> int:
+    """`size` raised to a multiple of `unit` with few significant binary `digits`.
 
-    >>> rounded_up(3), rounded_up(13_045)
-    (256, 13312)
+    Arrays of similar corpora then have one shape, and share their compiled code.
+
+    >>> rounded_up(3), rounded_up(13_045), rounded_up(13_045, digits=2)
+    (256, 13312, 16384)
     """
-    step = max(256, 1 << max(0, size.bit_length() - 4))
+    step = max(unit, 1 << size.bit_length() >> digits)
     return size + -size % step

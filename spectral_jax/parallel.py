@@ -6,15 +6,12 @@ by side scale almost perfectly.
 
 import collections
 import concurrent.futures
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.extend.core
-
-from spectral_jax import programs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,22 +22,8 @@ _MOST_THREADS = 8
 with jax.core.eval_context():
     _UNTRACED = jax.extend.core.get_opaque_trace_state()
 
-
-def jit(function: Callable, **options: Any) -> Callable:
-    """`jax.jit`, whose programs a later process can read from disk; see `programs`."""
-    jitted = jax.jit(function, **options)
-
-    @functools.cache
-    def alone() -> Callable:
-        if programs.can_store(function, call):
-            return programs.stored(function, jitted, options)
-        return jitted
-
-    @functools.wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        return (jitted if _is_traced() else alone())(*arguments, **keywords)
-
-    return call
+jit = jax.jit
+"""The kernels that `imap` runs are compiled by JAX itself."""
 
 
 def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -35,12 +35,14 @@ class Run:
       checkpoint: Where an iterative fit keeps its state.
       identity: Gives a digest of the fit's settings and data, to mark its checkpoint.
       encoding: That of the text files which the settings name.
+      format: The format given for the training files, which further text shares.
     """
 
     on_step: OnStep | None = None
     checkpoint: pathlib.Path | None = None
     identity: Callable[[], str] = lambda: "unnamed"
     encoding: str = "utf-8"
+    format: str | None = None
 
     def step(
         self, task: str, done: int, total: int | None, objective: float | None = None

@@ -78,6 +78,24 @@ def check(config: Any) -> None:
         object.__setattr__(config, field.name, value)
 
 
+def changed(config: Any) -> dict[str, Any]:
+    """The settings that are off their defaults, by name."""
+    values = {
+        field: getattr(config, field.name) for field in dataclasses.fields(config)
+    }
+    return {field.name: v for field, v in values.items() if v != field.default}
+
+
+def refuse(config: Any, *names: str, because: str) -> None:
+    """Raises `InputError` if any of these settings, which cannot act, was changed.
+
+    Call it in `fit`, not in `__post_init__`: a stored model must always open.
+    """
+    for name in changed(config):
+        if name in names:
+            raise InputError(f"--{name} has no effect {because}; leave it out")
+
+
 def is_list(field: dataclasses.Field) -> bool:
     """Whether a setting takes several values."""
     return typing.get_origin(field.type) is tuple

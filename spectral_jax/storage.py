@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from spectral_jax import archives, models
+from spectral_jax import models
 from spectral_jax.corpus.tagsets import TagSet
+from spectral_jax.disk import archives
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model
 from spectral_jax.text.tagger import Tagger
@@ -33,7 +34,7 @@ def save(model: Model, path: str | os.PathLike) -> None:
     else:
         import jax
 
-        from spectral_jax.training import pytrees
+        from spectral_jax.disk import pytrees
 
         content["structure"] = pytrees.describe(jax.tree.structure(model.params))
         content["leaves"], arrays = pytrees.flatten(model.params)
@@ -102,7 +103,7 @@ def _model(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
             tag_set=tag_set, tagger=tagger and Tagger(**tagger), **preparation
         )
     if "structure" in content:
-        from spectral_jax.training import pytrees
+        from spectral_jax.disk import pytrees
 
         structure = pytrees.structure_of(content["structure"])
         params = structure.unflatten(pytrees.leaves_of(content["leaves"], arrays))

@@ -7,8 +7,6 @@ import pytest
 from spectral_jax.cli import main
 from spectral_jax.corpus import files
 
-# Commands in subprocesses then share compiled code with the tests in this one.
-os.environ["SPECTRAL_JAX_PROGRAMS"] = ""
 # Most of the tests' time is compilation, of programs that run once.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
-from spectral_jax import InputError, atomic
+from spectral_jax import InputError
+from spectral_jax.disk import atomic
 
 KILLED_WHILE_WRITING = """
 import os, signal, sys
-from spectral_jax import atomic
+from spectral_jax.disk import atomic
 with atomic.writing(sys.argv[1]) as file:
     file.write(b"half of the new")
     file.flush()

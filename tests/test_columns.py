@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from spectral_jax import columns
+from spectral_jax.columns import ragged
 from spectral_jax.corpus import sample
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
@@ -38,7 +39,7 @@ def test_taking_and_joining_keep_every_field():
 def test_a_parse_replaces_every_analysis():
     held = columns.of(MIXED)
     assert held.with_parse() == [each.with_parse() for each in MIXED]
-    chain = held.with_parse(heads=columns.positions(held.offsets) - 1)
+    chain = held.with_parse(heads=ragged.positions(held.offsets) - 1)
     assert chain[5] == MIXED[5].with_parse(heads=(-1, 0))
 
 

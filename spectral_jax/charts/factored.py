@@ -28,12 +28,23 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from spectral_jax.charts import schedules, span_loops
-from spectral_jax.charts.factored_grammar import Grammar
 from spectral_jax.charts.schedules import Schedule
 from spectral_jax.charts.semirings import LOG_ZERO
 from spectral_jax.charts.span_loops import Loops, cell, einsum
 
 _ROWS = 32
+
+
+class Grammar(NamedTuple):
+    """Probabilities, or expected counts.
+
+    `phrases[child, side, parent]` and `terminals[child, side, parent]` together sum to
+    1 over the child, though the chart takes any weights. Side 0 is the left.
+    """
+
+    root: Float[ArrayLike, " k"]
+    phrases: Float[ArrayLike, "k 2 k"]
+    terminals: Float[ArrayLike, "v 2 k"]
 
 
 class Posterior(NamedTuple):

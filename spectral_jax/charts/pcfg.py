@@ -19,7 +19,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax import parallel
 from spectral_jax.charts import forests, schedules, tensors
 from spectral_jax.charts.tensors import EMPTY
 
@@ -173,7 +172,7 @@ def group(rules: Rules, preterminal: Bool[np.ndarray, " s"]) -> Groups:
     )
 
 
-@parallel.jit
+@jax.jit
 def inside_outside(
     groups: Groups,
     root: Float[Array, " s"],

@@ -25,7 +25,6 @@ def enable() -> None:
     folder = os.environ.get("JAX_COMPILATION_CACHE_DIR")
     if not folder or "://" in folder:
         return
-    os.environ.setdefault("SPECTRAL_JAX_PROGRAMS", folder)
     show = warnings.showwarning
 
     def heal(message: Any, *details: Any, **more: Any) -> None:

@@ -9,9 +9,10 @@ import dataclasses
 import pathlib
 from collections.abc import Sequence
 
-from spectral_jax import api, atomic, limits, models, settings, storage
+from spectral_jax import api, models, settings, storage
 from spectral_jax.cli import console, flags, inputs
-from spectral_jax.corpus import downloads, files, sample, splits
+from spectral_jax.corpus import downloads, files, limits, sample, splits
+from spectral_jax.disk import atomic
 from spectral_jax.evaluation import protocols
 from spectral_jax.models import Model
 from spectral_jax.plots import picture, terminal

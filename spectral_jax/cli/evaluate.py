@@ -11,13 +11,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from spectral_jax import atomic, markup, settings
+from spectral_jax import settings
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import files
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
+from spectral_jax.evaluation import markup, protocols, report
 from spectral_jax.evaluation import options as scoring
-from spectral_jax.evaluation import protocols, report
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table

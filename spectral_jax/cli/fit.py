@@ -54,6 +54,7 @@ def run(arguments: Sequence[str]) -> None:
                 on_step=on_step,
                 checkpoint=state,
                 encoding=reading.encoding,
+                format=reading.format,
             )
     if writes:
         storage.save(model, options.out)

@@ -74,7 +74,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _interrupt(*_: object) -> None:
     """Ends the process at once: an exception can crash JAX, in an import for one."""
-    if abandon := getattr(sys.modules.get("spectral_jax.atomic"), "abandon", None):
+    if abandon := getattr(sys.modules.get("spectral_jax.disk.atomic"), "abandon", None):
         abandon()
     if os.isatty(2):
         os.write(2, b"\x1b[?25h\n")  # A progress bar hides the cursor.

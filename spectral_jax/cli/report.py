@@ -12,8 +12,10 @@ import pathlib
 import sys
 from collections.abc import Sequence
 
-from spectral_jax import atomic, markup, settings
+from spectral_jax import settings
 from spectral_jax.cli import console, flags
+from spectral_jax.disk import atomic
+from spectral_jax.evaluation import markup
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 from spectral_jax.sweep import comparisons, summary

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.errors import InputError
 
 NEWLINE, TAB = b"\n\t"
@@ -105,7 +105,7 @@ class Block:
             alone |= column
         own = np.flatnonzero(alone)
         sizes = lengths[own] + 1
-        bounds = columns.offsets_of(sizes)
+        bounds = ragged.offsets_of(sizes)
         at = np.repeat(starts[own] - bounds[:-1], sizes) + np.arange(bounds[-1])
         at[bounds[1:] - 1] = -1
         text = np.frombuffer(padded, np.uint8)[at].tobytes().decode()

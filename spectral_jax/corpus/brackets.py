@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases
+from spectral_jax.columns import Columns, Phrases, ragged
 from spectral_jax.corpus import labels, lines
 from spectral_jax.corpus.lines import SPACE
 from spectral_jax.errors import InputError
@@ -30,12 +30,12 @@ def write(sentences: Sentence | Sequence[Sentence]) -> str:
     """
     given = columns.of([sentences] if isinstance(sentences, Sentence) else sentences)
     tree, lengths = given.phrases, given.lengths
-    owner, bare = columns.owners(tree.offsets), np.diff(tree.offsets) == 0
+    owner, bare = ragged.owners(tree.offsets), np.diff(tree.offsets) == 0
     at = tree.offsets[:-1][bare]
     owner = np.insert(owner, at, np.flatnonzero(bare))
     start, end = np.insert(tree.start, at, 0), np.insert(tree.end, at, lengths[bare])
     # A sentence without words gets one that is never shown, for its brackets to follow.
-    offsets = columns.offsets_of(np.maximum(lengths, 1))
+    offsets = ragged.offsets_of(np.maximum(lengths, 1))
     start, end, order = _nested(given, offsets, owner, start, end)
     opening = np.insert(_openings(tree), at, "(ROOT ")[order]
 

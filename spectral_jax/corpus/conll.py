@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import blocks
 from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import Sentence
@@ -35,7 +35,7 @@ def read(block: Block) -> tuple[Columns, int]:
         content[i] = text.data.startswith(NO_WORDS.encode(), starts[i])
     # A blank line ends a sentence, unless there have been only comments since the last.
     breaks = np.flatnonzero(np.append(~filled, block.last))
-    breaks = breaks[np.diff(columns.offsets_of(content)[breaks], prepend=0) > 0]
+    breaks = breaks[np.diff(ragged.offsets_of(content)[breaks], prepend=0) > 0]
     if not len(breaks):
         return columns.of([]), 0
     bounds = np.append(0, breaks)
@@ -69,14 +69,14 @@ def read(block: Block) -> tuple[Columns, int]:
         edges=column(DEPREL),
         conll=kept,
     )
-    n_upos = columns.totals(has_upos, offsets)
-    n_tags = columns.totals(has_upos | has_xpos, offsets)
+    n_upos = ragged.totals(has_upos, offsets)
+    n_tags = ragged.totals(has_upos | has_xpos, offsets)
     tags = Strings(np.where(has_xpos, xpos, upos), both.table).compact()
     universal = Strings(np.where(has_upos, upos, xpos), both.table).compact()
     sentences = (
         sentences.with_some("tags", tags, (n_tags > 0) | (sentences.lengths == 0))
         .with_some("universal", universal, n_upos > 0)
-        .with_some("heads", number - 1, columns.totals(missing, offsets) == 0)
+        .with_some("heads", number - 1, ragged.totals(missing, offsets) == 0)
     )
     if b"# wordless_" in text.data:
         sentences = _with_wordless(sentences)
@@ -127,7 +127,7 @@ def _fields(
     ids = block.strings(cuts[ID] + 1, cuts[ID + 1])
     is_word = ~ids.map(_NOT_A_WORD.fullmatch, bool)
     offsets = np.searchsorted(rows[is_word], bounds)
-    expected = columns.positions(offsets) + 1
+    expected = ragged.positions(offsets) + 1
     blocks.refuse(
         ids.map(_number, int)[is_word] != expected,
         rows[is_word],

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import blocks, conll, lines, tokens
 from spectral_jax.errors import InputError
 
@@ -51,7 +51,7 @@ def write(given: Columns, first: int = 1) -> str:
         if number and not i:
             header += f"# wordless_before = {number}\n"
         comments[i] = header + (f"# wordless_after = {after[i]}\n" if after[i] else "")
-    ids = _numerals(columns.positions(sentences.offsets) + 1).map("{}\t".format, object)
+    ids = _numerals(ragged.positions(sentences.offsets) + 1).map("{}\t".format, object)
     pieces = np.stack([ids, columns.objects(forms), *_fused(fields[1:])], axis=1)
     for i, before in others.items():
         for word, text in before.items():
@@ -130,7 +130,7 @@ def _updated(column: Callable[[int], Strings], sentences: Columns) -> list[Strin
     upos = column(conll.UPOS)
     xpos = tag("tags", column(conll.XPOS), upos)
     upos = tag("universal", upos, xpos)
-    foreign = columns.totals(~xpos.map(_UNIVERSAL.fullmatch, bool), sentences.offsets)
+    foreign = ragged.totals(~xpos.map(_UNIVERSAL.fullmatch, bool), sentences.offsets)
     upos = _choose(
         upos.map("_".__eq__, bool) & np.repeat(foreign == 0, lengths), xpos, upos
     )
@@ -164,7 +164,7 @@ def _analysis(
     heads = np.where(has, sentences.heads, -1)
     wrong = (heads < -1) | (heads >= np.repeat(sentences.lengths, sentences.lengths))
     if wrong.any():
-        place = sentences.places[columns.owners(sentences.offsets)[wrong.argmax()]]
+        place = sentences.places[ragged.owners(sentences.offsets)[wrong.argmax()]]
         raise InputError(f"{place}: the head {heads[wrong][0]} is not one of the words")
     mark, untagged = upos.map("PUNCT".__eq__, bool), upos.map("_".__eq__, bool)
     mark[untagged] = sentences.words.take(untagged).map(tokens.is_punctuation, bool)

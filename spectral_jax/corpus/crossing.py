@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases, Strings
+from spectral_jax.columns import Columns, Phrases, Strings, ragged
 from spectral_jax.corpus import blocks, head_rules, tokens
 from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import WRAPPERS
@@ -78,7 +78,7 @@ def repeated(sentence: np.ndarray, names: Strings) -> np.ndarray:
 def resolve(block: Block, graph: Graph, words: Strings) -> Columns:
     """The sentences under `VROOT`; a phrase's edge label is its suffix: `NP-SB`."""
     n, leaves = len(graph.lines), np.flatnonzero(graph.is_word)
-    offsets = columns.offsets_of(np.bincount(graph.sentence[leaves], minlength=n))
+    offsets = ragged.offsets_of(np.bincount(graph.sentence[leaves], minlength=n))
     tags, edges = graph.label.take(leaves).compact(), graph.edge.take(leaves)
     # Punctuation is told by its STTS tag, or by having no function.
     floats = tags.map(lambda tag: tag.startswith("$"), bool)
@@ -96,7 +96,7 @@ def resolve(block: Block, graph: Graph, words: Strings) -> Columns:
     label = [columns.constant("VROOT", n), graph.label.take(node).compact()]
     suffix = graph.edge.take(node).rewrite(lambda e: "" if e == NO_EDGE else f"-{e}")
     tree = Phrases(
-        columns.offsets_of(np.bincount(sentence, minlength=n)),
+        ragged.offsets_of(np.bincount(sentence, minlength=n)),
         columns.join(label).take(order),
         (start - offsets[sentence])[order].astype(np.int32),
         (end - offsets[sentence])[order].astype(np.int32),
@@ -104,7 +104,7 @@ def resolve(block: Block, graph: Graph, words: Strings) -> Columns:
     )
     places = block.places(graph.lines)
     sentences = columns.make(offsets, words, places, edges=edges, tree=tree)
-    tagged = columns.totals(~tags.map(bool, bool), offsets) == 0
+    tagged = ragged.totals(~tags.map(bool, bool), offsets) == 0
     return sentences.with_some("tags", tags, tagged)
 
 

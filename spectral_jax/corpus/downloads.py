@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spectral_jax import atomic
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from spectral_jax import atomic, batching, columns, limits, sentence
+from spectral_jax import batching, columns, sentence
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import blocks as block_reader
 from spectral_jax.corpus import (
@@ -18,6 +18,7 @@ from spectral_jax.corpus import (
     conll,
     conllu,
     guards,
+    limits,
     lines,
     negra,
     plain,
@@ -26,6 +27,7 @@ from spectral_jax.corpus import (
     trees,
 )
 from spectral_jax.corpus.lines import File, Path
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import head_rules, tagsets, tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -81,7 +81,7 @@ def from_column(sentences: Columns, words: Words) -> tuple[np.ndarray, int]:
             f"{place}: not every word of this sentence has a head; "
             "fill in the HEAD column"
         )
-    root, owner = len(sentences.heads), columns.owners(sentences.offsets)
+    root, owner = len(sentences.heads), ragged.owners(sentences.offsets)
     above = sentences.heads + sentences.offsets[owner]
     above = np.append(np.where(sentences.heads < 0, root, above), root)
     ends = _fixed_points(above)
@@ -93,7 +93,7 @@ def from_column(sentences: Columns, words: Words) -> tuple[np.ndarray, int]:
             f"{sentence.words[word]!r}; every word must lead to head 0"
         )
     kept, nearest, number = words.indices, above.copy(), np.full(root + 1, -1)
-    nearest[kept], number[kept] = kept, columns.positions(words.offsets)
+    nearest[kept], number[kept] = kept, ragged.positions(words.offsets)
     heads = _fixed_points(nearest)[above[kept]]
     return number[heads], int((heads != above[kept]).sum())
 
@@ -104,7 +104,7 @@ def _by_rule(trees: Columns, words: Words, rules: str) -> np.ndarray:
     children, offsets, parents = _families(start, end, phrases)
     parent = np.repeat(parents, np.diff(offsets))
     for word in start[children[end[children] > end[parent]]]:
-        place = trees.places[columns.owners(words.offsets)[word]]
+        place = trees.places[ragged.owners(words.offsets)[word]]
         raise InputError(f"{place}: phrases cross; head rules need a tree")
     chosen = _head_children(label, edge, children, offsets, parents, rules)
     head_child = np.arange(len(start))

@@ -14,8 +14,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from spectral_jax import atomic, columns
+from spectral_jax import columns
 from spectral_jax.columns import Strings
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 
 Path = str | os.PathLike

@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import blocks, crossing
 from spectral_jax.corpus.blocks import Block, Fault
 
@@ -24,9 +23,9 @@ def read(block: Block) -> tuple[Columns, int]:
     names = text.strings(starts[first], ends[first])
     bounds, done = _sentences(names, filled, block.last)
     used = len(whole.data) if done == len(filled) else _start(whole, filled[done])
-    row_offsets = columns.offsets_of(bounds[:, 1] - bounds[:, 0] - 1)
-    sentence = columns.owners(row_offsets)
-    rows = bounds[sentence, 0] + 1 + columns.positions(row_offsets)
+    row_offsets = ragged.offsets_of(bounds[:, 1] - bounds[:, 0] - 1)
+    sentence = ragged.owners(row_offsets)
+    rows = bounds[sentence, 0] + 1 + ragged.positions(row_offsets)
     names, lines = names.take(rows), filled[rows]
     first, counts = first[rows], counts[rows]
     # Format 4 adds a lemma to the five columns; secondary edges come in pairs.
@@ -77,7 +76,7 @@ def _fields(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         (block.codes == blocks.TAB) | (block.codes == blocks.NEWLINE), dtype=np.int32
     )
     new = np.diff(tabs[starts], prepend=-1) > 0
-    before, spaced = columns.offsets_of(new), np.flatnonzero(~new)
+    before, spaced = ragged.offsets_of(new), np.flatnonzero(~new)
     line = np.searchsorted(offsets, spaced, "right") - 1
     by_tabs = np.diff(before[offsets]) >= 5
     by_tabs[line[before[spaced] - before[offsets[line]] > 2]] = False

@@ -5,7 +5,7 @@ import string
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus import blocks, lines
 from spectral_jax.corpus.blocks import Block
 from spectral_jax.errors import InputError
@@ -31,7 +31,7 @@ def read_tagged(block: Block) -> tuple[Columns, int]:
     parts = [token.rpartition(separator) for token in tokens.table]
     blocks.refuse(
         np.array([not (word and tag) for word, _, tag in parts], bool)[tokens.ids],
-        lambda i: columns.owners(text.offsets)[i],
+        lambda i: ragged.owners(text.offsets)[i],
         lambda i: f"{tokens.table[tokens.ids[i]]!r} is not word{separator}TAG",
     )
     words, tags = (
@@ -49,7 +49,7 @@ def write_tagged(sentences: Columns) -> str:
     """`word/TAG` tokens."""
     tags, offsets = sentences.tags, sentences.offsets
     if (unfit := tags.map(lambda tag: not tag or "/" in tag, bool)).any():
-        place = sentences.places[columns.owners(offsets)[unfit.argmax()]]
+        place = sentences.places[ragged.owners(offsets)[unfit.argmax()]]
         if not (tag := tags.table[tags.ids[unfit.argmax()]]):
             raise InputError(f"{place}: no tags to write; use the text format")
         raise InputError(
@@ -65,7 +65,7 @@ def _words(sentences: Columns) -> np.ndarray:
 
 
 def _lines(tokens: np.ndarray, offsets: np.ndarray) -> str:
-    return "\n".join([*map(" ".join, columns.split(tokens.tolist(), offsets)), ""])
+    return "\n".join([*map(" ".join, ragged.split(tokens.tolist(), offsets)), ""])
 
 
 def _separator(tokens: list[str]) -> str:

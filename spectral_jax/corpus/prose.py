@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus.blocks import Block
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -67,11 +67,11 @@ def read(block: Block) -> tuple[Columns, int]:
     rows = [_pieces(text[start:end]) for start, end in spans]
     pieces = columns.intern(itertools.chain.from_iterable(rows))
     parts = list(map(_tokens, pieces.table))
-    bounds, at = columns.gather(columns.offsets_of(list(map(len, parts))), pieces.ids)
+    bounds, at = ragged.gather(ragged.offsets_of(list(map(len, parts))), pieces.ids)
     starts = [0, *(start for start, _ in spans)]
     lines = np.cumsum(list(map(text.count, itertools.repeat("\n"), starts, starts[1:])))
     sentences = columns.make(
-        bounds[columns.offsets_of(list(map(len, rows)))],
+        bounds[ragged.offsets_of(list(map(len, rows)))],
         columns.intern(itertools.chain.from_iterable(parts)).take(at),
         block.places(lines),
     )
@@ -83,7 +83,7 @@ def note_if_unsplit(sentences: Sequence[Sentence], run: Run) -> None:
     first = columns.of(sentences[:_SENTENCES_CHECKED])
     untagged = first.take(~first.has["tags"])
     stuck = untagged.words.map(_STUCK.search, bool)
-    if 5 * np.count_nonzero(columns.totals(stuck, untagged.offsets)) > len(first):
+    if 5 * np.count_nonzero(ragged.totals(stuck, untagged.offsets)) > len(first):
         run.note("Punctuation is stuck to words here; --format=prose splits it off")
 
 

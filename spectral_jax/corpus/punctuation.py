@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import batching, columns
-from spectral_jax.columns import Phrases
+from spectral_jax import columns
+from spectral_jax.columns import Phrases, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.sentence import Phrase, Tree
 
 
@@ -26,8 +27,8 @@ class Words(NamedTuple):
     @classmethod
     def where(cls, mask: np.ndarray, tokens: np.ndarray) -> "Words":
         """The tokens under a mask, of sentences with the offsets `tokens`."""
-        positions = columns.positions(tokens)[mask].astype(np.int32)
-        return cls(columns.offsets_of(mask)[tokens], positions, tokens)
+        positions = ragged.positions(tokens)[mask].astype(np.int32)
+        return cls(ragged.offsets_of(mask)[tokens], positions, tokens)
 
     @classmethod
     def of_one(cls, positions: Sequence[int], n: int) -> "Words":
@@ -47,13 +48,13 @@ class Words(NamedTuple):
 
     def take(self, indices: np.ndarray) -> "Words":
         """The words of the sentences at `indices`."""
-        positions = batching.Rows(self.positions, self.offsets).take(indices)
+        positions = Rows(self.positions, self.offsets).take(indices)
         tokens = self.tokens[1:][indices] - self.tokens[:-1][indices]
-        return Words(positions.offsets, positions.values, columns.offsets_of(tokens))
+        return Words(positions.offsets, positions.values, ragged.offsets_of(tokens))
 
     def among(self, phrases: Phrases) -> Phrases:
         """Phrases over tokens as spans, perhaps empty, over the words alone."""
-        owner, before = columns.owners(phrases.offsets), self._before()
+        owner, before = ragged.owners(phrases.offsets), self._before()
         token, word = self.tokens[owner], self.offsets[owner]
         start, end = (before[token + at] - word for at in (phrases.start, phrases.end))
         return phrases._replace(start=start, end=end)
@@ -75,7 +76,7 @@ class Words(NamedTuple):
         Each mark goes as high as it can: the first and last go to the top phrase,
         which is the last given that has every word, or else `X`. `ROOT` wraps it.
         """
-        owner, tokens = columns.owners(phrases.offsets), np.diff(self.tokens)
+        owner, tokens = ragged.owners(phrases.offsets), np.diff(self.tokens)
         whole = phrases.end - phrases.start == self.lengths[owner]
         inner, filled = np.flatnonzero(~whole), np.flatnonzero(tokens)
         root, unnamed = len(owner), len(owner) + 1
@@ -94,7 +95,7 @@ class Words(NamedTuple):
         label = columns.join([phrases.label, columns.intern(["ROOT", "X"])])
         suffix = columns.join([phrases.suffix, columns.constant("", 2)])
         return Phrases(
-            columns.offsets_of(np.bincount(owner, minlength=len(tokens))),
+            ragged.offsets_of(np.bincount(owner, minlength=len(tokens))),
             label.take(source[order]),
             start[order],
             end[order],
@@ -106,9 +107,9 @@ class Words(NamedTuple):
 
         A mark joins the word before it, or the first word, or else the first mark.
         """
-        owner, positions = columns.owners(self.tokens), np.append(self.positions, 0)
+        owner, positions = ragged.owners(self.tokens), np.append(self.positions, 0)
         host = np.maximum(self._before()[:-1] - 1, self.offsets[owner])
-        wordless = -1 * (columns.positions(self.tokens) == 0)
+        wordless = -1 * (ragged.positions(self.tokens) == 0)
         restored = np.where(self.lengths[owner], positions[host], wordless)
         first = np.repeat(self.offsets[:-1], self.lengths)
         restored[self.indices] = np.where(heads < 0, -1, positions[first + heads])
@@ -118,7 +119,7 @@ class Words(NamedTuple):
         """For each token of all the sentences, and their end, the words before it."""
         mask = np.zeros(self.tokens[-1], bool)
         mask[self.indices] = True
-        return columns.offsets_of(mask)
+        return ragged.offsets_of(mask)
 
 
 def restore_tree(phrases: Iterable[Phrase], positions: Sequence[int], n: int) -> Tree:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import lines, tokens
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
@@ -155,7 +155,7 @@ class TagSet:
     def within(self, sentences: Iterable[Sentence], limit: int) -> Columns:
         """The sentences of at most `limit` words, punctuation aside."""
         every = columns.of(sentences)
-        return every.take(columns.totals(self.word_mask(every), every.offsets) <= limit)
+        return every.take(ragged.totals(self.word_mask(every), every.offsets) <= limit)
 
 
 TAG_MAP = setting(

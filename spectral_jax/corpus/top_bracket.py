@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import punctuation, tagsets, tokens
 from spectral_jax.errors import InputError
 
@@ -40,14 +39,14 @@ def oracle_splits(
         )
     start, end = words.offsets[:-1], words.offsets[1:]
     gold = words.among(sentences.phrases)
-    owner, width = columns.owners(gold.offsets), gold.end - gold.start
+    owner, width = ragged.owners(gold.offsets), gold.end - gold.start
     inner = (width > 1) & (width < words.lengths[owner])
     opened, closed = (
         np.bincount((start[owner] + gap)[inner], minlength=words.offsets[-1] + 1)
         for gap in (gold.start + 1, gold.end)
     )
     uncut = np.cumsum(opened - closed)[:-1] == 0
-    free = np.flatnonzero(uncut & (columns.positions(words.offsets) > 0))
+    free = np.flatnonzero(uncut & (ragged.positions(words.offsets) > 0))
     wanted = np.minimum(start + np.maximum(1, preferred), end - 1)
     left, right = _last(free, wanted + 1), _first(free, wanted)
     nearer = (left < start) | (right - wanted < wanted - left)

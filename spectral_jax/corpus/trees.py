@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases, Strings
+from spectral_jax.columns import Columns, Phrases, Strings, ragged
 from spectral_jax.corpus import blocks, brackets, labels, nesting
 from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import WRAPPERS
@@ -263,7 +263,7 @@ def _with_long_leaves(
 
 
 def _sentences(text: _Text, nodes: _Nodes, words: _Words) -> Columns:
-    offsets = columns.offsets_of(nodes.per_tree(words.node))
+    offsets = ragged.offsets_of(nodes.per_tree(words.node))
     tags = nodes.label.take(words.node).compact().rewrite(labels.unescape)
     untagged = ~words.tagged | tags.map(brackets.NO_TAG.__eq__, bool)
     roots = text.tokens.start[nodes.open[nodes.is_root]]
@@ -287,7 +287,7 @@ def _phrases(text: _Text, nodes: _Nodes, words: _Words, offsets: np.ndarray) -> 
     first = offsets.astype(np.int32)[nodes.tree[at]]
     names = nodes.label.take(at).where(is_phrase[at])
     return Phrases(
-        columns.offsets_of(nodes.per_tree(at)),
+        ragged.offsets_of(nodes.per_tree(at)),
         names.rewrite(lambda name: labels.parts(name)[0]),
         start[kept] - first,
         end[kept] - first,

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import columns
-from spectral_jax.shapes import Float, Int
+from spectral_jax.columns import ragged
 
 LEFT, RIGHT = 0, 1
 LEADERS = 10
@@ -89,12 +88,12 @@ class Arrays(NamedTuple):
       leaders: Where its leaders begin among `labels` and `masses`.
     """
 
-    points: Int[np.ndarray, " sides"]
-    counts: Int[np.ndarray, "points 2"]
-    scores: Float[np.ndarray, "points 3"]
-    leaders: Int[np.ndarray, " bounds"]
-    labels: Int[np.ndarray, " labels"]
-    masses: Float[np.ndarray, " labels"]
+    points: np.ndarray
+    counts: np.ndarray
+    scores: np.ndarray
+    leaders: np.ndarray
+    labels: np.ndarray
+    masses: np.ndarray
 
 
 Entry = tuple[list[Point], list[Point]]
@@ -143,10 +142,10 @@ def to_arrays(lexicon: Lexicon, words: int) -> Arrays:
     sides = [side for word in range(words) for side in lexicon[word]]
     points = [point for side in sides for point in side]
     return Arrays(
-        columns.offsets_of(list(map(len, sides))),
+        ragged.offsets_of(list(map(len, sides))),
         np.array([(p.visits, p.stops) for p in points], np.int64).reshape(-1, 2),
         np.array([(p.alpha, p.beta, p.gamma) for p in points]).reshape(-1, 3),
-        columns.offsets_of([len(p.leaders) for p in points]),
+        ragged.offsets_of([len(p.leaders) for p in points]),
         np.array([label for p in points for label in p.leaders], np.int32),
         np.array([p.mass[label] for p in points for label in p.leaders], float),
     )

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import ArrayLike, Float
 
-from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import generation
-from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 from spectral_jax.text.roles import Roles
 

@@ -7,9 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax import parallel
 from spectral_jax.charts import factored, spans
-from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation.prior import Prior, for_student
 from spectral_jax.text import priors
 
@@ -22,7 +21,7 @@ _SEGMENT_BONUS = 0.5
 """For a span from one mark to the next, unless brackets may be among the marks."""
 
 
-@functools.partial(parallel.jit, static_argnames=("labels", "marks"))
+@functools.partial(jax.jit, static_argnames=("labels", "marks"))
 def decode(
     grammars: Grammar,
     prior: Prior,
@@ -77,7 +76,7 @@ def lift_aside(
     return jnp.where(without | including, moved, marginals)
 
 
-@parallel.jit
+@jax.jit
 def log_probabilities(
     grammars: Grammar, terminals: Int[ArrayLike, "b n"], lengths: Int[ArrayLike, " b"]
 ) -> Float[Array, " b"]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from spectral_jax import batching
-from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.sentence import Phrase
-from spectral_jax.shapes import ArrayLike, Float
 
 Derivation = tuple[list[int], list[Phrase]]
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax import parallel
 from spectral_jax.text import priors
 from spectral_jax.text.roles import Roles
 
@@ -42,7 +42,7 @@ def boundary_scores(by_word: Float[ArrayLike, "b n 2"]) -> Float[Array, "b n n"]
     return opens[:, :, None] + closes[:, last]
 
 
-@parallel.jit
+@jax.jit
 def from_punctuation(
     cues: priors.Cues, clitic_penalty: Float[ArrayLike, ""] = CLITIC_PENALTY
 ) -> Float[Array, "b n n"]:
@@ -55,7 +55,7 @@ def from_punctuation(
     ).astype(jnp.float32)
 
 
-@parallel.jit
+@jax.jit
 def for_student(
     prior: Prior, terminals: Int[ArrayLike, "b n"], cues: priors.Cues
 ) -> Float[Array, "b n n"]:

@@ -13,9 +13,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax import batching, parallel
+from spectral_jax import batching
 from spectral_jax.charts import factored
-from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation.terminals import Terminals
 
 BATCHES_PER_UPDATE = 3
@@ -63,7 +63,7 @@ def e_step(
     return jnp.sum(found.log_partition, where=derived), found.counts
 
 
-@parallel.jit
+@jax.jit
 def m_step(counts: Grammar, terminals: Terminals) -> Grammar:
     """Normalises counts. Words are smoothed toward their tag, and all toward chance."""
     root, phrases, words = map(jnp.asarray, counts)
@@ -82,7 +82,7 @@ def m_step(counts: Grammar, terminals: Terminals) -> Grammar:
     return Grammar(root / root.sum(), phrases / total, words / total)
 
 
-@parallel.jit
+@jax.jit
 def epoch(
     counts: Grammar,
     terminals: Terminals,

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from spectral_jax import batching, columns, parallel
+from spectral_jax import batching, parallel
 from spectral_jax.charts import spans
+from spectral_jax.columns import ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.distillation import prior
 from spectral_jax.text import priors
 from spectral_jax.text.roles import Roles
@@ -19,14 +22,14 @@ _OUTVOTED = 0.4
 """A teacher is dropped below this share of the best one's agreement."""
 
 
-def rule(texts: Texts, tags: batching.Rows, roles: Roles) -> Charts:
+def rule(texts: Texts, tags: Rows, roles: Roles) -> Charts:
     """The most right-branching tree that respects punctuation, subjects and chunks."""
     return by_batch(
         texts, lambda b: _rule_tree(priors.cues(texts, b), _padded(roles, tags, b))
     )
 
 
-def edges(texts: Texts, tags: batching.Rows, roles: Roles) -> Charts:
+def edges(texts: Texts, tags: Rows, roles: Roles) -> Charts:
     """Marginals that favour first and last tags which are common beside marks."""
     return by_batch(
         texts, lambda b: _edge_marginals(priors.cues(texts, b), _padded(roles, tags, b))
@@ -58,18 +61,18 @@ def weights_by_agreement(teachers: Sequence[Charts]) -> Float[np.ndarray, " teac
     return kept / kept.sum()
 
 
-def vote(teachers: Sequence[Charts], weights: ArrayLike) -> batching.Rows:
+def vote(teachers: Sequence[Charts], weights: ArrayLike) -> Rows:
     """Each text's flattened chart: the weighted mean of those that do not abstain."""
     cells = [chart.size for chart in teachers[0]]
     shares = _voting(teachers) * np.asarray(weights, np.float32)[:, None]
     shares /= np.maximum(shares.sum(0), 1e-30)
     mean = sum(np.repeat(s, cells) * _flat(each) for s, each in zip(shares, teachers))
-    return batching.Rows(np.asarray(mean), columns.offsets_of(cells))
+    return Rows(np.asarray(mean), ragged.offsets_of(cells))
 
 
-def _padded(roles: Roles, tags: batching.Rows, batch: batching.Batch) -> Roles:
+def _padded(roles: Roles, tags: Rows, batch: batching.Batch) -> Roles:
     """Each word's role. Padding takes that of the unknown tag, which is no verb."""
-    return roles.take(batch.pad(batching.Rows(tags.values + 1, tags.offsets)) - 1)
+    return roles.take(batch.pad(Rows(tags.values + 1, tags.offsets)) - 1)
 
 
 def _flat(charts: Charts) -> np.ndarray:
@@ -80,7 +83,7 @@ def _voting(teachers: Sequence[Charts]) -> np.ndarray:
     return np.array([[chart.any() for chart in charts] for charts in teachers])
 
 
-@parallel.jit
+@jax.jit
 def _rule_tree(cues: priors.Cues, words: Roles) -> Array:
     unlikely = (
         priors.broken(cues)
@@ -98,7 +101,7 @@ def _rule_tree(cues: priors.Cues, words: Roles) -> Array:
     return spans.best(scores, cues.lengths)
 
 
-@parallel.jit
+@jax.jit
 def _edge_marginals(cues: priors.Cues, words: Roles) -> Array:
     scores = (
         prior.from_punctuation(cues)

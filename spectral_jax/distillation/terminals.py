@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import ArrayLike, Float, Int
 
 from spectral_jax import batching, columns
-from spectral_jax.shapes import ArrayLike, Float, Int
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.text.texts import Texts
 
 _MOST_TAGS = 255
@@ -72,14 +73,14 @@ def padded(terminals: Terminals, v: int) -> Terminals:
 
 def encode(
     vocabularies: Vocabularies, tags_of: Int[ArrayLike, " v"], texts: Texts
-) -> batching.Rows:
+) -> Rows:
     """Each word's terminal, given the tag of each terminal."""
     t, listed = len(vocabularies["tags"]) + 1, columns.intern(vocabularies["words"])
     own, distinct = t + np.arange(len(listed.ids)), listed.table.tolist()
     table = np.tile(np.arange(t, dtype=np.int32), (len(distinct) + 1, 1))
     table[listed.ids, np.asarray(tags_of)[own]] = own
     words, tags = texts.encode(distinct, "words"), texts.encode(vocabularies["tags"])
-    return batching.Rows(table[words.values, tags.values], texts.offsets)
+    return Rows(table[words.values, tags.values], texts.offsets)
 
 
 def names(vocabularies: Vocabularies, terminals: Terminals) -> list[str]:

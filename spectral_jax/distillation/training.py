@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike
 
-from spectral_jax import devices, parallel, training
-from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax import devices, training
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import student
 from spectral_jax.distillation.terminals import Terminals
 from spectral_jax.progress import Run
@@ -96,6 +96,6 @@ def _stream(seed: int, learner: int, batches: int, first: int, size: int) -> lis
     return np.concatenate(shuffles)[first % batches :][:size].tolist()
 
 
-@functools.partial(parallel.jit, static_argnames="states")
+@functools.partial(jax.jit, static_argnames="states")
 def _init(seed: ArrayLike, i: ArrayLike, terminals: Terminals, states: int) -> Grammar:
     return student.init(jax.random.fold_in(jax.random.key(seed), i), terminals, states)

@@ -23,7 +23,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax import parallel
 from spectral_jax.charts import layout
 from spectral_jax.em import decoding, yields
 from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, SMOOTHING
@@ -78,7 +77,7 @@ def e_step(params: Params, *batches: Batch) -> tuple[Float[Array, ""], Params]:
     return found
 
 
-@parallel.jit
+@jax.jit
 def m_step(counts: Params, smoothing: tuple = SMOOTHING) -> Params:
     """Smoothed relative frequencies, within each table and class."""
 
@@ -89,7 +88,7 @@ def m_step(counts: Params, smoothing: tuple = SMOOTHING) -> Params:
     return jax.tree.map(normalise, counts)
 
 
-@parallel.jit
+@jax.jit
 def log_prior(params: Params, smoothing: tuple = SMOOTHING) -> Float[Array, ""]:
     """What smoothing adds to the log-likelihood, to make the sum that EM raises."""
     return log_joint(
@@ -97,13 +96,13 @@ def log_prior(params: Params, smoothing: tuple = SMOOTHING) -> Float[Array, ""]:
     )
 
 
-@parallel.jit
+@jax.jit
 def log_joint(params: Params, counts: Params) -> Float[Array, ""]:
     """The log probability of emitting each yield and context that many times."""
     return jnp.stack([jnp.multiply(*pair).sum() for pair in zip(params, counts)]).sum()
 
 
-@parallel.jit
+@jax.jit
 def scores(
     params: Params, batch: Batch
 ) -> tuple[Float[Array, " b"], Float[Array, "b n n"]]:
@@ -125,13 +124,13 @@ def scores(
     return shared, ratios if batch.prior is None else ratios + batch.prior
 
 
-@parallel.jit
+@jax.jit
 def zeros(params: Params) -> Params:
     """Counts of nothing yet."""
     return jax.tree.map(jnp.zeros_like, params)
 
 
-@parallel.jit
+@jax.jit
 def accumulate(
     counts: Params, batch: Batch, marginals: Float[Array, "b n n"]
 ) -> Params:
@@ -147,7 +146,7 @@ def accumulate(
     )
 
 
-@parallel.jit
+@jax.jit
 def split_marginals(batch: Batch) -> Float[Array, "b n n"]:
     """Each span's chance when a sentence is cut at a uniform place, recursively."""
     n, lengths = jnp.shape(batch.tags)[1], jnp.asarray(batch.lengths)
@@ -159,15 +158,15 @@ def split_marginals(batch: Batch) -> Float[Array, "b n n"]:
     return jnp.where(layout.in_sentence(n, lengths), chance, 0)
 
 
-_accumulate_in_place = parallel.jit(accumulate, donate_argnames="counts")
+_accumulate_in_place = jax.jit(accumulate, donate_argnames="counts")
 
 
-@parallel.jit
+@jax.jit
 def _nothing(params: Params) -> tuple[Array, Params]:
     return jnp.zeros(()), zeros(params)
 
 
-@functools.partial(parallel.jit, donate_argnames="found")
+@functools.partial(jax.jit, donate_argnames="found")
 def _add(
     found: tuple, batch: Batch, shared: Array, totals: Array, marginals: Array
 ) -> tuple[Array, Params]:

@@ -8,21 +8,21 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
-from spectral_jax import parallel
 from spectral_jax.charts import dependencies, headed, spans
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.sentence import Span
 
-span_chart = parallel.jit(spans.expectations)
-_CUBIC = parallel.jit(dependencies.expectations), parallel.jit(dependencies.best_parts)
+span_chart = jax.jit(spans.expectations)
+_CUBIC = jax.jit(dependencies.expectations), jax.jit(dependencies.best_parts)
 _QUARTIC = tuple(
-    parallel.jit(each, static_argnames=("order", "head_choice"))
+    jax.jit(each, static_argnames=("order", "head_choice"))
     for each in (headed.expectations, headed.best_parts)
 )
-_best_heads, _best_spans = parallel.jit(dependencies.best), parallel.jit(spans.best)
-_heads_of = parallel.jit(dependencies.heads_of)
+_best_heads, _best_spans = jax.jit(dependencies.best), jax.jit(spans.best)
+_heads_of = jax.jit(dependencies.heads_of)
 
 
 def chart(order: str | None, hard: bool = False, head_choice: bool = False) -> Callable:

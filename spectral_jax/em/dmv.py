@@ -20,7 +20,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax import parallel
 from spectral_jax.charts.dependencies import LEFT, RIGHT, Counted, Scores
 from spectral_jax.em import decoding
 from spectral_jax.em.parameters import GO, STOP
@@ -84,7 +83,7 @@ def e_step(
     return found
 
 
-@functools.partial(parallel.jit, static_argnames="valence")
+@functools.partial(jax.jit, static_argnames="valence")
 def m_step(counts: Params, smoothing: ArrayLike = 0, valence: bool = True) -> Params:
     """Relative frequencies. Without `valence`, all words stop at the same odds."""
 
@@ -99,13 +98,13 @@ def m_step(counts: Params, smoothing: ArrayLike = 0, valence: bool = True) -> Pa
     return params._replace(valence=fixed)
 
 
-@parallel.jit
+@jax.jit
 def log_prior(params: Params, smoothing: ArrayLike) -> Float[Array, ""]:
     """What smoothing adds to the log-likelihood, to make the sum that EM raises."""
     return jnp.stack([_log(table).sum() for table in params]).sum() * smoothing
 
 
-@parallel.jit
+@jax.jit
 def scores(params: Params, batch: Batch) -> Scores:
     """The log weight of each part of each sentence's trees, the prior included."""
     root, attach, valence = map(_log, params)
@@ -124,7 +123,7 @@ def scores(params: Params, batch: Batch) -> Scores:
     )
 
 
-@parallel.jit
+@jax.jit
 def accumulate(counts: Params, batch: Batch, marginals: Scores) -> Params:
     """`counts` plus the marginals of parts, summed into the tables that scored them."""
     root, attach, valence = map(jnp.asarray, counts)
@@ -136,7 +135,7 @@ def accumulate(counts: Params, batch: Batch, marginals: Scores) -> Params:
     )
 
 
-@parallel.jit
+@jax.jit
 def _add(found: tuple, batch: Batch, totals: Array, marginals: Scores) -> tuple:
     return found[0] + totals.sum(), accumulate(found[1], batch, marginals)
 
@@ -155,7 +154,7 @@ def _arc_cells(tags: Array) -> tuple[Array, Array, Array]:
     return tags[:, :, None], side, tags[:, None, :]
 
 
-@parallel.jit
+@jax.jit
 def _harmonic(batch: Batch) -> Scores:
     place, lengths = jnp.arange(jnp.shape(batch.tags)[1]), jnp.asarray(batch.lengths)
     word = place < lengths[:, None]

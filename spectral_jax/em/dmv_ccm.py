@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from spectral_jax import parallel
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.em import ccm, decoding, dmv
 
@@ -76,7 +75,7 @@ def e_step(
     return found
 
 
-@parallel.jit
+@jax.jit
 def m_step(counts: Params, smoothing: Smoothing = _UNSMOOTHED_DMV) -> Params:
     """Each factor's own M-step."""
     return Params(
@@ -84,7 +83,7 @@ def m_step(counts: Params, smoothing: Smoothing = _UNSMOOTHED_DMV) -> Params:
     )
 
 
-@parallel.jit
+@jax.jit
 def log_prior(
     params: Params, smoothing: Smoothing = _UNSMOOTHED_DMV
 ) -> Float[Array, ""]:
@@ -93,7 +92,7 @@ def log_prior(
     return of_dmv + ccm.log_prior(params.ccm, smoothing.ccm)
 
 
-@parallel.jit
+@jax.jit
 def scores(params: Params, batch: Batch) -> tuple[Float[Array, " b"], Scores]:
     """The log weight that all of a sentence's trees share, and that of each part."""
     parts = dmv.scores(params.dmv, batch.dmv)
@@ -103,12 +102,12 @@ def scores(params: Params, batch: Batch) -> tuple[Float[Array, " b"], Scores]:
     )
 
 
-@parallel.jit
+@jax.jit
 def _nothing(params: Params) -> tuple[Array, Params]:
     return jnp.zeros(()), jax.tree.map(jnp.zeros_like, params)
 
 
-@functools.partial(parallel.jit, donate_argnames="found")
+@functools.partial(jax.jit, donate_argnames="found")
 def _add(
     found: tuple, batch: Batch, shared: Array, totals: Array, marginals: Scores
 ) -> tuple[Array, Params]:

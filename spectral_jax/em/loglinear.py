@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from spectral_jax import parallel
 from spectral_jax.em import ccm, parameters, yields
 from spectral_jax.em.parameters import Support, Weights
 
@@ -49,7 +48,7 @@ def init(support: Support, key: Array | None = None) -> Weights:
     return Weights._make(0.3 * jax.random.normal(*each) for each in zip(keys, shapes))
 
 
-@parallel.jit
+@jax.jit
 def tables(weights: Weights, support: Support) -> ccm.Params:
     """The parameters of the CCM that these weights define, for `ccm.e_step`."""
     of_yields, of_contexts = parameters.logits(weights, support)
@@ -68,7 +67,7 @@ def gradient(weights: Weights, support: Support, counts: ccm.Params) -> Weights:
     return jax.grad(lambda at: ccm.log_joint(tables(at, support), counts))(weights)
 
 
-@parallel.jit
+@jax.jit
 def penalised(
     weights: Weights,
     support: Support,

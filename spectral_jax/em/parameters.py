@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from spectral_jax.shapes import ArrayLike, Float, Int
+from jaxtyping import ArrayLike, Float, Int
 
 CONSTITUENT, DISTITUENT = 0, 1
 GO, STOP = 0, 1

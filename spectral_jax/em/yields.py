@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import ArrayLike, Int
 
 from spectral_jax import batching
-from spectral_jax.shapes import ArrayLike, Int
+from spectral_jax.columns.ragged import Rows
 
 UNSEEN, EMPTY = 0, 1
 
@@ -23,7 +24,7 @@ class Trie(NamedTuple):
 
 def collect(rows: Sequence[Sequence[int]], min_count: int = 1) -> Trie:
     """The yields that occur often enough, shortest first."""
-    own = batching.Rows.of(rows)
+    own = Rows.of(rows)
     tags, ends = own.values, np.repeat(own.offsets[1:], own.lengths)
     keys = [np.full(2, -1)]
     starts, nodes = np.arange(len(tags)), np.full(len(tags), EMPTY)
@@ -48,7 +49,7 @@ def number(
 ) -> list[np.ndarray]:
     """For each batch, the number of each span's yield as `[b, start, width - 1]`."""
     keys = _key(np.asarray(trie.prefix), np.asarray(trie.last))
-    arrays, rows = [], batching.Rows.of(rows)
+    arrays, rows = [], Rows.of(rows)
     for batch in batches:
         tags, lengths = batch.pad(rows), batch.take(rows.lengths)
         numbers = np.full((batch.size, batch.n, batch.n), UNSEEN, np.int32)

@@ -52,7 +52,7 @@ def two_step(
     return _embeddings(words, found)
 
 
-@functools.partial(parallel.jit, static_argnames=("columns", "dimension"))
+@functools.partial(jax.jit, static_argnames=("columns", "dimension"))
 def directions(
     counts: Counts,
     start: Float[Array | np.ndarray, "v block"],
@@ -66,7 +66,7 @@ def directions(
     )
 
 
-@functools.partial(parallel.jit, static_argnames="dimension")
+@functools.partial(jax.jit, static_argnames="dimension")
 def two_step_directions(
     counts: Counts,
     across: Counts,

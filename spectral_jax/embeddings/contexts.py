@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import batching, columns
-from spectral_jax.columns import Strings
+from spectral_jax.columns import Strings, ragged
 
 
 class Corpus(NamedTuple):
@@ -43,4 +43,4 @@ def of(rows: Rows) -> Corpus:
     if isinstance(rows, Corpus):
         return rows
     words = columns.intern(itertools.chain.from_iterable(rows))
-    return Corpus(words, columns.offsets_of(list(map(len, rows))))
+    return Corpus(words, ragged.offsets_of(list(map(len, rows))))

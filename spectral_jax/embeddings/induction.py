@@ -9,7 +9,6 @@ from spectral_jax.corpus import tokens
 from spectral_jax.embeddings import word_classes
 from spectral_jax.embeddings.contexts import Corpus
 from spectral_jax.progress import Run
-from spectral_jax.shapes import Int
 from spectral_jax.text import classes, spelling, tagger
 from spectral_jax.text.tagger import FIXED, Tagger, Tokens
 
@@ -57,10 +56,10 @@ def induce(text: Tokens, run: Run, count: int = 1, seed: int = 0) -> Tagger:
 
 def exchange(
     bigrams: scipy.sparse.csr_array,
-    values: Int[np.ndarray, "features v"],
-    start: Int[np.ndarray, " v"],
+    values: np.ndarray,
+    start: np.ndarray,
     random: np.random.Generator,
-) -> Int[np.ndarray, " v"]:
+) -> np.ndarray:
     """Each word's class, after rounds that move a random half to their best ones.
 
     A class is as good for a word as the likelihood of its spelling, plus the mutual

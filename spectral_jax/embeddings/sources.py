@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 
 from spectral_jax import columns
+from spectral_jax.columns import ragged
 from spectral_jax.corpus import files, tagsets, tokens
 from spectral_jax.embeddings import contexts
 from spectral_jax.embeddings.contexts import Corpus, Rows
@@ -99,7 +100,7 @@ def rows_of(sentences: Iterable[Sentence], tag_map: str | None = None) -> Corpus
     given = columns.of(sentences)
     is_word = tagsets.recognise(given, tag_map).word_mask(given)
     words = given.words.take(is_word).compact().rewrite(tokens.folded)
-    return Corpus(words, columns.offsets_of(is_word)[given.offsets])
+    return Corpus(words, ragged.offsets_of(is_word)[given.offsets])
 
 
 def with_extra(corpus: Corpus, extra_text: str | None, run: Run) -> Corpus:

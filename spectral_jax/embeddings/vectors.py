@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from spectral_jax.errors import InputError
-from spectral_jax.shapes import Float
 
 MAX_SIZE = 521
 """The numbers in a vector: enough for 512 Brown clusters. Time grows with its cube."""

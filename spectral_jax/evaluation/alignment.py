@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import brackets, tagsets, tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -43,7 +43,7 @@ def align(
         optional = ~tagsets.recognise(gold).word_mask(gold)
     if len(gold) != len(predicted):
         predicted = _with_wordless(gold, predicted, optional, run)
-    too_short = predicted.lengths < columns.totals(~optional, gold.offsets)
+    too_short = predicted.lengths < ragged.totals(~optional, gold.offsets)
     if too_short.any():  # A parser of plain words drops marks by their spelling.
         spelled = gold.words.map(tokens.is_punctuation, bool)
         optional = optional | spelled & np.repeat(too_short, gold.lengths)
@@ -51,7 +51,7 @@ def align(
     gold = dataclasses.replace(gold, words=both.take(slice(size)))
     predicted = dataclasses.replace(predicted, words=both.take(slice(size, None)))
     present = _present(gold, predicted, optional)
-    fits = columns.totals(present, gold.offsets) == predicted.lengths
+    fits = ragged.totals(present, gold.offsets) == predicted.lengths
     end = predicted.offsets[np.argmin(np.append(fits, False))]
     own = gold.words.take(present).take(slice(end))
     differences = _differences(own, predicted.words.take(slice(end)))
@@ -102,7 +102,7 @@ def _with_wordless(
     gold: Columns, predicted: Columns, optional: np.ndarray, run: Run
 ) -> Columns:
     """Puts back the sentences that went with their punctuation, if that is all."""
-    worded = columns.totals(~optional, gold.offsets) > 0
+    worded = ragged.totals(~optional, gold.offsets) > 0
     if (
         worded.sum() != len(predicted)
         or predicted.offsets[-1] >= gold.lengths[worded].sum()
@@ -202,7 +202,7 @@ def _first_difference(
 def _restored(gold: Columns, predicted: Columns, present: np.ndarray) -> Columns:
     """The prediction with the tokens that it lacks, which keep their gold tags."""
     words, phrases = Words.where(present, gold.offsets), predicted.phrases
-    owner, positions = columns.owners(phrases.offsets), np.append(words.positions, 0)
+    owner, positions = ragged.owners(phrases.offsets), np.append(words.positions, 0)
     whole = phrases.end - phrases.start == predicted.lengths[owner]
     first = words.offsets[owner]
     start = np.where(whole, 0, positions[first + phrases.start])

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral_jax import columns, markup
-from spectral_jax.columns import Strings
+from spectral_jax.columns import Strings, ragged
 from spectral_jax.corpus import tokens
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import attachment, protocols, report
+from spectral_jax.evaluation import attachment, markup, protocols, report
 from spectral_jax.evaluation.counts import PREDICTED, Counts, Details, Ratio
 from spectral_jax.evaluation.spans import Spans
 from spectral_jax.progress import OnStep, Run
@@ -226,7 +225,7 @@ def _commonest(counts: Counts, units: Spans, top: int) -> list[Error]:
 
 def _texts(counts: Counts, at: np.ndarray) -> Iterator[str]:
     chosen = counts.gold.take(at)
-    return map(" ".join, columns.split(chosen.words.tolist(), chosen.offsets))
+    return map(" ".join, ragged.split(chosen.words.tolist(), chosen.offsets))
 
 
 def _cell(value: object) -> str:

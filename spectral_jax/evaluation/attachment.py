@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import heads, tagsets
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -41,7 +41,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     if kept.all():
         run.note("No token counts as punctuation; if some should, give --tag_map")
 
-    word, n = columns.positions(offsets), np.repeat(lengths, lengths)
+    word, n = ragged.positions(offsets), np.repeat(lengths, lengths)
     guesses = {
         PREDICTED: found,
         "next word": np.where(word + 1 < n, word + 1, -1),
@@ -49,7 +49,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     }
     matches = {name: _matches(wanted, each, offsets) for name, each in guesses.items()}
     counted = np.repeat(within, lengths)
-    short = wanted[counted], columns.offsets_of(lengths * within)
+    short = wanted[counted], ragged.offsets_of(lengths * within)
     chance = projective.RandomTrees(int(lengths[within].max(initial=1)))
     matches["random"] = chance.matches(*short)
     matches["projective ceiling"] = projective.best_matches(*short)
@@ -136,18 +136,18 @@ def _heads(
 
 def _matches(wanted: np.ndarray, found: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each sentence's directed matches, and its undirected ones."""
-    word = columns.positions(offsets)
+    word = ragged.positions(offsets)
     reverse = (wanted >= 0) & (found[np.arange(len(word)) - word + wanted] == word)
-    directed = columns.totals(wanted == found, offsets)
-    return np.stack([directed, directed + columns.totals(reverse, offsets)])
+    directed = ragged.totals(wanted == found, offsets)
+    return np.stack([directed, directed + ragged.totals(reverse, offsets)])
 
 
 def _arcs(heads: np.ndarray, offsets: np.ndarray) -> Spans:
-    word = columns.positions(offsets)
+    word = ragged.positions(offsets)
     head = np.where(heads < 0, word, heads)
     label = Strings((head < word) + 2 * (head > word), columns.objects(_ARCS))
     start, end = np.minimum(word, head), np.maximum(word, head) + 1
-    return Spans(columns.owners(offsets), start, end, label)
+    return Spans(ragged.owners(offsets), start, end, label)
 
 
 def _metrics(tally: Tally) -> dict[str, Ratio]:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral_jax import columns, markup
+from spectral_jax import columns
 from spectral_jax.columns import Columns
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import protocols, report, significance
+from spectral_jax.evaluation import markup, protocols, report, significance
 from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
 from spectral_jax.evaluation.options import Options
 from spectral_jax.evaluation.spans import Spans

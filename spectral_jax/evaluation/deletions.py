@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import brackets, tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -30,7 +30,7 @@ def line_by_line(gold: Columns, predicted: Columns) -> Columns:
         return predicted
     first = np.searchsorted(lines, np.arange(size + 1))
     offsets, phrases = predicted.offsets[first], predicted.phrases
-    fragment = columns.owners(phrases.offsets)
+    fragment = ragged.owners(phrases.offsets)
     line = lines[fragment]
     # The reader gives a lone leaf an unlabelled bracket that the file never had.
     real = (
@@ -38,7 +38,7 @@ def line_by_line(gold: Columns, predicted: Columns) -> Columns:
     )
     shift = predicted.offsets[fragment] - offsets[line]
     tree = columns.Phrases(
-        columns.offsets_of(np.bincount(line[real], minlength=size)),
+        ragged.offsets_of(np.bincount(line[real], minlength=size)),
         phrases.label.take(real),
         (phrases.start + shift)[real],
         (phrases.end + shift)[real],
@@ -51,7 +51,7 @@ def line_by_line(gold: Columns, predicted: Columns) -> Columns:
         tags=predicted.tags,
         tree=tree,
     )
-    with_trees = columns.totals(~predicted.has["tree"], first) == 0
+    with_trees = ragged.totals(~predicted.has["tree"], first) == 0
     return dataclasses.replace(joined, has={**joined.has, "tree": with_trees})
 
 
@@ -71,12 +71,12 @@ def kept_by_own_tags(
     """Which tokens stay on each side, where neither need have the other's tokens."""
     sides = gold, predicted
     left, right = (kept(each, parameters.delete_label) for each in sides)
-    n_left = columns.totals(left, gold.offsets)
-    differ = n_left != columns.totals(right, predicted.offsets)
+    n_left = ragged.totals(left, gold.offsets)
+    differ = n_left != ragged.totals(right, predicted.offsets)
     shared = np.minimum(gold.lengths, predicted.lengths) * differ
     i, j = (
         np.repeat(each.offsets[:-1], shared)
-        + columns.positions(columns.offsets_of(shared))
+        + ragged.positions(ragged.offsets_of(shared))
         for each in sides
     )
     # A quote that only one side takes for punctuation stays in both.

@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus import brackets, tagsets
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -42,15 +42,15 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
 
     same_length = words.lengths == guessed.lengths
     i, j = (w.indices[np.repeat(same_length, w.lengths)] for w in (words, guessed))
-    offsets = columns.offsets_of(words.lengths * same_length)
+    offsets = ragged.offsets_of(words.lengths * same_length)
     tags = deletions.tags_of(gold).take(i), deletions.tags_of(predicted).take(j)
-    tagged = columns.totals(prm.equal(*tags, parameters.eq_label), offsets)
+    tagged = ragged.totals(prm.equal(*tags, parameters.eq_label), offsets)
     skipped, errors = guessed.lengths == 0, ~same_length
     if options.prm:
         spelled = gold.words.take(i), predicted.words.take(j)
         first, second = (each.rewrite(brackets.escape) for each in spelled)
         differ = ~prm.equal(first, second, parameters.eq_word)
-        errors |= columns.totals(differ, offsets) > 0
+        errors |= ragged.totals(differ, offsets) > 0
     errors &= ~skipped
     if errors.sum() > parameters.max_error + 1:
         raise InputError(
@@ -66,7 +66,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     if not scored.any():
         raise InputError("nothing to score: no sentence has words after the deletions")
     counted = deletions.kept(gold, parameters.delete_label_for_length)
-    lengths = columns.totals(counted, gold.offsets)
+    lengths = ragged.totals(counted, gold.offsets)
     if words.lengths[scored].sum() == lengths[scored].sum():
         run.note(
             "No token counts as punctuation; if some should, list its tags in --prm"
@@ -146,8 +146,8 @@ def _baselines(wanted: Spans, n: np.ndarray) -> dict[str, Spans]:
     label = min(filter(usual.get, usual), key=lambda x: (-usual[x], x), default="")
     outermost = np.diff(wanted.sentence, prepend=-1) > 0
     wrappers = wanted.take(outermost & wanted.label.map(WRAPPERS.__contains__, bool))
-    offsets = columns.offsets_of(np.maximum(n - 1, 0))
-    sentence, depth = columns.owners(offsets), columns.positions(offsets)
+    offsets = ragged.offsets_of(np.maximum(n - 1, 0))
+    sentence, depth = ragged.owners(offsets), ragged.positions(offsets)
     right = Spans(sentence, depth, n[sentence], columns.constant(label, len(depth)))
     left = right._replace(start=0 * depth, end=right.end - depth)
     return {

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from spectral_jax import columns
+from spectral_jax.columns import ragged
 from spectral_jax.evaluation import spans
 from spectral_jax.evaluation.spans import Spans
 
@@ -38,7 +39,7 @@ class RandomTrees:
 
     def matches(self, heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Each sentence's expected directed matches, and its undirected ones."""
-        owner, word = columns.owners(offsets), columns.positions(offsets)
+        owner, word = ragged.owners(offsets), ragged.positions(offsets)
         n, root, arc = np.diff(offsets)[owner], heads < 0, heads >= 0
         directed, reverse = np.zeros((2, len(heads)))
         halves = self._log_halves[word[root]] + self._log_halves[(n - 1 - word)[root]]
@@ -67,18 +68,18 @@ def best_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     charts = np.cumsum(lengths[rest] ** 2) // _CELLS
     cuts = np.flatnonzero(np.diff(charts)) + 1
     for chosen in np.split(rest, cuts) if rest.size else ():
-        own, at = columns.gather(offsets, chosen)
+        own, at = ragged.gather(offsets, chosen)
         best[:, chosen] = _eisner(heads[at], own)
     return best
 
 
 def _is_projective(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Arcs are spans between positions, of which the root takes the one before all."""
-    word, head = columns.positions(offsets) + 1, heads + 1
+    word, head = ragged.positions(offsets) + 1, heads + 1
     ends = np.minimum(word, head), np.maximum(word, head)
-    arcs = Spans(columns.owners(offsets), *ends, columns.constant("", len(heads)))
-    crossings = columns.totals(spans.crossing(arcs, arcs, offsets), offsets)
-    return (crossings == 0) & (columns.totals(heads < 0, offsets) == 1)
+    arcs = Spans(ragged.owners(offsets), *ends, columns.constant("", len(heads)))
+    crossings = ragged.totals(spans.crossing(arcs, arcs, offsets), offsets)
+    return (crossings == 0) & (ragged.totals(heads < 0, offsets) == 1)
 
 
 def _eisner(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -87,7 +88,7 @@ def _eisner(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     A chart is indexed `[width, directed or not, position]`, where the position is a
     span's first word or its last. Spans that straddle two sentences are never used.
     """
-    n, lengths, word = len(heads), np.diff(offsets), columns.positions(offsets)
+    n, lengths, word = len(heads), np.diff(offsets), ragged.positions(offsets)
     distance = np.where(heads < 0, 0, heads - word)
     charts = np.zeros((6, lengths[-1], 2, n), np.int16)
     right_by_first, right_by_last, left_by_first, left_by_last = charts[:4]

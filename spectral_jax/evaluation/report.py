@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import threadpoolctl
 
-from spectral_jax import markup
+from spectral_jax.evaluation import markup
 from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
 from spectral_jax.tables import Table
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Phrases, Strings
+from spectral_jax.columns import Phrases, Strings, ragged
 from spectral_jax.corpus.punctuation import Words
 
 
@@ -44,7 +44,7 @@ def of(phrases: Phrases, words: Words, inner: bool = False) -> Spans:
     kept = end - start > inner
     if inner:
         kept &= end - start < np.repeat(words.lengths, np.diff(offsets))
-    return Spans(columns.owners(offsets), start, end, label).take(kept)
+    return Spans(ragged.owners(offsets), start, end, label).take(kept)
 
 
 def concatenate(*parts: Spans) -> Spans:

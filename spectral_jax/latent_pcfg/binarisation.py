@@ -8,14 +8,13 @@ tag: `NP|PRP`. All binarisations of a treebank have the same symbols, in other r
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases, Strings
+from spectral_jax.columns import Columns, Phrases, Strings, ragged
 from spectral_jax.errors import InputError
-from spectral_jax.latent_pcfg import ragged
 from spectral_jax.sentence import WRAPPERS
 
 BINARISATIONS = ("head", "left", "right", "head-left")
@@ -87,7 +86,7 @@ class Nodes(NamedTuple):
 
 def wrapped(phrases: Phrases) -> np.ndarray:
     """Which phrases are outermost and only wrap their tree, as `ROOT` does."""
-    first = columns.positions(phrases.offsets) == 0
+    first = ragged.positions(phrases.offsets) == 0
     return first & phrases.label.map(WRAPPERS.__contains__, bool)
 
 
@@ -96,7 +95,7 @@ def collapse(sentences: Columns) -> Constituents:
     label, start, end, suffix = _brackets(sentences)
     new = np.diff(start, prepend=-1) | np.diff(end, prepend=-1)
     chains = np.append(np.flatnonzero(new), len(new))
-    chain, rows = ragged.distinct(2 * label.ids + (end - start == 1), chains)
+    chain, rows = _distinct(2 * label.ids + (end - start == 1), chains)
     names = []
     for row in rows:
         labels = tuple(label.table[row // 2])
@@ -115,11 +114,11 @@ def collapse(sentences: Columns) -> Constituents:
         order[wide[order]],
         np.bincount(parent, None, len(top))[wide[order]],
     )
-    children, offsets = order[trees:], columns.offsets_of(sizes)
+    children, offsets = order[trees:], ragged.offsets_of(sizes)
 
     head_label = label.ids[bottom[phrases]]
     listed = np.insert(label.ids[top[children]], offsets[:-1], head_label)
-    production, rows = ragged.distinct(listed, offsets + np.arange(len(offsets)))
+    production, rows = _distinct(listed, offsets + np.arange(len(offsets)))
     parts = [Symbol(part_of=name) for name in label.table]
     used = {*names, *(parts[i] for i in np.unique(head_label[sizes > 2]))}
     symbols = tuple(sorted(used, key=lambda s: (s.tag is not None, s.encode())))
@@ -189,7 +188,7 @@ def debinarise(
     `spans` holds the sentence, start, end and symbol of each.
     """
     names = columns.intern([outermost or "", *(x for s in symbols for x in s.labels)])
-    chains = 1 + columns.offsets_of([len(each.labels) for each in symbols])
+    chains = 1 + ragged.offsets_of([len(each.labels) for each in symbols])
     span, at = ragged.ranges(chains[spans[3]], np.diff(chains)[spans[3]])
     sentence, start, end = (column[span] for column in spans[:3])
     top = (end - start == lengths[sentence]) & (at == chains[spans[3]][span])
@@ -199,7 +198,7 @@ def debinarise(
     sentence, start, end, at = map(np.append, added, (sentence, start, end, at))
     order = np.lexsort((-end, start, sentence))
     return Phrases(
-        columns.offsets_of(np.bincount(sentence, minlength=len(lengths))),
+        ragged.offsets_of(np.bincount(sentence, minlength=len(lengths))),
         names.take(at[order]),
         start[order].astype(np.int32),
         end[order].astype(np.int32),
@@ -210,7 +209,7 @@ def debinarise(
 def _brackets(sentences: Columns) -> tuple[Strings, np.ndarray, np.ndarray, Strings]:
     """The phrases and tags in bracket order. Each tree has one root, and no wrapper."""
     phrases, lengths, offsets = sentences.phrases, sentences.lengths, sentences.offsets
-    owner = columns.owners(phrases.offsets)
+    owner = ragged.owners(phrases.offsets)
     start, end, length = phrases.start, phrases.end, lengths[owner]
     _refuse(sentences, offsets[owner[(start < 0) | (end <= start) | (end > length)]])
     whole = end - start == length
@@ -230,3 +229,11 @@ def _refuse(sentences: Columns, tokens: np.ndarray) -> None:
     if len(tokens):
         place = sentences.places[sentences.offsets.searchsorted(tokens[0], "right") - 1]
         raise InputError(f"{place}: phrases cross or leave the sentence; mend the tree")
+
+
+def _distinct(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """A number for each row of integers, and the row that each number stands for."""
+    data, bounds = values.astype(np.int32).tobytes(), (4 * offsets).tolist()
+    rows: Any = map(data.__getitem__, map(slice, bounds, bounds[1:]))
+    ids, table = columns.intern(rows)
+    return ids, [np.frombuffer(row, np.int32) for row in table]

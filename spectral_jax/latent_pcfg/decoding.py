@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral_jax import columns
-from spectral_jax.latent_pcfg import ragged
+from spectral_jax.columns import ragged
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.pruning import Pruned, Spans
 
@@ -42,7 +41,7 @@ def brackets(
     candidates = items._replace(value=np.maximum(gain, 1e-6)).take(best)
     sentence, start, end = candidates[:3]
     count = np.bincount(sentence)
-    i, j = ragged.ranges(columns.offsets_of(count)[sentence], count[sentence])
+    i, j = ragged.ranges(ragged.offsets_of(count)[sentence], count[sentence])
     cross = (start[i] < start[j]) & (start[j] < end[i]) & (end[i] < end[j])
     rivals, kept = np.union1d(i[cross], j[cross]), np.ones(len(best), bool)
     kept[rivals] = False
@@ -93,7 +92,7 @@ def _labels(symbols: Sequence[Symbol]) -> tuple[np.ndarray, np.ndarray]:
         for symbol in symbols
         for i, label in enumerate(symbol.labels)
     ]
-    return columns.offsets_of([len(s.labels) for s in symbols]), np.array(numbers, int)
+    return ragged.offsets_of([len(s.labels) for s in symbols]), np.array(numbers, int)
 
 
 def _best_of_each(group: Any, value: np.ndarray) -> np.ndarray:

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spectral_jax import devices, parallel
+from spectral_jax import devices
 from spectral_jax.charts import forests
-from spectral_jax.latent_pcfg import grammar, lexicon, ragged
+from spectral_jax.columns import ragged
+from spectral_jax.latent_pcfg import grammar, lexicon
 from spectral_jax.latent_pcfg.grammar import States
 from spectral_jax.latent_pcfg.treebank import Treebank
 
@@ -96,7 +98,7 @@ def stepper(
     return step
 
 
-@parallel.jit
+@jax.jit
 def expectations(
     tensors: Float[Array, "t m m m"],
     forest: forests.Forest,

@@ -8,12 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spectral_jax import columns, parallel
 from spectral_jax.charts import forests, tensors
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus import tokens
 from spectral_jax.errors import InputError
-from spectral_jax.latent_pcfg import decoding, grammar, lexicon, pruning, ragged
+from spectral_jax.latent_pcfg import decoding, grammar, lexicon, pruning
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.pruning import Pruned, Spans
 
@@ -124,7 +123,7 @@ class Ensemble:
         params, width, results = self.params, end - start, {}
         forest = forests.pack(hyperedges, width[hyperedges.parent])
         leaves, top = (np.flatnonzero(width == n) for n in (1, lengths[sentence]))
-        token = (columns.offsets_of(lengths)[sentence] + start)[leaves]
+        token = (ragged.offsets_of(lengths)[sentence] + start)[leaves]
         rooted = np.flatnonzero(params.root)
         roots = np.full((pruning.MOST_SENTENCES, len(rooted)), -1, np.int32)
         roots[sentence[top], rooted.searchsorted(symbol[top])] = top
@@ -161,7 +160,7 @@ class Ensemble:
         return every.take(first)._replace(value=mean), pruned[0]._replace(items=own)
 
 
-@parallel.jit
+@jax.jit
 def item_marginals(
     rules: Float[Array, "t m m m"],
     forest: forests.Forest,

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from spectral_jax.latent_pcfg import lexicon, treebank
-from spectral_jax.shapes import Float, Int
 
 _ROOT_PRIOR = 5.0
 

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from spectral_jax import batching
+from spectral_jax.columns import ragged
 from spectral_jax.corpus import tokens as spelling
-from spectral_jax.latent_pcfg import ragged, treebank
-from spectral_jax.shapes import Float, Int
+from spectral_jax.latent_pcfg import treebank
 
 RARE = 5
 """Words seen at most this often stand in for the words that were never seen."""

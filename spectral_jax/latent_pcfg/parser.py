@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import parallel
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus import tokens
-from spectral_jax.latent_pcfg import decoding, pruning, ragged
+from spectral_jax.latent_pcfg import decoding, pruning
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.ensemble import Encoded, Ensemble, Posterior
 from spectral_jax.latent_pcfg.pruning import Spans

@@ -14,9 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spectral_jax import parallel
+from spectral_jax import batching, parallel
+from spectral_jax.columns import ragged
 from spectral_jax.errors import InputError
-from spectral_jax.latent_pcfg import features, ragged
+from spectral_jax.latent_pcfg import features, tiling
 from spectral_jax.latent_pcfg.treebank import Treebank
 
 _KAPPA = 10.0
@@ -107,7 +108,7 @@ def project(
     return Projections(*found)
 
 
-@functools.partial(parallel.jit, static_argnames="m")
+@functools.partial(jax.jit, static_argnames="m")
 def projections(batch: Batch, *, m: int) -> Projections:
     """The SVD of each symbol's centred Ω, by randomised subspace iteration."""
     phi, psi, symbol, weight, mass, start = batch
@@ -221,13 +222,13 @@ def _batches(
     """Runs of symbols in arrays of one shape, which has room for the largest symbol."""
     sizes = np.array([[len(each.frequency) for each in side] for side in counts])
     needs = np.vstack([-(-sizes // _TILE), list(map(len, members))])
-    tiles = ragged.rounded(int(needs[:2].max()) + 1, 128)
-    nodes = ragged.rounded(int(needs[2].max()), 2 * _CHUNK)
+    tiles = batching.rounded_up(int(needs[:2].max()) + 1, 128, digits=2)
+    nodes = batching.rounded_up(int(needs[2].max()), 2 * _CHUNK, digits=2)
     k, masses = m - 1 + _OVERSAMPLING, bank.counts(bank.symbol, len(members))
 
-    for run in ragged.runs(needs, [tiles - 1, tiles - 1, nodes], _SYMBOLS):
+    for run in tiling.runs(needs, [tiles - 1, tiles - 1, nodes], _SYMBOLS):
         own, filled = np.concatenate(members[run]), needs[2, run]
-        first, owner = zip(*(ragged.tiles(s[run], _TILE, tiles) for s in sizes))
+        first, owner = zip(*(tiling.tiles(s[run], _TILE, tiles) for s in sizes))
         feature = [np.zeros((nodes, c[0].feature.shape[1]), np.int32) for c in counts]
         scale, mean = np.zeros((2, 2, tiles * _TILE))
         start, row = np.zeros((tiles * _TILE, k)), 0

@@ -8,10 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from spectral_jax import columns
 from spectral_jax.charts import forests, pcfg
+from spectral_jax.columns import ragged
 from spectral_jax.errors import InputError
-from spectral_jax.latent_pcfg import ragged
 from spectral_jax.latent_pcfg.grammar import Skeleton
 
 CELLS = 16_400
@@ -115,7 +114,7 @@ class Pruner:
         np.maximum.at(best, keys[own], outside[phrases])
 
         # Most adjacent items fall short even with the best rule and the best parent.
-        offsets = columns.offsets_of(np.bincount(gap + start, None, layout.b * gaps))
+        offsets = ragged.offsets_of(np.bincount(gap + start, None, layout.b * gaps))
         count = np.diff(offsets)[gap + end]
         left, right = ragged.ranges(offsets[gap + end], count)
         pair = self._pair.take(_sum(symbol * len(self._root), left, symbol, right))

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spectral_jax import parallel
-from spectral_jax.latent_pcfg import grammar, lexicon, ragged
+from spectral_jax import batching, parallel
+from spectral_jax.columns import ragged
+from spectral_jax.latent_pcfg import grammar, lexicon, tiling
 from spectral_jax.latent_pcfg.projection import Projections
 from spectral_jax.latent_pcfg.treebank import Treebank
 
@@ -36,11 +37,11 @@ def estimate(
     )
     sizes = np.array(list(map(len, uses)))
     needs = -(-sizes[None] // _TILE)
-    tiles = ragged.rounded(int(needs.max()) + 1, 128)
+    tiles = batching.rounded_up(int(needs.max()) + 1, 128, digits=2)
     tensors = np.empty((len(uses), *[y.shape[1]] * 3), np.float32)
 
     def average(run: slice) -> None:
-        first, rule = ragged.tiles(sizes[run], _TILE, tiles)
+        first, rule = tiling.tiles(sizes[run], _TILE, tiles)
         node = np.full((tiles, _TILE), -1)
         node.flat[ragged.ranges(first, sizes[run])[1]] = np.concatenate(uses[run])
         children = y.take(bank.left[node], axis=0), y.take(bank.right[node], axis=0)
@@ -49,7 +50,7 @@ def estimate(
             found = rule_tensors(rule, parent, *children, smoothing)
         tensors[run] = np.asarray(found)[: len(first)]
 
-    list(parallel.imap(average, ragged.runs(needs, [tiles - 1], _RULES)))
+    list(parallel.imap(average, tiling.runs(needs, [tiles - 1], _RULES)))
     entries, used = lexicon.entries(bank)
     tokens, roots, neutral = slice(len(used)), bank.roots, np.eye(y.shape[1])[0]
     words = ragged.sums(used, z[tokens], len(entries.count), bank.weight[tokens])
@@ -61,7 +62,7 @@ def estimate(
     return grammar.States(tensors, words, neutral, root)
 
 
-@parallel.jit
+@jax.jit
 def rule_tensors(
     rule: Int[Array, " tiles"],
     parent: Float[Array, "tiles uses m"],

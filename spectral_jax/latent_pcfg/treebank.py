@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from spectral_jax import batching, columns
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.latent_pcfg.binarisation import Constituents, Nodes, Symbol
 
 _INDICES = re.compile(r"[-=]\d+")
@@ -80,7 +80,7 @@ def build(
     uses = symbol[binary], symbol[left[binary]], symbol[right[binary]]
     keys = np.ravel_multi_index(uses, shape)
     rules, rule[binary] = np.unique(keys, return_inverse=True)
-    tree, roots = columns.owners(sentences.offsets)[start], np.flatnonzero(parent < 0)
+    tree, roots = ragged.owners(sentences.offsets)[start], np.flatnonzero(parent < 0)
 
     words, word = _numbered(sentences.words)
     tags, tag = _numbered(sentences.tags)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.batching import Batch, Rows
-from spectral_jax.columns import Columns, Phrases
+from spectral_jax.batching import Batch
+from spectral_jax.columns import Columns, Phrases, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.models import Model, preparation
 from spectral_jax.progress import Run
@@ -102,8 +103,8 @@ def parses(
             )
             found.append(np.stack([*spans, *names]))
         if heads:
-            offsets, at = columns.gather(words.offsets, batch.indices)
-            owner, place = columns.owners(offsets), columns.positions(offsets)
+            offsets, at = ragged.gather(words.offsets, batch.indices)
+            owner, place = ragged.owners(offsets), ragged.positions(offsets)
             last = np.diff(offsets)[owner] - 1
             head = np.asarray(result.heads)[owner, last - place if mirrored else place]
             chosen[at] = np.where(mirrored & (head >= 0), last - head, head)
@@ -130,7 +131,7 @@ def over_tokens(
     that is in no batch is certain of its top phrase alone.
     """
     lengths, tokens = words.lengths, np.diff(words.tokens)
-    offsets = columns.offsets_of(tokens**2)
+    offsets = ragged.offsets_of(tokens**2)
     flat = np.zeros(offsets[-1], np.float32)
     flat[(offsets[:-1] + tokens - 1)[tokens > 0]] = 1
     for batch, chart in marginals:
@@ -153,9 +154,9 @@ def over_words(charts: Sequence[np.ndarray], words: Words, batch: Batch) -> np.n
     own = words.take(np.asarray(batch.indices))
     tokens = np.diff(own.tokens)
     flat = np.concatenate([np.ravel(charts[i]) for i in batch.indices])
-    offsets = columns.offsets_of(tokens**2)
-    owner = columns.owners(offsets)
-    start, width = np.divmod(columns.positions(offsets), tokens[owner])
+    offsets = ragged.offsets_of(tokens**2)
+    owner = ragged.owners(offsets)
+    start, width = np.divmod(ragged.positions(offsets), tokens[owner])
     end = np.where(start + width < tokens[owner], start + width + 1, start)
     nameless = columns.constant("", len(flat))
     return _charts(
@@ -171,7 +172,7 @@ def tree_charts(phrases: Phrases, batch: Batch) -> np.ndarray:
 
 def _charts(spans: Phrases, weights: np.ndarray, batch: Batch) -> np.ndarray:
     shape, width = (batch.size, batch.n, batch.n), spans.end - spans.start
-    cells = columns.owners(spans.offsets), spans.start, width - 1
+    cells = ragged.owners(spans.offsets), spans.start, width - 1
     at = np.ravel_multi_index([axis[width > 0] for axis in cells], shape)
     totals = np.bincount(at, weights[width > 0], np.prod(shape))
     return np.minimum(totals, 1).astype(np.float32).reshape(shape)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import matplotlib
 from matplotlib.figure import Figure
 
-from spectral_jax import atomic
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 

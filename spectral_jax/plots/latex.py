@@ -1,6 +1,6 @@
 """Trees for the LaTeX packages `forest` and `tikz-dependency`; words stay text."""
 
-from spectral_jax import markup
+from spectral_jax.evaluation import markup
 from spectral_jax.plots import arcs, layout
 from spectral_jax.sentence import Sentence
 

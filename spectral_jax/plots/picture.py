@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax import api, atomic, models, tables
+from spectral_jax import api, models, tables
 from spectral_jax import sentence as sentences
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import alignment
 from spectral_jax.models import Model

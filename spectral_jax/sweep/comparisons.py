@@ -4,7 +4,7 @@ import os
 import pathlib
 from typing import NamedTuple
 
-from spectral_jax import archives
+from spectral_jax.disk import archives
 from spectral_jax.evaluation.counts import Counts, Ratio
 from spectral_jax.sweep.summary import Row, Summary, summarise
 from spectral_jax.tables import Table

@@ -5,9 +5,10 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from spectral_jax import checksums, limits, models
+from spectral_jax import models
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import files, tagsets
+from spectral_jax.corpus import files, limits, tagsets
+from spectral_jax.disk import checksums
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols
 

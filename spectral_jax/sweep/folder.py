@@ -16,7 +16,7 @@ import pathlib
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from spectral_jax import atomic
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 
 FORMAT = "spectral_jax sweep"

@@ -10,8 +10,9 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from spectral_jax import api, atomic, checksums, models, settings, storage
+from spectral_jax import api, models, settings, storage
 from spectral_jax.columns import Columns
+from spectral_jax.disk import atomic, checksums
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols, report
 from spectral_jax.models import Model

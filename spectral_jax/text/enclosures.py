@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from spectral_jax import columns
-from spectral_jax.batching import Rows
-from spectral_jax.columns import Strings
+from spectral_jax.columns import Strings, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import tokens
 
 _PAIRED = frozenset("".join(tokens.CLOSED_BY) + "".join(tokens.CLOSED_BY.values()))
@@ -70,7 +69,7 @@ def _roles(
     )
     doubtful = hosted & before_word
     later, end = np.arange(1, len(at) + 1), np.searchsorted(owner, owner, side="right")
-    sure = columns.offsets_of(~doubtful)
+    sure = ragged.offsets_of(~doubtful)
     all_odd = (end - later) * (sure[end] - sure[later]) % 2 == 1
     unpaired = doubtful & all_odd & ~np.append(doubtful, True)[later]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spectral_jax.batching import Rows
 from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import punctuation, tagsets, tokens
 from spectral_jax.text import enclosures
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.batching import Batch, Rows
+from spectral_jax.batching import Batch
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.text.roles import Roles
 from spectral_jax.text.texts import Texts
 

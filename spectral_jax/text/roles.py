@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import ArrayLike, Bool, Float
 
-from spectral_jax import columns
-from spectral_jax.shapes import ArrayLike, Bool, Float
+from spectral_jax.columns import ragged
 from spectral_jax.text.texts import Texts
 
 _PSEUDOCOUNT = 10
@@ -136,7 +136,7 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
     Of the sets so grown, the best is most often second and not first, and least often
     missing from a sentence. If even that is doubtful, there are none.
     """
-    owner, place = columns.owners(texts.offsets), columns.positions(texts.offsets)
+    owner, place = ragged.owners(texts.offsets), ragged.positions(texts.offsets)
     counts, (later,) = np.bincount(tags, minlength=t), np.nonzero(place)
     first, second, last = (
         np.bincount(tags[at], minlength=t) / max(at.mean(), 1e-9)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.shapes import Float, Int
 
 _PSEUDOTYPES = 10
 
@@ -28,17 +27,17 @@ _FEATURES: Sequence[tuple[Callable, float]] = (
 """Each with its weight. Those that overlap count for less."""
 
 
-def features(words: Sequence[str]) -> Int[np.ndarray, "features v"]:
+def features(words: Sequence[str]) -> np.ndarray:
     """The number of each word's value of each feature."""
     return np.stack([columns.intern(map(each, words)).ids for each, _ in _FEATURES])
 
 
 def log_joint(
-    values: Int[np.ndarray, "features v"],
-    classes: Int[np.ndarray, " known"],
+    values: np.ndarray,
+    classes: np.ndarray,
     k: int,
-    chosen: Int[np.ndarray, " chosen"],
-) -> Float[np.ndarray, "chosen k"]:
+    chosen: np.ndarray,
+) -> np.ndarray:
     """log P(class, spelling) of some words, up to a constant for each.
 
     The first words have `classes`, and are the evidence. None is evidence for itself.

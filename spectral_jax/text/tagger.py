@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectral_jax import batching, columns
-from spectral_jax.batching import Rows
-from spectral_jax.columns import Strings
+from spectral_jax.columns import Strings, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import tokens
-from spectral_jax.shapes import ArrayLike, Float, Int
 from spectral_jax.text import spelling
 
 FIXED = 9
@@ -36,7 +36,7 @@ class Tokens(NamedTuple):
         `counts` are by default those of the words that are not first.
         """
         words = self.spelled.take(self.is_word).compact().rewrite(tokens.unescaped)
-        first = np.diff(columns.owners(self.offsets)[self.is_word], prepend=-1) > 0
+        first = np.diff(ragged.owners(self.offsets)[self.is_word], prepend=-1) > 0
         later = np.bincount(words.ids[~first], minlength=len(words.table))
         seen = counts or dict(zip(words.table, later.tolist()))
 
@@ -101,15 +101,13 @@ class Tagger:
             yield Strings(found[text.is_word] - FIXED, names)
 
 
-def association(bigrams: ArrayLike | Sequence) -> Float[np.ndarray, "s s"]:
+def association(bigrams: ArrayLike | Sequence) -> np.ndarray:
     """The pointwise mutual information of neighbouring states."""
     counts = np.add(bigrams, _PSEUDOCOUNT)
     return np.log(counts * counts.sum() / np.outer(counts.sum(1), counts.sum(0)))
 
 
-def likeliest_states(
-    rows: Rows, table: Float[np.ndarray, "v s"], ratios: Float[np.ndarray, "s s"]
-) -> Int[np.ndarray, " tokens"]:
+def likeliest_states(rows: Rows, table: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     """Each token's state of highest posterior, by the forward-backward algorithm.
 
     A path weighs Π `table`[token, state] × Π `ratios`[state, next state]. It starts and
@@ -130,7 +128,7 @@ def likeliest_states(
             posterior[i] *= message
             message = (weights[i] * message) @ ratios.T
             message /= message.sum(1, keepdims=True)
-        _, at = columns.gather(rows.offsets, batch.indices)
+        _, at = ragged.gather(rows.offsets, batch.indices)
         found[at] = posterior.argmax(2).T[np.arange(n) < own[:, None]]
     return found
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectral_jax import columns
-from spectral_jax.batching import Rows
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import punctuation, tagsets, tokens, top_bracket
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence, Span
@@ -89,7 +89,7 @@ class Texts(Sequence[Text]):
     @property
     def kept(self) -> punctuation.Words:
         """Which of the sentences' tokens these words are, unless they are mirrored."""
-        tokens = columns.offsets_of(self.tokens)
+        tokens = ragged.offsets_of(self.tokens)
         return punctuation.Words(self.offsets, self.positions.values, tokens)
 
     def encode(self, vocabulary: Sequence[str], column: str = "tags") -> Rows:
@@ -103,7 +103,7 @@ class Texts(Sequence[Text]):
         """The texts at some indices, or under a mask."""
         chosen = np.asarray(indices)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
-        _, at = columns.gather(self.offsets, chosen)
+        _, at = ragged.gather(self.offsets, chosen)
         fields = {
             field.name: getattr(self, field.name) for field in dataclasses.fields(self)
         }

@@ -3,7 +3,7 @@
 import pathlib
 from typing import Any
 
-from spectral_jax import archives
+from spectral_jax.disk import archives
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 
@@ -18,7 +18,7 @@ def owner(path: pathlib.Path) -> str | None:
 
 def save(run: Run, stage: str, state: Any) -> None:
     """Writes a pytree of arrays and keys. A kill leaves the last checkpoint whole."""
-    from spectral_jax.training import pytrees
+    from spectral_jax.disk import pytrees
 
     if not (path := run.checkpoint):
         return
@@ -34,7 +34,7 @@ def resume(run: Run, stage: str, start: Any) -> Any:
     """The state that this fit saved in this stage of its training, or else `start`."""
     import jax
 
-    from spectral_jax.training import pytrees
+    from spectral_jax.disk import pytrees
 
     if not (path := run.checkpoint) or not path.exists():
         return start

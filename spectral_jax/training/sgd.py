@@ -9,7 +9,6 @@ import jax
 import numpy as np
 import optax
 
-from spectral_jax import parallel
 from spectral_jax.progress import Run
 from spectral_jax.training import loop
 
@@ -73,7 +72,7 @@ def train(
         highest = max(objective, state.highest)
         return objective, _State(state.epoch + 1, current[0], current[1], best, highest)
 
-    start = _State(0, weights, parallel.jit(optimiser.init)(weights), weights, -np.inf)
+    start = _State(0, weights, jax.jit(optimiser.init)(weights), weights, -np.inf)
     result = loop.train(
         epoch, [start], iterations=epochs, patience=patience, run=run, task="Epochs"
     )
@@ -90,7 +89,7 @@ def _stacks(batches: Iterable[tuple]) -> Iterator[tuple[np.int32, tuple]]:
 
 
 @functools.partial(
-    parallel.jit, static_argnames=("loss", "optimiser"), donate_argnames="current"
+    jax.jit, static_argnames=("loss", "optimiser"), donate_argnames="current"
 )
 def _steps(
     current: tuple, name: Any, count: Any, stack: tuple, loss: Callable, optimiser: Any

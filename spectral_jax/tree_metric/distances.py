@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax import parallel
 from spectral_jax.tree_metric.spectra import Spectra
 
 POOLED_PAIRS = 100
@@ -18,7 +17,7 @@ _NEGLIGIBLE = 1e-5
 """Below this share of the largest, a singular value is rounding error."""
 
 
-@parallel.jit
+@jax.jit
 def table(
     spectra: Spectra, m: Int[ArrayLike, ""], back_off: Float[ArrayLike, ""] = 1.0
 ) -> Float[Array, "gaps t_and_unknown t_and_unknown"]:
@@ -64,7 +63,7 @@ def frequent(
     return (seen >= fewest) | (seen == seen.max())
 
 
-@parallel.jit
+@jax.jit
 def between_words(
     table: Float[ArrayLike, "gaps t t"], tags: Int[ArrayLike, "b n"]
 ) -> Float[Array, "b n n"]:

@@ -199,7 +199,7 @@ def test_the_gold_tree_may_have_its_own_format_and_encoding(cli, tmp_path):
 
 def test_ctrl_c_ends_quietly_inside_an_import_and_leaves_no_draft(tmp_path):
     (tmp_path / "slow.py").write_text(
-        "import os, signal, time\nfrom spectral_jax import atomic\n"
+        "import os, signal, time\nfrom spectral_jax.disk import atomic\n"
         "with atomic.writing('out'):\n"
         "    os.kill(os.getpid(), signal.SIGINT), time.sleep(60)"
     )

@@ -3,6 +3,7 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import columns
+from spectral_jax.columns import ragged
 from spectral_jax.corpus import head_rules
 from spectral_jax.latent_pcfg import binarisation, features, heads, treebank
 from spectral_jax.latent_pcfg.binarisation import BINARISATIONS, Symbol
@@ -23,7 +24,7 @@ def round_trip(sentences, name, wrapper):
     assert (nodes.start[nodes.left] == nodes.start)[binary].all()
     assert (nodes.end[nodes.left] == nodes.start[nodes.right])[binary].all()
     assert (nodes.end[nodes.right] == nodes.end)[binary].all()
-    owner = columns.owners(given.offsets)[nodes.start]
+    owner = ragged.owners(given.offsets)[nodes.start]
     ends = (each - given.offsets[owner] for each in (nodes.start, nodes.end))
     symbols = [Symbol.decode(symbol.encode()) for symbol in trees.symbols]
     spans = owner, *ends, nodes.symbol

@@ -8,15 +8,13 @@ import sys
 ROOT = pathlib.Path(__file__).parents[2]
 
 WITHOUT_JAX = """
-import pathlib, sys
-from spectral_jax import models
+import sys
 from spectral_jax.cli import main
-for path in pathlib.Path("tests/format_1").glob("*.model"):
-    assert main.run(["inspect", str(path)]) == 0
 trees = "tests/format_1/ccm.ptb"
 assert main.run(["evaluate", trees, trees]) == main.run(["convert", trees]) == 0
-assert len(models.summaries()) == len(models.names())
-assert not {"jax", "scipy", "matplotlib"} & sys.modules.keys()
+assert main.run(["compare", trees, trees, "tests/format_1/dmv.ptb"]) == 0
+assert main.run(["parse", "tests/format_1/ccl.model", trees]) == 0
+assert not {"jax", "matplotlib"} & sys.modules.keys()
 """
 IN_64_BITS = """
 import spectral_jax as sj

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import markup, sweep
+from spectral_jax import sweep
 from spectral_jax.corpus import tagsets
+from spectral_jax.evaluation import markup
 from spectral_jax.tables import Table
 
 SWEEP = ("sweep", "toy", "train.ptb", "--dev=dev.ptb", "--out=out")

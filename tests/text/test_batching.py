@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from spectral_jax import InputError, batching, columns
+from spectral_jax.columns.ragged import Rows
 
 
 def test_a_vocabulary_has_the_commonest_first_and_ties_in_order():
@@ -33,7 +34,7 @@ def test_no_rows_make_no_batches_and_a_long_one_is_refused():
         batching.batches([3, 601], batching.fitting(100, 2))
 
 
-@pytest.mark.parametrize("kind", [list, batching.Rows.of])
+@pytest.mark.parametrize("kind", [list, Rows.of])
 def test_padding_fills_short_and_spare_rows(kind):
     rows, batch = kind([[1, 2], [3], [], [4, 5, 6]]), batching.Batch([3, 2, 0], 3, 4)
     assert batch.pad(rows).tolist() == [[4, 5, 6], [0, 0, 0], [1, 2, 0], [0, 0, 0]]

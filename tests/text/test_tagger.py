@@ -7,7 +7,7 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import Sentence, columns
-from spectral_jax.batching import Rows
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import sample
 from spectral_jax.models import preparation
 from spectral_jax.progress import Run

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases, Strings
+from spectral_jax.columns import Columns, Phrases, Strings, ragged
 from spectral_jax.corpus import tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.cover_links import lexicon, links, parser
@@ -65,7 +65,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     ]
     spans = np.array([span for tree in trees for span in tree], int).reshape(-1, 2)
     phrases = Phrases(
-        columns.offsets_of(list(map(len, trees))),
+        ragged.offsets_of(list(map(len, trees))),
         columns.constant("X", len(spans)),
         spans[:, 0],
         spans[:, 1],

@@ -9,8 +9,9 @@ import jax
 import numpy as np
 
 from spectral_jax import batching
-from spectral_jax.batching import Batch, Rows
+from spectral_jax.batching import Batch
 from spectral_jax.columns import Columns
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.em import ccm, decoding, yields
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, inference, preparation

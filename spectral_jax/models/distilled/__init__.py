@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import lazy_loader
 import numpy as np
+from jaxtyping import ArrayLike, Bool, Float, Int
 
 from spectral_jax import settings
-from spectral_jax.charts.factored_grammar import Grammar
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import description, terminals
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, labelling, preparation
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Bool, Float, Int
 from spectral_jax.tables import Table
 from spectral_jax.text.roles import Roles
 

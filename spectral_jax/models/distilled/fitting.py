@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from spectral_jax import batching, columns, parallel
+from spectral_jax.columns import ragged
 from spectral_jax.corpus import tagsets
 from spectral_jax.distillation import prior, student, terminals, training
 from spectral_jax.errors import InputError
@@ -34,7 +35,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     """Learns the students' grammars, starting from the teachers' vote."""
     given, count = columns.of(sentences), min(config.views, config.students)
     is_word = tagsets.recognise(given).word_mask(given)
-    words = columns.totals(is_word, given.offsets)
+    words = ragged.totals(is_word, given.offsets)
     longest = words[words <= config.max_length].max(initial=2)
     _check_sizes(config, terminals.ROUNDED_TO, longest)
     teachers.check(config.teachers)

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import jax
 import numpy as np
 
-from spectral_jax import batching, limits
-from spectral_jax.batching import Batch, Rows
+from spectral_jax import batching
+from spectral_jax.batching import Batch
 from spectral_jax.columns import Columns
+from spectral_jax.columns.ragged import Rows
+from spectral_jax.corpus import limits
 from spectral_jax.distillation import ensemble, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import lazy_loader
 import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from spectral_jax import settings
 from spectral_jax.em import parameters
@@ -13,7 +14,6 @@ from spectral_jax.em.parameters import GO
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, ccm, preparation
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 from spectral_jax.text import arc_priors
 from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table

@@ -4,12 +4,12 @@ import dataclasses
 from typing import NamedTuple
 
 import lazy_loader
+from jaxtyping import ArrayLike, Float
 
 from spectral_jax import settings
 from spectral_jax.em import parameters, yields
 from spectral_jax.models import Model, ccm, dmv, preparation
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 from spectral_jax.text import arc_priors
 from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table

@@ -8,9 +8,10 @@ import jax
 import numpy as np
 
 from spectral_jax import batching, training
-from spectral_jax.batching import Batch, Rows
+from spectral_jax.batching import Batch
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.columns import Columns
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.em import decoding, dmv, dmv_ccm, yields
 from spectral_jax.models import Model, inference, preparation
 from spectral_jax.models import dmv as dmv_model

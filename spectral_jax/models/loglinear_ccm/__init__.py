@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import lazy_loader
 import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from spectral_jax import settings
 from spectral_jax.em import parameters, yields
 from spectral_jax.models import Model, ccm, preparation
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 from spectral_jax.training.em import ITERATIONS, RESTARTS, TOLERANCE, curve_table
 

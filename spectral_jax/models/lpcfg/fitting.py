@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spectral_jax import columns, limits, training
+from spectral_jax import columns, training
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import brackets, tokens
+from spectral_jax.corpus import brackets, limits, tokens
 from spectral_jax.errors import InputError
 from spectral_jax.latent_pcfg import (
     binarisation,

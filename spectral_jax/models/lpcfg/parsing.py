@@ -8,17 +8,10 @@ import numpy as np
 
 from spectral_jax import columns, parallel
 from spectral_jax.charts import tensors
-from spectral_jax.columns import Columns, Strings
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import brackets
 from spectral_jax.errors import InputError
-from spectral_jax.latent_pcfg import (
-    binarisation,
-    grammar,
-    lexicon,
-    parser,
-    pruning,
-    ragged,
-)
+from spectral_jax.latent_pcfg import binarisation, grammar, lexicon, parser, pruning
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.ensemble import Ensemble
 from spectral_jax.models import Model
@@ -37,7 +30,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     trees = binarisation.debinarise(spans[:4], symbols, given.lengths, wrapper)
 
     predicted = Strings(tags, columns.objects(names["tags"]))
-    blanks = columns.totals(predicted.map(brackets.NO_TAG.__eq__, bool), given.offsets)
+    blanks = ragged.totals(predicted.map(brackets.NO_TAG.__eq__, bool), given.offsets)
     retagged = ~_seen(model, given).has["tags"] & (blanks == 0) & (given.lengths > 0)
     chosen = np.arange(len(tags)) + len(tags) * np.repeat(retagged, given.lengths)
     return dataclasses.replace(

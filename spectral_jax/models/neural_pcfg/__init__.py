@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import lazy_loader
 import numpy as np
+from jaxtyping import ArrayLike, Float, Int
 
 from spectral_jax import settings
 from spectral_jax.distillation import generation
@@ -14,7 +15,6 @@ from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.neural import lexicon
 from spectral_jax.neural.architecture import Architecture
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Float, Int
 from spectral_jax.tables import Table
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(

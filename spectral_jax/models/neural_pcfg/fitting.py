@@ -12,9 +12,11 @@ import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
 
-from spectral_jax import batching, columns, neural, parallel
-from spectral_jax.batching import Batch, Rows
+from spectral_jax import batching, neural
+from spectral_jax.batching import Batch
 from spectral_jax.charts.semirings import LOG_ZERO
+from spectral_jax.columns import ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation, teachers
 from spectral_jax.models.neural_pcfg import Config, Params, parsing
@@ -132,7 +134,7 @@ def _focus(
     )
     cells = np.zeros(len(texts), int)
     cells[votes.chosen] = votes.charts.lengths
-    votes = votes._replace(charts=Rows(votes.charts.values, columns.offsets_of(cells)))
+    votes = votes._replace(charts=Rows(votes.charts.values, ragged.offsets_of(cells)))
 
     def scores(batch: Batch) -> np.ndarray:
         charts = config.focus * votes.padded(batch)
@@ -226,14 +228,14 @@ def _clipped(gradient: Weights, _: Weights | None) -> Weights:
     return optax.tree_utils.tree_scale(jnp.minimum(1, _LARGEST_NORM / norm), gradient)
 
 
-@functools.partial(parallel.jit, static_argnames="form")
+@functools.partial(jax.jit, static_argnames="form")
 def _init(seed: ArrayLike, bias: Float[ArrayLike, " v"], form: Architecture) -> Weights:
     weights = neural.init(jax.random.key(seed), form, np.size(bias))
     weights["emission"]["output"]["bias"] += bias
     return weights
 
 
-@parallel.jit
+@jax.jit
 def _emissions(weights: Weights) -> jax.Array:
     return networks.emissions(weights)
 

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from spectral_jax import batching, parallel
-from spectral_jax.batching import Batch, Rows
+from spectral_jax import batching
+from spectral_jax.batching import Batch
 from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, inference, labelling
 from spectral_jax.models.neural_pcfg import Config
@@ -100,13 +101,13 @@ def _results(
     return inference.results(on_batch, batches, batches, run)
 
 
-@parallel.jit
+@jax.jit
 def grammar(weights: Weights, z: ArrayLike | None = None) -> networks.Grammar:
     """The grammar over all words."""
     return networks.grammar(weights, None if z is None else jax.numpy.asarray(z))
 
 
-@parallel.jit
+@jax.jit
 def _decode(source: Any, words: ArrayLike, lengths: ArrayLike) -> tuple[Array, ...]:
     if isinstance(source, dict):
         marginals, states = likelihood.posterior(source, words, lengths)
@@ -115,7 +116,7 @@ def _decode(source: Any, words: ArrayLike, lengths: ArrayLike) -> tuple[Array, .
     return spans.best(marginals, lengths), marginals.at[:, :, 0].set(1), states
 
 
-@parallel.jit
+@jax.jit
 def _score(source: Any, words: Array, lengths: ArrayLike) -> Array:
     if not isinstance(source, dict):
         return likelihood.log_partition(source, words, lengths, _blank(words))

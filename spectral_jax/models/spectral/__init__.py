@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import lazy_loader
 import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from spectral_jax import settings
 from spectral_jax.embeddings import sources
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation
 from spectral_jax.settings import setting
-from spectral_jax.shapes import ArrayLike, Float
 from spectral_jax.tables import Table
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(

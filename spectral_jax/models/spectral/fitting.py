@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from spectral_jax import batching, columns, devices, parallel
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.embeddings import contexts, sources
 from spectral_jax.embeddings import vectors as word_vectors
 from spectral_jax.models import Model, preparation
@@ -27,8 +27,8 @@ _MOMENT_FLOATS = 1 << 25
 _PAIRS_PER_CALL = 4
 _TILES_PER_CALL = 64
 
-_add = parallel.jit(moments.add, donate_argnames="moments")
-_decompose = parallel.jit(spectra.decompose)
+_add = jax.jit(moments.add, donate_argnames="moments")
+_decompose = jax.jit(spectra.decompose)
 
 
 def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
@@ -79,7 +79,7 @@ def fit_texts(
         run.note(f"m is cut to the embeddings' size, {vectors.shape[1]}")
     tags = batching.vocabulary(texts.tags)[:_MOST_TAGS]
     following = np.repeat(texts.lengths - 1, texts.lengths)
-    following -= columns.positions(texts.offsets)
+    following -= ragged.positions(texts.offsets)
     numbers = corpus.encode(words), texts.encode(tags).values, following
     tokens = Tokens(*(x.astype(np.min_scalar_type(x.max())) for x in numbers))
     gammas = sorted({float(config.gamma) for config in configs})

@@ -4,12 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 
+import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax import batching, columns, parallel
-from spectral_jax.batching import Batch, Rows
+from spectral_jax import batching, columns
+from spectral_jax.batching import Batch
 from spectral_jax.columns import Columns
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import top_bracket
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, inference, preparation
@@ -97,7 +99,7 @@ def _decoded(
     return inference.results(decode, batches, batches, run)
 
 
-@functools.partial(parallel.jit, static_argnames="cubic")
+@functools.partial(jax.jit, static_argnames="cubic")
 def _best_trees(
     table: Float[ArrayLike, "gaps t t"],
     tags: Int[ArrayLike, "b n"],

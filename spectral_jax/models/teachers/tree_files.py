@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases
+from spectral_jax.columns import Columns, Phrases, ragged
 from spectral_jax.corpus import files, tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
@@ -46,7 +46,7 @@ def read(path: str, sentences: Columns, texts: Texts, run: Run) -> Phrases:
         new = np.flatnonzero(missing & (match >= 0) & (own.lengths > 0))
         spans = other.among(parsed.phrases).take(match[new])
         filled = spans.end > spans.start
-        owner = new[columns.owners(spans.offsets)[filled]]
+        owner = new[ragged.owners(spans.offsets)[filled]]
         ends = own.restore_spans(owner, spans.start[filled], spans.end[filled])
         found.append([owner, *ends])
         missing[new] = False
@@ -58,7 +58,7 @@ def read(path: str, sentences: Columns, texts: Texts, run: Run) -> Phrases:
     run.note(f"Sentences without a tree in {path}", int(missing.sum()))
     table = np.concatenate(found, axis=1)
     owner, start, end = table[:, np.argsort(table[0], kind="stable")]
-    offsets = columns.offsets_of(np.bincount(owner, minlength=len(texts)))
+    offsets = ragged.offsets_of(np.bincount(owner, minlength=len(texts)))
     nameless = columns.constant("", len(owner))
     return Phrases(offsets, nameless, start, end, nameless)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from spectral_jax import batching, columns, models
 from spectral_jax.batching import Batch
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.distillation import prior, teachers
 from spectral_jax.distillation.teachers import Charts
 from spectral_jax.errors import InputError
@@ -33,7 +34,7 @@ class Votes(NamedTuple):
     """
 
     chosen: np.ndarray
-    charts: batching.Rows
+    charts: Rows
     weights: np.ndarray
 
     def padded(self, batch: Batch) -> np.ndarray:
@@ -41,7 +42,7 @@ class Votes(NamedTuple):
         own = self.charts.take(batch.indices)
         lengths = np.sqrt(own.lengths).astype(int)[own.owners]
         found = np.zeros((batch.size, batch.n, batch.n), np.float32)
-        found[own.owners, *np.divmod(columns.positions(own.offsets), lengths)] = (
+        found[own.owners, *np.divmod(ragged.positions(own.offsets), lengths)] = (
             own.values
         )
         return found

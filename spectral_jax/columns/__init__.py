@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from spectral_jax import sentence
+from spectral_jax.columns import ragged
 from spectral_jax.sentence import Phrase, Sentence, Tree
 
 STRINGS = ("words", "tags", "universal", "features", "edges")
@@ -88,14 +89,14 @@ class Phrases(NamedTuple):
 
     def take(self, indices: np.ndarray) -> "Phrases":
         """The phrases of the sentences at `indices`."""
-        offsets, at = gather(self.offsets, indices)
+        offsets, at = ragged.gather(self.offsets, indices)
         label, suffix = self.label.take(at), self.suffix.take(at)
         return Phrases(offsets, label, self.start[at], self.end[at], suffix)
 
     def trees(self) -> Iterator[Tree]:
         """Each sentence's phrases as objects."""
         phrases = map(_phrase, *(field.tolist() for field in self[1:]))
-        return split(phrases, self.offsets)
+        return ragged.split(phrases, self.offsets)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +134,7 @@ class Columns(Sequence[Sentence]):
         """The sentences at some indices, or under a mask. The tables are shared."""
         chosen = np.asarray(indices)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
-        offsets, at = gather(self.offsets, chosen)
+        offsets, at = ragged.gather(self.offsets, chosen)
         return Columns(
             offsets,
             **{name: getattr(self, name).take(at) for name in STRINGS},
@@ -212,12 +213,12 @@ class Columns(Sequence[Sentence]):
             if name == "tree":
                 rows = self.phrases.trees()
             else:
-                rows = split(getattr(self, name).tolist(), self.offsets)
+                rows = ragged.split(getattr(self, name).tolist(), self.offsets)
             return (row if has else None for row, has in zip(rows, self.has[name]))
 
         return map(
             Sentence,
-            split(self.words.tolist(), self.offsets),
+            ragged.split(self.words.tolist(), self.offsets),
             *map(field, ("tags", "universal", "features", "tree", "heads", "edges")),
             (lines and tuple(lines.split("\n")) for lines in self.conll),
             self.places,
@@ -262,7 +263,7 @@ def of(sentences: Any) -> Columns:
         return intern(flat(name, ""))
 
     return Columns(
-        offsets_of(lengths),
+        ragged.offsets_of(lengths),
         **{name: column(name) for name in (*STRINGS, "heads")},
         phrases=phrases_of([tree or () for tree in rows["tree"]]),
         has=has,
@@ -276,7 +277,7 @@ def phrases_of(trees: Sequence[Sequence[Phrase]]) -> Phrases:
     flat = list(itertools.chain.from_iterable(trees))
     label, start, end, suffix = (map(operator.itemgetter(i), flat) for i in range(4))
     return Phrases(
-        offsets_of(list(map(len, trees))),
+        ragged.offsets_of(list(map(len, trees))),
         intern(label),
         np.fromiter(start, np.int32),
         np.fromiter(end, np.int32),
@@ -293,7 +294,7 @@ def concatenate(parts: Iterable[Columns]) -> Columns:
     def gathered(path: str) -> Any:
         pieces = list(map(operator.attrgetter(path), every))
         if path.endswith("offsets"):
-            return offsets_of(np.concatenate(list(map(np.diff, pieces))))
+            return ragged.offsets_of(np.concatenate(list(map(np.diff, pieces))))
         return (join if isinstance(pieces[0], Strings) else np.concatenate)(pieces)
 
     return Columns(
@@ -319,7 +320,7 @@ def join(parts: Sequence[Strings]) -> Strings:
     """Several columns end to end, over one table."""
     tables = {id(part.table): part.table for part in parts}
     merged = intern(itertools.chain.from_iterable(tables.values()))
-    starts = dict(zip(tables, offsets_of(list(map(len, tables.values())))))
+    starts = dict(zip(tables, ragged.offsets_of(list(map(len, tables.values())))))
     ids = [merged.ids[starts[id(part.table)] :][part.ids] for part in parts]
     return Strings(np.concatenate(ids), merged.table)
 
@@ -327,40 +328,6 @@ def join(parts: Sequence[Strings]) -> Strings:
 def objects(items: Iterable[Any]) -> np.ndarray:
     """A flat array of Python objects."""
     return np.fromiter(items, object)
-
-
-def offsets_of(lengths: ArrayLike) -> np.ndarray:
-    """Where rows of these lengths begin when laid end to end, and where all end."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def owners(offsets: np.ndarray) -> np.ndarray:
-    """For each item of some rows, the number of its row."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
-
-
-def positions(offsets: np.ndarray) -> np.ndarray:
-    """For each item of some rows, its place in its row."""
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
-
-
-def totals(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The sum of each row's integers or truth values."""
-    return np.diff(offsets_of(values)[offsets])
-
-
-def gather(offsets: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets of some rows once laid end to end, and where their items are now."""
-    starts = offsets[:-1][indices]
-    lengths = offsets[1:][indices] - starts
-    new = offsets_of(lengths)
-    return new, np.repeat(starts - new[:-1], lengths) + np.arange(new[-1])
-
-
-def split(items: Iterable[Any], offsets: np.ndarray) -> Iterator[tuple[Any, ...]]:
-    """The rows of some items, as tuples."""
-    bounds = offsets.tolist()
-    return map(tuple(items).__getitem__, map(slice, bounds, bounds[1:]))
 
 
 def _absent(name: str, sentences: int, tokens: int) -> Any:

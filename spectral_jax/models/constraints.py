@@ -4,11 +4,13 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
-from spectral_jax import batching, columns, parallel
+from spectral_jax import batching, columns
 from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import punctuation, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.models import inference
@@ -18,7 +20,7 @@ from spectral_jax.sentence import Phrase, Sentence, Tree, in_bracket_order
 _LONGEST_MARGINALS = 100
 """In longer sentences, the new phrases branch to the right."""
 
-_best = parallel.jit(spans.best)
+_best = jax.jit(spans.best)
 
 
 def checked(known: Iterable[Any], sentences: Columns) -> list[Tree]:
@@ -44,7 +46,7 @@ def impose(
     In those marked `binary`, the spans of highest `marginals` fill the gaps.
     """
     words = punctuation.Words.where(tag_set.word_mask(parsed), parsed.offsets)
-    positions = list(batching.Rows(words.positions, words.offsets))
+    positions = list(Rows(words.positions, words.offsets))
     own = list(parsed.phrases.trees())
     trees = list(map(_merged, own, known, positions))
     if binary.any():

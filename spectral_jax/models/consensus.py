@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
-from spectral_jax import batching, columns, parallel
+from spectral_jax import batching, columns
 from spectral_jax.charts import dependencies, spans
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import punctuation, tagsets
 from spectral_jax.errors import InputError
 from spectral_jax.models import inference
@@ -19,7 +21,7 @@ _CASTING_VOTE = 1e-3
 _NO_WORD = -2
 """In place of a head that is punctuation."""
 
-_best_spans, _best_heads = parallel.jit(spans.best), parallel.jit(dependencies.best)
+_best_spans, _best_heads = jax.jit(spans.best), jax.jit(dependencies.best)
 
 
 def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> Columns:
@@ -53,10 +55,10 @@ def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> Columns
     return inference.parses(first, words, decoded, heads=with_heads)
 
 
-def _among(heads: np.ndarray, words: punctuation.Words) -> batching.Rows:
+def _among(heads: np.ndarray, words: punctuation.Words) -> Rows:
     """Each word's head among the words, from each token's among the tokens."""
     number = np.full(len(heads), _NO_WORD)
-    number[words.indices] = columns.positions(words.offsets)
+    number[words.indices] = ragged.positions(words.offsets)
     own = heads[words.indices]
     found = number[words.indices - words.positions + own]
-    return batching.Rows(np.where(own < 0, -1, found), words.offsets)
+    return Rows(np.where(own < 0, -1, found), words.offsets)

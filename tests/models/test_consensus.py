@@ -1,7 +1,8 @@
 import pytest
 
-from spectral_jax import InputError, Sentence, consensus
+from spectral_jax import InputError, Sentence
 from spectral_jax.corpus import brackets, tagsets
+from spectral_jax.models import consensus
 
 NO_TAGS = tagsets.TagSet("", {})
 

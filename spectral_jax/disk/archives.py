@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from spectral_jax import atomic
+from spectral_jax.disk import atomic
 
 
 class UnreadableError(Exception):
