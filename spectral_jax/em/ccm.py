@@ -21,9 +21,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax.charts import layout
 from spectral_jax.em import decoding, yields
 from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, SMOOTHING
 from spectral_jax.em.parameters import Ccm as Params
@@ -155,7 +154,7 @@ def split_marginals(batch: Batch) -> Float[Array, "b n n"]:
     chance = jnp.select(
         [edges == 2, edges == 1], [1, 1 / width], 2 / (width**2 + width)
     )
-    return jnp.where(layout.in_sentence(n, lengths), chance, 0)
+    return jnp.where(_is_span(n, lengths), chance, 0)
 
 
 _accumulate_in_place = jax.jit(accumulate, donate_argnames="counts")
@@ -184,7 +183,13 @@ def _contexts(batch: Batch, boundary: int) -> tuple[tuple, tuple]:
     start, width = np.mgrid[:n, 1 : n + 1]
     around = before[:, start], after[:, np.minimum(start + width, n)]
     is_gap = (jnp.arange(n + 1) <= lengths[:, None]) & (lengths[:, None] > 0)
-    return (layout.in_sentence(n, lengths), around), (is_gap, (before, after))
+    return (_is_span(n, lengths), around), (is_gap, (before, after))
+
+
+def _is_span(n: int, lengths: Array) -> Bool[Array, "b n n"]:
+    """Which spans, by their start and their width less one, end within the sentence."""
+    start, extent = np.ogrid[:n, :n]
+    return start + extent < lengths[:, None, None]
 
 
 def _log_tree_count(lengths: Array, n: int) -> Array:
