@@ -98,9 +98,27 @@ def batches(
     ]
 
 
+def on_accelerator() -> bool:
+    """Whether JAX's default device is a GPU or TPU, and not a CPU."""
+    import jax  # Reading and scoring use this module too, and start without JAX.
+
+    device = jax.default_device.value or jax.default_backend()
+    return getattr(device, "platform", device) != "cpu"
+
+
 def fitting(cells: int, power: int, at_most: int = 256) -> Callable[[int], int]:
-    """A `size` rule: the largest power of two with `size * n**power <= cells`."""
-    return lambda n: min(at_most, 1 << max(0, (cells // n**power).bit_length() - 1))
+    """A `size` rule: the largest power of two with `size * n**power <= cells`.
+
+    `cells` and `at_most` are what suits a CPU's cache. An accelerator, which idles on
+    small batches, gets 16 times as much.
+    """
+
+    def size(n: int) -> int:
+        scale = 16 if on_accelerator() else 1
+        most = max(1, scale * cells // n**power)
+        return min(scale * at_most, 1 << (most.bit_length() - 1))
+
+    return size
 
 
 def rounded_up(size: int, unit: int = 256, digits: int = 4) -> int:

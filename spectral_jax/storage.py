@@ -110,7 +110,8 @@ def _model(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     else:
         params = _unflatten(module.Params, arrays)
     vocabularies = {name: tuple(each) for name, each in content["vocabularies"].items()}
-    return Model(module.Config(**config), vocabularies, params, preparation)
+    model = Model(module.Config(**config), vocabularies, params, preparation)
+    return module.upgrade(model) if hasattr(module, "upgrade") else model
 
 
 def _fields(kind: Any) -> dict[str, Any]:

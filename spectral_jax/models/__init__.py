@@ -18,7 +18,8 @@ It may also declare:
 - `word_distances(model, sentence)`: some of its words, and a matrix over them;
 - `fit_many(configs, sentences, run)`: an iterator of models, for settings that differ
   only in those declared `shared` or `decoding`;
-- `Params`, the `NamedTuple` class of `params`.
+- `Params`, the `NamedTuple` class of `params`;
+- `upgrade(model)`: a model that was just loaded, in the form that today's code takes.
 """
 
 import dataclasses
@@ -31,6 +32,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spectral_jax.errors import InputError
+from spectral_jax.models import plugins
 from spectral_jax.text.texts import Preparation
 
 GROUP = "spectral_jax.models"
@@ -92,7 +94,13 @@ def module(name: str) -> types.ModuleType:
     for field in dataclasses.fields(config):
         if "description" not in field.metadata:
             raise InputError(f"{path}: declare {field.name} with `settings.setting`")
+    plugins.remember(found)
     return found
+
+
+def source_digest(name: str) -> str:
+    """A checksum of a plug-in model's source, or "" for a built-in model."""
+    return plugins.digest(module(name))
 
 
 def name_of(config: Any) -> str:

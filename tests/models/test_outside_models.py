@@ -161,3 +161,20 @@ def test_arrays_of_a_foreign_type_are_refused(tmp_path, cli):
     safetensors.numpy.save_file(arrays, tmp_path / "m", header)
     status, _, err = cli("inspect", tmp_path / "m")
     assert status == 2 and "damaged" in err
+
+
+def test_a_plug_ins_digest_follows_its_source_and_its_helpers(install, tmp_path):
+    source = LEAST.replace("import numpy as np", "import numpy as np, beside")
+    (tmp_path / "beside.py").write_text("RATE = 1")
+    install(source)
+    seen = [models.source_digest("mine")]
+    for edited in "mylab/ccm.py", "mylab/other.py", "beside.py":
+        with (tmp_path / edited).open("a") as file:
+            file.write("\n# edited")
+        seen.append(models.source_digest("mine"))
+    install((tmp_path / "mylab/ccm.py").read_text())
+    seen.append(models.source_digest("mine"))
+    install((tmp_path / "mylab/ccm.py").read_text())
+    assert len(set(seen)) == 5 and models.source_digest("mine") == seen[-1]
+    assert models.source_digest("ccl") == ""
+    del sys.modules["beside"]
