@@ -14,6 +14,7 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Bool, Int
 
+from spectral_jax import batching
 from spectral_jax.errors import InputError
 
 Schedule = Literal["auto", "cpu", "wide"]
@@ -23,15 +24,15 @@ INVALID = -2
 
 
 def choose(schedule: str, cpu: Callable, wide: Callable, *args: Any) -> Any:
-    """`cpu(*args)` or `wide(*args)`; `auto` goes by the platform compiled for.
+    """`cpu(*args)` or `wide(*args)`; only the one that runs is traced.
 
-    `auto` traces both, so they must return the same shapes and types.
+    `auto` goes by JAX's default device. `jit` traces anew under another
+    `jax.default_device`, so one function can serve both.
     """
     if schedule not in get_args(Schedule):
         raise InputError(f"schedule must be auto, cpu or wide, got {schedule!r}")
-    if schedule == "auto":
-        return lax.platform_dependent(*args, cpu=cpu, default=wide)
-    return (cpu if schedule == "cpu" else wide)(*args)
+    is_wide = batching.on_accelerator() if schedule == "auto" else schedule == "wide"
+    return (wide if is_wide else cpu)(*args)
 
 
 def with_derivatives(fast: Callable, plain: Callable) -> Callable:

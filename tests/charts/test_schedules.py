@@ -6,7 +6,6 @@ from jax import lax
 
 from spectral_jax.charts import schedules
 from spectral_jax.errors import InputError
-from tests import lowering
 
 
 def cubes(x, times):
@@ -30,15 +29,22 @@ def test_a_hand_written_gradient_gets_every_derivative():
         np.testing.assert_allclose(derivative(total)(x, 2), derivative(cubes)(x, 2))
 
 
-def test_only_a_cpu_is_given_the_cpu_schedule():
-    once = jax.jit(lambda x: lax.fori_loop(0, 3, lambda _, y: 2 * y, x))
+def test_auto_traces_only_the_schedule_of_the_default_device():
+    traced = []
 
-    def chosen(x, schedule="auto"):
-        nested = lambda x: lax.fori_loop(0, 3, lambda _, y: once(y), x)  # noqa: E731
-        return schedules.choose(schedule, nested, once, x)
+    def form(name):
+        return lambda x: traced.append(name) or x
 
-    assert [chosen(1.0, each) for each in ("auto", "cpu", "wide")] == [512, 512, 8]
-    assert lowering.loop_depth(chosen, 1.0, platform="cpu") == 2
-    lowering.assert_no_nested_loops(chosen, 1.0)
+    @jax.jit
+    def chosen(x):
+        return schedules.choose("auto", form("cpu"), form("wide"), x)
+
+    for platform in ("cpu", "gpu", "tpu"):
+        with jax.default_device(platform):
+            chosen.trace(1.0)
+    assert traced == ["cpu", "wide", "wide"]
+
+
+def test_an_unknown_schedule_is_refused():
     with pytest.raises(InputError, match="auto, cpu or wide"):
-        chosen(1.0, "gpu")
+        schedules.choose("gpu", abs, abs, 1.0)
