@@ -24,12 +24,22 @@ _BYTES_PER_TOKEN = 4096
 _MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, 9, dtype=np.uint64)
 
 
+class WrongFormat(InputError):
+    """A refusal in two parts: its place and cause, and advice that names `--format`.
+
+    Whoever reads a file that this flag does not govern reports `args[0]` alone.
+    """
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
+
 class Fault(Exception):
     """What is wrong with a block, and on which of its lines, counted from 0."""
 
-    def __init__(self, line: int | np.integer, message: str) -> None:
+    def __init__(self, line: int | np.integer, message: str, advice: str = "") -> None:
         super().__init__(message)
-        self.line = int(line)
+        self.line, self.advice = int(line), advice
 
 
 @dataclasses.dataclass(frozen=True)
@@ -184,7 +194,9 @@ def _until_fault(parse: Format, block: Block) -> Generator[Columns, None, int]:
             yield from _until_fault(
                 parse, dataclasses.replace(block, data=before, last=False)
             )
-        raise InputError(f"{block.name}:{block.line + fault.line}: {fault}") from None
+        cause = f"{block.name}:{block.line + fault.line}: {fault}"
+        error = WrongFormat(cause, fault.advice) if fault.advice else InputError(cause)
+        raise error from None
     if len(sentences):
         yield sentences
     return used

@@ -26,6 +26,7 @@ from spectral_jax.corpus import (
     tiger,
     trees,
 )
+from spectral_jax.corpus.blocks import WrongFormat
 from spectral_jax.corpus.lines import File, Path
 from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
@@ -61,6 +62,8 @@ EXTENSIONS = {
     ".psd": "corpussearch",
     ".conllu": "conllu",
     ".conll": "conll",
+    ".conllup": "conll",
+    ".cupt": "conll",
     ".export": "export",
     ".xml": "tiger",
     ".txt": "text",
@@ -99,6 +102,37 @@ def read_columns(
 ) -> Columns:
     """`read`, as columns."""
     return columns.concatenate(blocks(paths, format, encoding, large=True))
+
+
+def readings(path: Path, encoding: str = "utf-8") -> Iterator[Columns]:
+    """Each way in which a file of trees can be read, for a caller who knows its words.
+
+    Brackets are read as a treebank's, then as labelled phrases over untagged words,
+    where `(PER Ada)` is a phrase, and then as unlabelled. They are assumed unless the
+    file's name announces another kind of tree. If no reading works, the first one's
+    refusal is raised, without advice to give `--format`.
+    """
+    names = expand(path)
+    texts = [list(lines.chunks(name, encoding)) for name in names]
+    formats = [
+        named_format(name) if names_trees(name) else "brackets" for name in names
+    ]
+    ways = [[READERS[format] for format in formats]]
+    if set(formats) == {"brackets"}:
+        others = functools.partial(trees.read, tagged=False), READERS["unlabelled"]
+        ways += [[reader] * len(names) for reader in others]
+    refusals = []
+    for readers in ways:
+        try:
+            yield columns.concatenate(
+                block
+                for name, text, reader in zip(names, texts, readers)
+                for block in block_reader.read(text, lines.name_of(name), reader)
+            )
+        except InputError as error:
+            refusals.append(error.args[0])
+    if len(refusals) == len(ways):
+        raise InputError(refusals[0])
 
 
 def blocks(
@@ -186,9 +220,9 @@ def format_of(path: File) -> str:
     """The format that a file's name announces; a stream without one is plain text."""
     if format := _announced(path, "text"):
         return format
-    raise InputError(
-        f"{lines.name_of(path)}: cannot tell the format from this name; give "
-        f"--format={'|'.join(READERS)}"
+    raise WrongFormat(
+        f"{lines.name_of(path)}: cannot tell the format from this name",
+        f"give --format={'|'.join(READERS)}",
     )
 
 

@@ -5,8 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from spectral_jax.corpus import labels, lines, nesting
-from spectral_jax.errors import InputError
+from spectral_jax.corpus import blocks, labels, lines, nesting, tagsets
 
 _BYTES_CHECKED = 1 << 15
 _LINES_CHECKED = 200
@@ -21,6 +20,7 @@ _CONLL_COMMENT = re.compile(r"# (sent_id|text|newdoc id|\w+\.\w+) = |# new(doc|p
 _TAGGED = re.compile(r".+(/[^/]+|_[^_a-z]+)")
 _TAG = re.compile(r"[A-Z][A-Z\d$+-]+")
 
+_LABEL = re.compile(r"\(\s*+([^\s()]++)")
 _WORD_AS_LABEL = re.compile(r"\(\s*+[a-z\x80-\U0010ffff]")
 _WRAPPER = re.compile(r"\A\s*+\((?=\s*+\(\s*+[^\s()]++\s*+(\(|$))")
 _LABEL_MISSING = re.compile(r"\(\s*+\(|\)\s*+[^\s()<]")
@@ -38,15 +38,18 @@ def checked(chunks: Iterable[bytes], name: str, format: str) -> Iterator[bytes]:
         head += chunk[:_BYTES_CHECKED]
         first = head.decode(errors="ignore").split("\n")[:_LINES_CHECKED]
         if check and (found := check(first)):
-            raise InputError(f"{name}:{found[0] + 1}: this looks like {found[1]}")
+            line, kind, advice = found
+            raise blocks.WrongFormat(
+                f"{name}:{line + 1}: this looks like {kind}", advice
+            )
         yield chunk
         if len(head) >= _BYTES_CHECKED or len(first) == _LINES_CHECKED:
             break
     yield from chunks
 
 
-def _annotation(first: list[str]) -> tuple[int, str] | None:
-    """Where plain text seems to hold trees or tags, and what to do about it."""
+def _annotation(first: list[str]) -> tuple[int, str, str] | None:
+    """The line where plain text seems to hold trees or tags, its kind, and advice."""
     otherwise = "or --format=text if these are the words"
     rows = {i: tokens for i, line in enumerate(first) if (tokens := lines.split(line))}
     signs = (
@@ -57,10 +60,10 @@ def _annotation(first: list[str]) -> tuple[int, str] | None:
     )
     comments = ((i, "conllu") for i in rows if _CONLL_COMMENT.match(first[i]))
     for i, format in itertools.chain(signs, comments, _tagged_lines(rows)):
-        return i, f"annotated text; give --format={format}, {otherwise}"
+        return i, "annotated text", f"give --format={format}, {otherwise}"
     if (start := _columns(rows, first)) is not None:
         remedy = "save it as word/TAG for --format=tagged, or as CoNLL-U's ten columns"
-        return start, f"columns, a word on each line; {remedy}, {otherwise}"
+        return start, "columns, a word on each line", f"{remedy}, {otherwise}"
     return None
 
 
@@ -93,31 +96,34 @@ def _are_tags(column: tuple[str, ...]) -> bool:
     return len(set(tags)) > 1 and len(tags) > len(column) / 2
 
 
-def _words_as_labels(first: list[str]) -> tuple[int, str] | None:
-    """Where `barn` and `hunt` would be taken for tags: `((barn owls) (hunt mice))`."""
+def _words_as_labels(first: list[str]) -> tuple[int, str, str] | None:
+    """The same, where words would be taken for labels: `((barn owls) (hunt mice))`."""
     advice = (
-        "brackets and words alone; give --format=unlabelled, or --format=brackets if "
-        "it has labels"
+        "brackets and words alone",
+        "give --format=unlabelled, or --format=brackets if it has labels",
     )
     text = nesting.masked("\n".join(first).encode()).decode(errors="replace")
     for i, line in enumerate(text.split("\n")):
         tree = _WRAPPER.sub("", line) if line.lstrip().startswith("(") else ""
         if _WORD_AS_LABEL.search(tree) and _LABEL_MISSING.search(tree):
-            return i, advice
+            return i, *advice
     # A right-branching tree, `(the (barn owl))`, has the shape of one tagged word.
     for chain in _CHAIN.finditer(text):
         names = chain[1].replace("(", " ").split()
-        words = [
-            name
-            for name in names
-            if name.isalpha()
-            and not (name.isascii() and name.isupper())
-            and not _is_phrase(name)
-        ]
         alone = not _is_phrase(names[0]) and not _SIBLINGS.search(text)
-        if len(words) >= (1 if alone else 4):
-            return text.count("\n", 0, chain.start()), advice
+        if sum(map(_is_word, names)) >= (1 if alone else 4):
+            return text.count("\n", 0, chain.start()), *advice
+    # Any tree may have that shape. Unlike words, a treebank's labels are few.
+    names = _LABEL.findall(text)
+    words = [n for n in names if _is_word(n) and not tagsets.is_known(n.upper())]
+    if len(words) > max(2, len(names) * 2 / 3) and len(set(words)) > len(words) / 5:
+        return text.count("\n", 0, text.index("(")), *advice
     return None
+
+
+def _is_word(name: str) -> bool:
+    capitals = name.isascii() and name.isupper()
+    return name.isalpha() and not capitals and not _is_phrase(name)
 
 
 def _is_phrase(name: str) -> bool:

@@ -108,7 +108,9 @@ def _sentences(names: Strings, lines: np.ndarray, last: bool) -> tuple[np.ndarra
     if closing and last:
         raise Fault(lines[done], f"what begins here lacks its {closing}")
     if not closing and done < len(lines):
-        raise Fault(lines[done], "expected #BOS; for other files, give their --format")
+        raise Fault(
+            lines[done], "expected #BOS", "for other files, give their --format"
+        )
     return np.array(bounds, int).reshape(-1, 2), done
 
 

@@ -18,11 +18,15 @@ ESCAPE_ADVICE = "write a bracket in a word as -LRB- or -RRB-"
 _IN_WORD = b"\xff"
 """Stands for a bracket that is part of a word; UTF-8 has no such byte."""
 _BARE = re.compile(rb"B- (?:(?<=\(-LRB- )\(|(?<=\(-RRB- )\))(?=\))")
+_MARKUP = rb"<(?!(?i:unk|num)\b)"
+"""Where markup begins; `<unk>` and `<num>` stand for words."""
 _BETWEEN_TREES = re.compile(
     rb"(?:\s|\xc2\xa0|/\*(?s:.*?)\*/|/~\*(?s:.*?)\*~/"
-    rb"|(?:<[^<>\n]*>[ \t]*)++(?=[(\n]))*+"
+    rb"|(?:%b[^<>\n]*>[ \t]*)++(?=[(\n]))*+" % _MARKUP
 )
-_COMMENT_LINE = re.compile(rb"(?:#(?!\d+:\S)|//|<(?!.*\([^()\n]*\()|\*x\*).*")
+_COMMENT_LINE = re.compile(
+    rb"(?:#(?!\d+:\S)|//|%b(?!.*\([^()\n]*\()|\*x\*).*" % _MARKUP
+)
 """Sinica's `#1:1.[4257] NP(...)` is no comment, nor is markup that holds a tree."""
 _INDENTED_TREE = re.compile(rb"^.*(?:\n[ \t].*)*", re.MULTILINE)
 _NEW_TREE = re.compile(rb"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
@@ -48,11 +52,12 @@ def whole_trees(block: Block, labelled: bool) -> tuple[Tokens, int]:
         size = max(size, data.rfind(b")") + 1)
     tokens, used = _without_comments(block, _tokens(masked(data[:size])), size)
     tokens = _without_spaces(block, tokens, labelled)
+    tokens = tokens if labelled else _with_lone_words_bracketed(block, tokens)
     depth = np.cumsum(tokens.step, dtype=np.int32)
     outside = np.flatnonzero(depth <= 0)
     for i in outside[(depth[outside] < 0) | (tokens.step[outside] == 0)]:
         start, end = tokens.start[i], tokens.end[i]
-        raise Fault(block.line_of(start), _stray(data, start, end))
+        raise Fault(block.line_of(start), *_stray(data, start, end))
     begun = np.append(0, outside + 1)
     too_early = _new_trees(block, tokens, depth) if labelled else []
     if too_early or (block.last and begun[-1] < len(depth)):
@@ -83,21 +88,22 @@ def masked(data: bytes) -> bytes:
 
     def closing(tree: re.Match[bytes]) -> bytes:
         # `(SYM \))` may end a phrase with a backslash, so the balance decides.
-        text = tree[0].replace(b"\\))", b"\\%b)" % _IN_WORD)
-        return text if text.count(b"(") == text.count(b")") else tree[0]
+        for ending in b"", b")":
+            text = tree[0].replace(b"\\)" + ending, b"\\" + _IN_WORD + ending)
+            if text.count(b"(") == text.count(b")"):
+                return text
+        return tree[0]
 
-    return _INDENTED_TREE.sub(closing, data) if b"\\))" in data else data
+    return _INDENTED_TREE.sub(closing, data) if b"\\)" in data else data
 
 
-def _stray(data: bytes, start: np.integer, end: np.integer) -> str:
+def _stray(data: bytes, start: np.integer, end: np.integer) -> tuple[str, str]:
     if data[start] != CLOSE:
-        return (
-            f"{data[start:end].decode()[:60]!r} stands outside any tree; if the file "
-            "is not bracketed, give its --format"
-        )
+        cause = f"{data[start:end].decode()[:60]!r} stands outside any tree"
+        return cause, "if the file is not bracketed, give its --format"
     escaped = b"\\)" in data[data.rfind(b"\n(", 0, start) + 1 : end]
     why = ", or a backslash before one that may be an escape" * escaped
-    return f"a closing bracket too many{why}; {ESCAPE_ADVICE}"
+    return f"a closing bracket too many{why}; {ESCAPE_ADVICE}", ""
 
 
 def _new_trees(block: Block, tokens: Tokens, depth: np.ndarray) -> list[int]:
@@ -153,6 +159,18 @@ def _comments_end(data: bytes, at: int, size: int) -> int:
         if not line or data[data.rfind(b"\n", 0, at) + 1 : at].strip():
             return at
         at = line.end()
+
+
+def _with_lone_words_bracketed(block: Block, tokens: Tokens) -> Tokens:
+    """Adds brackets around a word that has a line to itself, outside any tree."""
+    new_line = np.diff(block.line_of(tokens.start), prepend=-1, append=-1) != 0
+    outside = (tokens.step == 0) & (np.cumsum(tokens.step) == 0)
+    lone = outside & new_line[:-1] & new_line[1:]
+    repeats = 1 + 2 * lone
+    tokens = tokens.take(np.repeat(np.arange(len(lone)), repeats))
+    closing = np.cumsum(repeats)[lone] - 1
+    tokens.step[closing - 2], tokens.step[closing] = 1, -1
+    return tokens
 
 
 def _without_spaces(block: Block, tokens: Tokens, labelled: bool) -> Tokens:

@@ -200,6 +200,11 @@ def read_map(path: str) -> dict[str, str]:
     return table
 
 
+def is_known(tag: str) -> bool:
+    """Whether a tag is in the Penn, STTS, Chinese Treebank or universal set."""
+    return tag in _ALL
+
+
 def untagged(sentences: Columns) -> Columns:
     """The words alone, with punctuation that only its tag told (`EOS`) as symbols."""
     told = sentences.tags.map(_OTHER_PUNCTUATION.fullmatch, bool)

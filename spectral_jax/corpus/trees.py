@@ -18,6 +18,14 @@ from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import WRAPPERS
 
 _CGEL = re.compile(rb':[A-Z][\w+/-]*\s+\(|:t\s+"')
+_OTHER_LAYOUTS = {
+    "words with layers, as in {turkish=Kuşlar}{english=Birds}": re.compile(
+        rb"\{\w+=[^{}\n]*\}\{\w+="
+    ),
+    "morphemes joined by +": re.compile(rb"/[A-Z]+ \+ [^\s()]+/[A-Z]+[\s)]"),
+    "word/TAG leaves": re.compile(rb"/(?<=[a-z\x80-\xff]/)[A-Z]+ [^\s()]+/[A-Z]+\)"),
+}
+_EXPORT_ADVICE = "export Penn-style trees, with (TAG word) leaves"
 
 
 class _Text(NamedTuple):
@@ -86,33 +94,48 @@ _Table = TypeVar("_Table", _Nodes, _Words)
 
 
 def read(
-    block: Block, *, labelled: bool = True, corpus_search: bool = False
+    block: Block,
+    *,
+    labelled: bool = True,
+    tagged: bool = True,
+    corpus_search: bool = False,
 ) -> tuple[Columns, int]:
     """The trees of a block, without non-words and the phrases that they leave empty.
 
     CorpusSearch marks empty elements by their spelling alone (`*pro*`, `0`). A tree
-    with an `ID` node is read so, even if that is not asked for.
+    with an `ID` node is read so, even if that is not asked for. Unless `tagged`, every
+    node but `(_ word)` is a phrase, and every atom but a label is a word.
     """
     tokens, used = nesting.whole_trees(block, labelled)
     if not len(tokens.step):
         return columns.of([]), used
     text = _Text(block, tokens)
     nodes, at = _nodes(text, labelled)
+    if not (labelled and tagged):
+        _refuse_childless(text, nodes, at, np.zeros_like(nodes.is_root), labelled)
+        words = _words(text, nodes, at)
+        is_leaf = nodes.label.map(brackets.NO_TAG.__eq__, bool)[words.node]
+        words = words._replace(tagged=words.tagged & is_leaf)
+        return _sentences(text, nodes, words), used
+    for layout, sign in _OTHER_LAYOUTS.items():
+        if found := sign.search(block.data, tokens.start[0], tokens.end[-1]):
+            why = f"this tree has {layout}; {_EXPORT_ADVICE}"
+            raise blocks.Fault(block.line_of(found.start()), why)
     identifiers = _identifiers(nodes, corpus_search)
     by_spelling = (nodes.per_tree(identifiers) > 0) | corpus_search
     with_features = nodes.per_tree(nodes.having(labels.FEATURE)) > 0
     notes = nodes.having(labels.NOTE) | identifiers
     notes |= _asides(text, nodes, at, notes, by_spelling, with_features)
-    _refuse_childless(text, nodes, at, notes, labelled)
+    _refuse_childless(text, nodes, at, notes, True)
     _refuse_filled(text, nodes, notes)
     if notes.any() or with_features.any():
         at = at[~nodes.cover(notes, at)]
         hidden = nodes.cover(notes, nodes.open) | nodes.having(labels.ORTHO)
         nodes = _where(~hidden | nodes.is_root, nodes)
-    words = _words(text, nodes, at, labelled)
-    if labelled:
-        words = _where(~_is_empty(text, nodes, words, by_spelling), words)
-    if labelled and not words.tagged.all():
+    words = _words(text, nodes, at)
+    words = _where(~_is_empty(text, nodes, words, by_spelling), words)
+    if not words.tagged.all():
+        _refuse_lemmas(text, nodes, words)
         words = _with_long_leaves(text, nodes, words, with_features)
     return _sentences(text, nodes, words), used
 
@@ -198,9 +221,9 @@ def _refuse_filled(text: _Text, nodes: _Nodes, notes: np.ndarray) -> None:
         )
 
 
-def _words(text: _Text, nodes: _Nodes, at: np.ndarray, labelled: bool) -> _Words:
+def _words(text: _Text, nodes: _Nodes, at: np.ndarray) -> _Words:
     node = text.before(nodes.open)[at].astype(np.intp) - 1
-    inside = nodes.innermost()[node] & (at < nodes.close[node]) & labelled
+    inside = nodes.innermost()[node] & (at < nodes.close[node])
     shared = np.append(inside[1:] & (node[1:] == node[:-1]), False)[: len(at)]
     tagged = inside & ~shared & ~np.roll(shared, 1)
     return _Words(at, text.strings(at), node, inside, tagged)
@@ -217,7 +240,38 @@ def _is_empty(
     kinds &= label.map(labels.empty_by_label, np.uint8)
     kinds[~by_spelling[nodes.tree[words.node[odd]]]] &= labels.IN_ANY_TREE
     empty[odd] |= kinds != 0
+    zero = odd[words.text.take(odd).map("0".__eq__, bool)]
+    empty[zero] |= _is_null_complementiser(nodes, words.at[zero], words.node[zero])
     return empty
+
+
+def _is_null_complementiser(
+    nodes: _Nodes, at: np.ndarray, node: np.ndarray
+) -> np.ndarray:
+    """Which untagged `0`s open an `SBAR`, or precede a clause and are in no `NP`."""
+
+    def is_a(which: np.ndarray, *names: str) -> np.ndarray:
+        return nodes.label.take(which).map(lambda n: labels.parts(n)[0] in names, bool)
+
+    opens_sbar = is_a(node, "SBAR", "CP") & (at == nodes.open[node] + 2)
+    after = np.minimum(node + 1, len(nodes.open) - 1)
+    before_clause = is_a(after, "S", "SQ", "SINV", "IP") & (nodes.open[after] == at + 1)
+    is_number = is_a(node, "NP", "QP") & (at < nodes.close[node])
+    return opens_sbar | before_clause & ~is_number
+
+
+def _refuse_lemmas(text: _Text, nodes: _Nodes, words: _Words) -> None:
+    """Refuses a tree if half its leaves hold two atoms that begin alike."""
+    initials = words.text.rewrite(lambda word: word[:2].casefold()).ids
+    is_pair = words.inside & (nodes.close - nodes.open == 4)[words.node]
+    is_pair &= ~nodes.having(labels.PHRASE)[words.node]
+    alike = (np.diff(words.node) == 0) & (np.diff(initials) == 0)
+    pairs = words.node[:-1][is_pair[:-1] & alike]
+    many = nodes.per_tree(pairs) >= np.maximum(2, nodes.per_tree(words.node) / 4)
+    for i in pairs[many[nodes.tree[pairs]]]:
+        quoted = text.quote(nodes.open[i], nodes.close[i])
+        why = f"{quoted} looks like (TAG word lemma); {_EXPORT_ADVICE}"
+        raise text.fault(nodes.open[i], why)
 
 
 def _with_long_leaves(
@@ -230,7 +284,7 @@ def _with_long_leaves(
     at, node, tree = words.at, words.node, nodes.tree[words.node]
     for i in at[~words.tagged & words.text.map(lambda word: word[0] == ":", bool)]:
         if _CGEL.match(text.block.data, text.tokens.start[i]):
-            why = "is CGELBank's notation; export Penn-style trees"
+            why = f"is CGELBank's notation; {_EXPORT_ADVICE}"
             raise text.fault(i, f"{text.quote(i, i)} {why}")
     key = nodes.tree.astype(np.int64) * len(nodes.label.table) + nodes.label.ids
     is_tag = ~nodes.having(labels.PHRASE) & ~np.isin(key, key[~nodes.innermost()])
