@@ -3,9 +3,16 @@
 import jax
 
 
+def lower(function, *args, platform):
+    """`function(*args)` as it is traced and lowered where a platform is the default."""
+    with jax.default_device("gpu" if platform == "cuda" else platform):
+        traced = jax.jit(function).trace(*args)
+    return traced.lower(lowering_platforms=(platform,))
+
+
 def loop_depth(function, *args, platform):
     """How deeply loops nest in `function(*args)` lowered for a platform."""
-    lowered = jax.jit(function).trace(*args).lower(lowering_platforms=(platform,))
+    lowered = lower(function, *args, platform=platform)
     functions = {
         op.attributes["sym_name"].value: op for op in lowered.compiler_ir().body
     }
