@@ -13,18 +13,32 @@ _UNREADABLE = re.compile(
 
 
 def enable() -> None:
-    """Names the cache's folders in the environment, before JAX is imported."""
+    """Names the cache's folder in the environment, before JAX is imported."""
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        default = os.path.join(home, "spectral-jax", "xla")
-        with contextlib.suppress(OSError):  # A cluster's nodes may have no home.
-            os.makedirs(default, exist_ok=True)
-        if os.access(default, os.W_OK):
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = default
     folder = os.environ.get("JAX_COMPILATION_CACHE_DIR")
-    if not folder or "://" in folder:
-        return
+    with contextlib.suppress(OSError):  # A cluster's nodes may have no home.
+        if folder is None:
+            folder = os.environ["JAX_COMPILATION_CACHE_DIR"] = _private_folder()
+        elif folder and "://" not in folder:
+            os.makedirs(folder, 0o700, exist_ok=True)
+    if folder and "://" not in folder:
+        _replace_damaged_entries(folder)
+
+
+def _private_folder() -> str:
+    """The default folder. It holds machine code, so only its owner may write to it."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    outer = os.path.join(home, "spectral-jax")
+    folder = os.path.join(outer, "xla")
+    os.makedirs(folder, 0o700, exist_ok=True)
+    os.chmod(outer, os.stat(outer).st_mode & ~0o022)
+    os.chmod(folder, os.stat(folder).st_mode & 0o700)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(folder)
+    return folder
+
+
+def _replace_damaged_entries(folder: str) -> None:
     show = warnings.showwarning
 
     def heal(message: Any, *details: Any, **more: Any) -> None:

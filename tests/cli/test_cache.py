@@ -50,3 +50,17 @@ def test_compiled_code_is_kept_by_shape_and_a_damaged_entry_heals(run, tmp_path)
     assert run(4) == (2, 0)
     assert run(4) == (0, 2)
     assert run(5) == (1, 1)
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_only_its_owner_can_write_to_the_cache(tmp_path, existing):
+    folder = tmp_path / "spectral-jax/xla"
+    if existing:
+        folder.mkdir(parents=True)
+        folder.chmod(0o775), folder.parent.chmod(0o775)
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+    script = "from spectral_jax.cli import cache; cache.enable()"
+    subprocess.run([sys.executable, "-c", script], env=environment, umask=0o002)
+    assert folder.stat().st_mode & 0o777 == 0o700
+    assert folder.parent.stat().st_mode & 0o022 == 0
