@@ -1,9 +1,10 @@
 """Model files: one safetensors file, whose metadata holds the rest as JSON."""
 
+import contextlib
 import dataclasses
 import os
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,22 +29,15 @@ def save(model: Model, path: str | os.PathLike) -> None:
         "vocabularies": {name: list(each) for name, each in model.vocabularies.items()},
         "preparation": model.preparation and _as_json(model.preparation),
     }
-    declared = getattr(models.module(model.name), "Params", None)
-    if _is_record(declared, model.params):
-        arrays = dict(_flatten(model.params))
-    else:
-        import jax
-
-        from spectral_jax.disk import pytrees
-
-        content["structure"] = pytrees.describe(jax.tree.structure(model.params))
-        content["leaves"], arrays = pytrees.flatten(model.params)
+    layout, arrays = _as_arrays(
+        model.params, getattr(models.module(model.name), "Params", None)
+    )
     header = {"format": FORMAT, "format_version": str(FORMAT_VERSION)}
-    archives.write(path, header, content, arrays)
+    archives.write(path, header, content | layout, arrays)
 
 
 def load(path: str | os.PathLike) -> Model:
-    """Reads a model file. Nothing in it is unpickled or executed."""
+    """The model in a file. Nothing in it is unpickled or executed."""
     if not os.path.isfile(path):
         raise InputError(f"{path}: no such model file")
     try:
@@ -59,6 +53,10 @@ def load(path: str | os.PathLike) -> Model:
         ) from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{path}: not a whole model ({error}); copy or fit it again"
+        ) from error
 
 
 def _as_json(record: Any) -> Any:
@@ -68,6 +66,26 @@ def _as_json(record: Any) -> Any:
     return {
         f.name: _as_json(getattr(record, f.name)) for f in dataclasses.fields(record)
     }
+
+
+def _as_arrays(params: Any, declared: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the file must say of the parameters' structure, and their arrays by path.
+
+    It says nothing where the model's `Params` class tells the structure, so that a
+    later release may add fields to that class.
+    """
+    if type(params) is declared and all(type(each) is np.ndarray for each in params):
+        return {}, params._asdict()
+    import jax  # A model such as `ccl` never needs it, and fits in a second.
+
+    from spectral_jax.disk import pytrees
+
+    structure, (leaves, arrays) = jax.tree.structure(params), pytrees.flatten(params)
+    with contextlib.suppress(TypeError):
+        rebuilt = jax.tree.structure(_by_field(declared, arrays))
+        if declared and rebuilt == structure and not any("key" in x for x in leaves):
+            return {}, arrays
+    return {"structure": pytrees.describe(structure), "leaves": leaves}, arrays
 
 
 def _check_format(header: Mapping[str, str]) -> None:
@@ -83,6 +101,9 @@ def _check_format(header: Mapping[str, str]) -> None:
 
 def _model(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     name = content["model"]
+    for key, array in arrays.items():
+        if max(array.shape, default=0) > max(array.size, 2**31):
+            raise ValueError(f"{key} has the shape {array.shape}")
     if name not in models.registry():
         raise InputError(f"its model, {name!r}, is not installed; install its package")
     module = models.module(name)
@@ -108,64 +129,23 @@ def _model(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         structure = pytrees.structure_of(content["structure"])
         params = structure.unflatten(pytrees.leaves_of(content["leaves"], arrays))
     else:
-        params = _unflatten(module.Params, arrays)
+        params = _by_field(module.Params, arrays)
     vocabularies = {name: tuple(each) for name, each in content["vocabularies"].items()}
     model = Model(module.Config(**config), vocabularies, params, preparation)
     return module.upgrade(model) if hasattr(module, "upgrade") else model
 
 
-def _fields(kind: Any) -> dict[str, Any]:
-    return typing.get_type_hints(kind) if hasattr(kind, "_fields") else {}
+def _by_field(kind: Any, arrays: dict[str, np.ndarray], prefix: str = "") -> Any:
+    """The nested `NamedTuple`s of `kind`, or else dictionaries, from arrays by path.
 
-
-def _is_record(kind: Any, value: Any) -> bool:
-    """Whether a value is just arrays in the nested `NamedTuple`s that `kind` declares.
-
-    Such parameters need no description in the file, and no JAX to read them.
+    A field that has a default may be newer than the file.
     """
-    if not (fields := _fields(kind)) or type(value) is not kind:
-        return False
-    return all(
-        _is_record(field, item)
-        if _fields(field)
-        else _is_plain(item, typing.get_origin(field) is dict)
-        for field, item in zip(fields.values(), value)
-    )
-
-
-def _is_plain(value: Any, nested: bool) -> bool:
-    """Whether a value is an array or, if `nested`, dictionaries of them by name."""
-    if nested:
-        return (
-            type(value) is dict
-            and bool(value)
-            and all(
-                isinstance(name, str)
-                and "." not in name
-                and _is_plain(each, isinstance(each, dict))
-                for name, each in value.items()
-            )
-        )
-    kind = getattr(getattr(value, "dtype", None), "kind", "?")
-    return isinstance(value, int | float) or kind in "biufc"
-
-
-def _flatten(params: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in (params if type(params) is dict else params._asdict()).items():
-        if isinstance(value, tuple | dict):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
-def _unflatten(kind: Any, arrays: dict[str, np.ndarray], prefix: str = "") -> Any:
-    """A field that has a default may be newer than the file."""
-    fields = _fields(kind)
+    fields = typing.get_type_hints(kind) if hasattr(kind, "_fields") else {}
     rests = (path.removeprefix(prefix) for path in arrays if path.startswith(prefix))
     found = {
         name: arrays[prefix + name]
         if prefix + name in arrays
-        else _unflatten(fields.get(name), arrays, f"{prefix}{name}.")
+        else _by_field(fields.get(name), arrays, f"{prefix}{name}.")
         for name in sorted({rest.partition(".")[0] for rest in rests})
         if name in fields or not fields
     }

@@ -9,6 +9,7 @@ import safetensors.numpy
 import spectral_jax as sj
 from spectral_jax import InputError, storage
 from spectral_jax.corpus import tagsets
+from spectral_jax.disk import archives
 from spectral_jax.models import spectral
 from spectral_jax.text.texts import Preparation
 
@@ -85,3 +86,23 @@ def test_files_of_format_1_still_give_the_trees_they_gave(stored):
     now = sj.parse(sj.load(stored), [each.with_parse() for each in before])
     # Another processor may round a near tie the other way.
     assert sj.evaluate(before, now).score() > 97
+
+
+@pytest.mark.parametrize("name", ["ccl", "ccm", "dmv", "spectral", "lpcfg"])
+def test_a_file_that_passes_its_checksum_but_is_no_whole_model_is_refused(
+    name, cli, tmp_path
+):
+    stored = pathlib.Path(__file__).parent / f"format_1/{name}.model"
+    header, (content, arrays) = archives.header(stored), archives.read(stored)
+    largest = max(arrays, key=lambda key: arrays[key].size)
+    others = {key: array for key, array in arrays.items() if key != largest}
+    spoiled = [
+        (content, others),
+        (content, others | {largest: np.zeros((0, 2**62), np.uint8)}),
+        *((content | {key: 7}, arrays) for key in content),
+        *(({k: v for k, v in content.items() if k != key}, arrays) for key in content),
+    ]
+    for each in spoiled:
+        archives.write(tmp_path / "m", header, *each)
+        status, _, err = cli("inspect", tmp_path / "m")
+        assert (status, err.count("\n")) == (2, 1)

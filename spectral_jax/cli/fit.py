@@ -16,7 +16,6 @@ from spectral_jax.cli import console, flags, hosts, inputs
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
 from spectral_jax.settings import setting
-from spectral_jax.training import checkpoints
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,9 +57,13 @@ def run(arguments: Sequence[str]) -> None:
             )
     if writes:
         storage.save(model, options.out)
-        owner = checkpoint.exists() and checkpoints.owner(checkpoint)
-        if owner and owner.startswith(api.identity(config, data)):
-            checkpoint.unlink()
+        if checkpoint.exists():
+            from spectral_jax.training import checkpoints  # Imports JAX.
+
+            if (checkpoints.owner(checkpoint) or "").startswith(
+                api.identity(config, data)
+            ):
+                checkpoint.unlink()
 
 
 def _check_output(out: str, inputs: list[str], config: Any) -> None:

@@ -54,7 +54,7 @@ def read(path: str | os.PathLike) -> tuple[Any, dict[str, np.ndarray]]:
             import ml_dtypes  # noqa: F401  Teaches NumPy the type.
         try:
             arrays = {name: file.get_tensor(name) for name in names}
-        except (TypeError, AttributeError) as error:
+        except (TypeError, ValueError, AttributeError) as error:
             raise DamagedError from error
     if metadata.get("sha256") != _checksum(metadata.get("content", ""), arrays):
         raise DamagedError
