@@ -1,4 +1,4 @@
-"""The part of the contract that unsupervised models share: texts in, trees out."""
+"""What unsupervised models share: choosing tags, and setting punctuation aside."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -19,6 +19,7 @@ from spectral_jax.text.texts import Preparation, Text, Texts
 UNTAGGED = Preparation("induced", tagsets.TagSet("", {}))
 """What a preparation of words alone starts from."""
 
+_UNKNOWN_TAGS = "on an unknown tag set, unless --tag_map gives its universal tags"
 _BY_LOOK_UP: dict[str, Callable[..., dict[str, str]]] = {
     "brown": word_classes.brown,
     "distributional": lambda *text, run: word_classes.distributional(*text),
@@ -58,7 +59,7 @@ def prepare(
 
 
 def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
-    """Those of `shortest` to `config.max_length` words, in an order of their own."""
+    """The texts of `shortest` to `config.max_length` words, in a canonical order."""
     longest = config.max_length or np.inf
     short, long = texts.lengths < shortest, texts.lengths > longest
     if (short | long).all():
@@ -82,15 +83,22 @@ def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
 def choose(
     config: Any, sentences: Columns, run: Run, views: int = 1, seed: int = 0
 ) -> Preparation:
-    """The preparation that `config` asks for, with inductions to make up `views`."""
+    """The preparation that `config` asks for, with up to `views` sets of tags."""
     tagged = sentences.lengths[sentences.has["tags"]].any()
-    if tagged and config.tags in ("fine", "universal"):
+    reads_tags = config.tags in ("fine", "universal")
+    if tagged and reads_tags:
         tag_set = tagsets.recognise(sentences, config.tag_map)
         if not tag_set.name:
+            if config.tags == "universal":
+                settings.refuse(config, "tags", because=_UNKNOWN_TAGS)
             run.note("Unknown tag set: its tags are used as they are (see --tag_map)")
         return with_tagger(
             Preparation(config.tags, tag_set), sentences, run, views - 1, seed
         )
+    if reads_tags:
+        settings.refuse(config, "tags", "tag_map", because="on text without tags")
+    if getattr(config, "tag_map", None):
+        settings.refuse(config, "tag_map", because=f"with --tags={config.tags}")
     if config.tags != "words":
         run.note("Word classes induced from the text stand in for tags")
     if config.tags not in _BY_LOOK_UP:
@@ -107,7 +115,7 @@ def with_tagger(
     count: int = 1,
     seed: int = 0,
 ) -> Preparation:
-    """The preparation with so many inductions of word classes from the sentences."""
+    """The preparation with a tagger that has `count` sets of induced word classes."""
     if not count:
         return preparation
     from spectral_jax.embeddings import induction
