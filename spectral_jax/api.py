@@ -17,7 +17,7 @@ from spectral_jax.corpus import exchange, prose, tagsets
 from spectral_jax.corpus.limits import checked
 from spectral_jax.disk import checksums
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
+from spectral_jax.models import Model, known_brackets, preparation
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
 
@@ -39,7 +39,7 @@ def fit(
     encoding: str = "utf-8",
     format: str | None = None,
 ) -> Model:
-    """Learns the model that `config` belongs to.
+    """The model that `config` belongs to, learned from the sentences.
 
     Args:
       config: A model's settings, such as `spectral.Config(m=7)`.
@@ -100,28 +100,15 @@ def parse_columns(
     if overlong not in OVERLONG:
         raise InputError(f"overlong must be {' or '.join(OVERLONG)}, got {overlong!r}")
     voters = _with_decoding(model if isinstance(model, Iterable) else [model], decoding)
+    if len(voters) > 1 and (decoding.get("labels") or decoding.get("confidence")):
+        raise InputError("a consensus has no labels or confidences; give one model")
     given = _accepted(sentences, overlong)
     if known is not None:
-        from spectral_jax.models import constraints
-
-        brackets = constraints.checked(known, given)
-        parsed = parse_columns(voters, given, run, overlong)
-        first, name = voters[0], voters[0].name
-        soft = (
-            functools.partial(marginals, first)
-            if models.has(name, "marginals")
-            else None
-        )
-        binary = (given.lengths <= batching.MAX_TOKENS) & (
-            not models.has(name, "SUPERVISED")
-        )
-        return constraints.impose(parsed, brackets, _tag_set(voters), soft, binary)
+        return _with_known(voters, given, known, run, overlong)
     long = given.lengths > batching.MAX_TOKENS
     prose.note_if_unsplit(given, run)
     message = f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree"
     run.note(message, int(long.sum()))
-    if len(voters) > 1 and (decoding.get("labels") or decoding.get("confidence")):
-        run.note("A consensus has no labels or confidences; parse with one model")
     portions = _portions(given.take(~long) if long.any() else given)
     parsed = columns.concatenate(_vote(voters, each, run) for each in portions)
     if not long.any():
@@ -146,7 +133,7 @@ def score(
 
 
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
-    """Draws sentences, with their trees."""
+    """Sentences drawn from a grammar, with their trees."""
     (model,) = _with_decoding([model], {})
     return models.require(model.name, "sample", "generate sentences")(
         model, count, seed
@@ -173,7 +160,8 @@ def tag_columns(sentences: Sentences, model: Model | None, run: Run) -> Columns:
         (model,) = _with_decoding([model], {})
         if not (model.preparation and model.preparation.tags == "induced"):
             raise InputError(
-                f"this {model.name} model has no word classes; fit with --tags=induced"
+                f"this {model.name} model has no word classes; leave the model out, "
+                "or give an unsupervised one that was fitted on untagged text"
             )
         prepared = model.preparation
     texts = prepared.texts(given)
@@ -222,9 +210,35 @@ def _accepted(sentences: Any, overlong: str = "refuse") -> Columns:
     return checked(sentences, overlong)
 
 
-def _tag_set(voters: Sequence[Model]) -> tagsets.TagSet:
-    known = (each.preparation.tag_set for each in voters if each.preparation)
-    return next(known, tagsets.TagSet("", {}))
+def _word_mask(voters: Sequence[Model], sentences: Columns) -> np.ndarray:
+    """For each token, whether the decoder takes it for a word, and not punctuation."""
+    for prepared in filter(None, (each.preparation for each in voters)):
+        return prepared.tokens(sentences).is_word
+    first = voters[0]
+    if models.has(first.name, "word_mask"):
+        return models.module(first.name).word_mask(first, sentences)
+    if len(voters) > 1:
+        return tagsets.TagSet("", {}).word_mask(sentences)
+    return np.ones(sentences.offsets[-1], bool)
+
+
+def _with_known(
+    voters: Sequence[Model], given: Columns, known: Any, run: Run, overlong: str
+) -> Columns:
+    from spectral_jax.models import constraints  # It imports JAX, which `ccl` does not.
+
+    brackets = known_brackets.checked(known, given)
+    parsed, first = parse_columns(voters, given, run, overlong), voters[0]
+    is_supervised = len(voters) == 1 and models.has(first.name, "SUPERVISED")
+    return constraints.impose(
+        parsed,
+        brackets,
+        _word_mask(voters, given),
+        functools.partial(marginals, first)
+        if models.has(first.name, "marginals")
+        else None,
+        binary=(given.lengths <= batching.MAX_TOKENS) & (not is_supervised),
+    )
 
 
 def _applied(
@@ -241,7 +255,7 @@ def _applied(
 
 
 def _with_decoding(given: Iterable[Any], decoding: dict[str, Any]) -> list[Model]:
-    """Gives each model those of the settings that it has."""
+    """The models, each with those of the decoding settings that it has."""
     voters = list(given)
     if not voters or not all(isinstance(each, Model) for each in voters):
         raise InputError(
@@ -284,7 +298,7 @@ def _vote(voters: Sequence[Model], portion: Columns, run: Run) -> Columns:
         return parses[0]
     from spectral_jax.models import consensus
 
-    return consensus.of(parses, _tag_set(voters))
+    return consensus.of(parses, _word_mask(voters, portion))
 
 
 def _flat(given: Sentence, with_heads: bool) -> Sentence:

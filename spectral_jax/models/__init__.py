@@ -15,6 +15,8 @@ It may also declare:
   `[start, width - 1]` array over all its tokens;
 - `log_probabilities(model, sentences, run)`: each sentence's, with its word count;
 - `sample(model, count, seed)`: an iterator of sentences;
+- `word_mask(model, sentences)`: for each token, whether it is a word to a model that
+  sets punctuation aside without a `preparation`;
 - `word_distances(model, sentence)`: some of its words, and a matrix over them;
 - `fit_many(configs, sentences, run)`: an iterator of models, for settings that differ
   only in those declared `shared` or `decoding`;

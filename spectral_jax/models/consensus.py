@@ -10,7 +10,7 @@ from spectral_jax import batching, columns
 from spectral_jax.charts import dependencies, spans
 from spectral_jax.columns import Columns, ragged
 from spectral_jax.columns.ragged import Rows
-from spectral_jax.corpus import punctuation, tagsets
+from spectral_jax.corpus import punctuation
 from spectral_jax.errors import InputError
 from spectral_jax.models import inference
 from spectral_jax.progress import Run
@@ -24,12 +24,15 @@ _NO_WORD = -2
 _best_spans, _best_heads = jax.jit(spans.best), jax.jit(dependencies.best)
 
 
-def of(parses: Sequence[Sequence[Sentence]], tag_set: tagsets.TagSet) -> Columns:
-    """Merges each model's list of parses; there are heads if every model gave some."""
+def of(parses: Sequence[Sequence[Sentence]], is_word: np.ndarray) -> Columns:
+    """Each sentence's tree with the most votes, and heads if every model gave some.
+
+    `is_word` tells which of all the sentences' tokens are not punctuation.
+    """
     first, *others = voters = list(map(columns.of, parses))
     if not all(np.array_equal(first.offsets, each.offsets) for each in others):
         raise InputError("the models' parses differ in their sentences or tokens")
-    words = punctuation.Words.where(tag_set.word_mask(first), first.offsets)
+    words = punctuation.Words.where(is_word, first.offsets)
     lengths, weights = words.lengths, np.ones(len(voters), np.float32)
     weights[0] += _CASTING_VOTE
     trees = [words.among(each.phrases) for each in voters]

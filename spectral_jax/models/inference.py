@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from spectral_jax import columns
+from spectral_jax import columns, parallel
 from spectral_jax.batching import Batch
 from spectral_jax.columns import Columns, Phrases, ragged
 from spectral_jax.columns.ragged import Rows
@@ -59,10 +60,6 @@ def results(
     run: Run,
 ) -> Iterator[tuple[Batch, Any]]:
     """Each batch, with what `function` makes of its arrays, computed on all cores."""
-    import jax
-
-    from spectral_jax import parallel
-
     found = parallel.imap(function, arrays)
     for done, (batch, result) in enumerate(zip(batches, found), 1):
         run.step("Decoding", done, len(batches))

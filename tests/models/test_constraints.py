@@ -3,49 +3,97 @@ import random
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import InputError, Phrase, models
+from spectral_jax import InputError, Phrase, Sentence, api, columns, models
 from tests.models import quick
-from tests.models.conftest import model  # noqa: F401
 from tests.models.quick import DEV
+
+MARKS = [
+    (",", ","),
+    ("$", "$"),
+    ("%", "NN"),
+    ("(", "-LRB-"),
+    ("-", "HYPH"),
+    ("/", "CC"),
+]
+"""Tokens on which the spelling, the tag and Seginer's list do not all agree."""
 
 
 def spans(sentence):
     return {phrase[1:3] for phrase in sentence.tree}
 
 
+def with_marks(draw, sentence):
+    tokens = list(zip(sentence.words, sentence.tags))[: draw.randint(1, 12)]
+    for _ in range(draw.randrange(5)):
+        tokens.insert(draw.randint(0, len(tokens)), draw.choice(MARKS))
+    return Sentence(*zip(*tokens))
+
+
 def random_brackets(draw, start, end):
+    """Nested phrases of any width, some of them over the same span."""
+    labels = draw.sample(["PER", "loc", "X", "NP"], draw.choice([0, 0, 0, 1, 1, 2]))
+    own = [Phrase(label, start, end) for label in labels]
     if end - start < 2:
-        return []
+        return own
     cut = draw.randrange(start + 1, end)
-    parts = [(start, cut), (cut, end)]
-    inner = [each for part in parts for each in random_brackets(draw, *part)]
-    return [part for part in parts if draw.random() < 0.3] + inner
+    return own + random_brackets(draw, start, cut) + random_brackets(draw, cut, end)
 
 
-def test_any_nested_brackets_come_back_in_a_whole_tree(model):  # noqa: F811
-    draw, sentences = random.Random(0), DEV * 4
-    known = [random_brackets(draw, 0, len(each.words)) for each in sentences]
-    free = sj.parse(model, sentences)
-    parsed = sj.loads(sj.dumps(sj.parse(model, sentences, known=known)))
-    assert sum(not set(own) <= spans(each) for own, each in zip(known, free)) > 20
+def crosses(one, other):
+    (a, b), (c, d) = sorted([one, other])
+    return a < c < b < d
+
+
+def test_a_parse_is_a_tree_with_every_known_bracket_under_its_label(model):
+    draw = random.Random(0)
+    sentences = [with_marks(draw, each) for each in DEV * 8] + [Sentence((), ())]
+    known = [random_brackets(draw, 0, len(each.words)) for each in sentences[:-2]]
+    known += [[], []]
+    decoding = {"labels": True} if hasattr(model.config, "labels") else {}
+    free = sj.parse(model, sentences, **decoding)
+    parsed = sj.parse(model, sentences, known=known, **decoding)
+    assert sj.loads(sj.dumps(parsed)) == parsed
     for own, before, after in zip(known, free, parsed, strict=True):
-        assert set(own) <= spans(after) and after.words == before.words
+        assert after.words == before.words and after.tree[0].label == "ROOT"
+        remaining = iter(after.tree)
+        assert all(each in remaining for each in own)  # In their order, too.
         assert own or after.tree == before.tree
-        words = [i for i, tag in enumerate(after.tags) if tag not in ",."]
-        wide = {(a, b) for a, b in (p.among(words) for p in after.tree) if b - a > 1}
-        assert models.has(model.name, "SUPERVISED") or len(wide) == len(words) - 1
+        is_word = api._word_mask([model], columns.of([after]))
+        words = [i for i, kept in enumerate(is_word) if kept]
+        given, old, new = (
+            {span for p in tree if (span := p.among(words))[1] - span[0] > 1}
+            for tree in (own, before.tree, after.tree)
+        )
+        assert {a for a in old if not any(crosses(a, b) for b in given)} <= new
+        if own and not models.has(model.name, "SUPERVISED"):
+            assert len(new) == max(len(words) - 1, 0)
+    assert sum(not {p[1:3] for p in k} <= spans(f) for k, f in zip(known, free)) > 50
+
+
+@pytest.mark.xdist_group("lpcfg")
+def test_a_pair_keeps_the_models_label_and_a_phrase_replaces_it():
+    fitted = quick.fitted("lpcfg")
+    (free,) = sj.parse(fitted, DEV[:1])
+    pairs = [phrase[1:3] for phrase in free.tree]
+    assert sj.parse(fitted, DEV[:1], known=[pairs]) == [free]
+    (named,) = sj.parse(fitted, DEV[:1], known=[[Phrase("PER", *pairs[-1])]])
+    assert [p.label for p in named.tree[1:] if p[1:3] == pairs[-1]] == ["PER"]
 
 
 @pytest.mark.xdist_group("ccm")
 def test_gaps_are_filled_by_the_models_marginals():
     fitted = quick.fitted("ccm")
-    sentence = next(each for each in DEV if len(each.words) == 6)
-    (free,), (chart,) = sj.parse(fitted, [sentence]), sj.marginals(fitted, [sentence])
+    sentences = [each for each in DEV if len(each.words) > 5 and "," not in each.tags]
+    free, charts = sj.parse(fitted, sentences), sj.marginals(fitted, sentences)
+    chosen = set()
     for start in range(3):
-        (found,) = sj.parse(fitted, [sentence], known=[[(start, start + 3)]])
+        found = sj.parse(fitted, sentences, known=[[(start, start + 3)]] * len(free))
         inner = (start, start + 2), (start + 1, start + 3)
-        best = max(inner, key=lambda s: (s in spans(free), chart[s[0], 1]))
-        assert best in spans(found)
+        for before, chart, after in zip(free, charts, found):
+            best = max(inner, key=lambda s: (s in spans(before), chart[s[0], 1]))
+            assert best in spans(after)
+            chosen |= {inner.index(best)} if best not in spans(before) else set()
+    assert 0 in chosen  # Branching to the right would not have done.
 
 
 @pytest.mark.xdist_group("ccm")
@@ -70,6 +118,8 @@ def test_the_command_takes_a_file_and_keeps_its_labels(cli, tmp_path, monkeypatc
     [
         ([[(0, 2), (1, 3)]], "1 to 3 crosses that from 0 to 2"),
         ([[(2, 99)]], "past the"),
+        ([[(0, 2**40)]], "whole numbers"),
+        ([[(0, 1.5)]], "whole numbers"),
         ([(0, 2)], "pairs"),
         ([], "for 0 sentences, not 1"),
     ],

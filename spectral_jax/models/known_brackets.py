@@ -1,0 +1,104 @@
+"""The brackets that a user knows, such as named entities, as checked columns."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from spectral_jax import columns
+from spectral_jax.columns import Columns, Phrases, ragged
+from spectral_jax.corpus import tokens
+from spectral_jax.errors import InputError
+from spectral_jax.sentence import Phrase, Sentence
+
+NAMELESS = ""
+"""The label of a bracket that was given as a pair, and so keeps the model's label."""
+
+
+def checked(known: Iterable[Any], sentences: Columns) -> Phrases:
+    """Each sentence's brackets, from a `Sentence`, `Phrase`s or (start, end) pairs.
+
+    Raises `InputError` unless they lie within their sentence, and nest.
+    """
+    given = known if isinstance(known, Columns) else list(known)
+    if len(given) != len(sentences):
+        raise InputError(
+            f"known brackets for {len(given):,} sentences, not {len(sentences):,}; "
+            "give each sentence its own, even if none"
+        )
+    if isinstance(given, Columns):
+        _check_words(given, sentences)
+        brackets = given.phrases
+    else:
+        whole = np.flatnonzero([isinstance(each, Sentence) for each in given])
+        _check_words(columns.of([given[i] for i in whole]), sentences.take(whole))
+        brackets = columns.phrases_of(list(map(_phrases, given, sentences.places)))
+    _check_nesting(brackets, sentences)
+    return brackets
+
+
+def innermost(
+    start: np.ndarray, end: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each gap up to `size`, the ends of the smallest span strictly around it.
+
+    A gap within no span gets -1 and `size + 1`.
+    """
+    span, gap = ragged.ranges(start + 1, np.maximum(end - start - 1, 0))
+    opens, closes = np.full(size + 1, -1), np.full(size + 1, size + 1)
+    np.maximum.at(opens, gap, start[span])
+    np.minimum.at(closes, gap, end[span])
+    return opens, closes
+
+
+def _phrases(given: Any, place: str) -> list[Phrase]:
+    if isinstance(given, Sentence):
+        return list(given.tree or ())
+    try:
+        return list(map(_phrase, given))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{place}: give known brackets as (start, end) pairs of whole numbers"
+        ) from error
+
+
+def _phrase(given: Any) -> Phrase:
+    phrase = given if isinstance(given, Phrase) else Phrase(NAMELESS, *_pair(given))
+    start, end = (np.int32(operator.index(each)) for each in phrase[1:3])
+    return phrase._replace(start=start, end=end)
+
+
+def _pair(given: Iterable[int]) -> tuple[int, int]:
+    start, end = given
+    return start, end
+
+
+def _check_words(known: Columns, sentences: Columns) -> None:
+    differs = known.lengths != sentences.lengths
+    if not differs.any():
+        both = columns.join([known.words, sentences.words]).rewrite(tokens.unescaped)
+        differs = ragged.totals(np.not_equal(*np.split(both.ids, 2)), known.offsets)
+    for i in np.flatnonzero(differs):
+        raise InputError(f"{known.places[i]}: not the words of {sentences.places[i]}")
+
+
+def _check_nesting(brackets: Phrases, sentences: Columns) -> None:
+    owner, start, end = ragged.owners(brackets.offsets), brackets.start, brackets.end
+    lengths, first = sentences.lengths[owner], sentences.offsets[owner]
+
+    def name(i: int) -> str:
+        place = sentences.places[owner[i]]
+        return f"{place}: the known bracket from {start[i]} to {end[i]}"
+
+    within = (start >= 0) & (start < end) & (end <= lengths)
+    wrapper_of_nothing = (lengths == 0) & (start == 0) & (end == 0)
+    for i in np.flatnonzero(~within & ~wrapper_of_nothing):
+        raise InputError(f"{name(i)} is empty or past the {lengths[i]} tokens")
+    _, closes = innermost(first + start, first + end, sentences.offsets[-1])
+    for i in np.flatnonzero(closes[first + start] < first + end):
+        crosses = (start < start[i]) & (start[i] < end) & (end < end[i])
+        j = np.argmax(crosses & (owner == owner[i]))
+        raise InputError(
+            f"{name(i)} crosses that from {start[j]} to {end[j]}; leave one out"
+        )
