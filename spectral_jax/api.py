@@ -80,7 +80,8 @@ def parse(
     of 600 tokens is an error, unless `overlong="flat"` gives it a flat tree.
 
     `known` holds brackets that each sentence's tree must have: (start, end) pairs over
-    its tokens, `Phrase`s, or a `Sentence` with those phrases.
+    its tokens, `Phrase`s, or a `Sentence` with those phrases. For spaCy's `Doc`s it may
+    hold their `Span`s, such as `doc.ents`.
     """
     return list(
         parse_columns(model, sentences, Run(on_step), overlong, known, **decoding)
@@ -102,6 +103,9 @@ def parse_columns(
     voters = _with_decoding(model if isinstance(model, Iterable) else [model], decoding)
     if len(voters) > 1 and (decoding.get("labels") or decoding.get("confidence")):
         raise InputError("a consensus has no labels or confidences; give one model")
+    if known is not None and not isinstance(known, Columns):
+        sentences = list(sentences) if isinstance(sentences, Iterator) else sentences
+        known = _spans_as_phrases(list(known), sentences)
     given = _accepted(sentences, overlong)
     if known is not None:
         return _with_known(voters, given, known, run, overlong)
@@ -208,6 +212,15 @@ def _accepted(sentences: Any, overlong: str = "refuse") -> Columns:
     if exchange.is_spacy(sentences) or exchange.is_spacy(first):
         sentences = exchange.from_spacy(sentences)
     return checked(sentences, overlong)
+
+
+def _spans_as_phrases(known: list[Any], documents: Any) -> list[Any]:
+    """Known brackets as they were given, unless they are spaCy's `Span`s."""
+    known = [list(each) if isinstance(each, Iterator) else each for each in known]
+    groups = (each for each in known if isinstance(each, list | tuple))
+    if any(map(exchange.is_spacy, itertools.chain(known, *groups))):
+        return exchange.known_brackets(documents, known)
+    return known
 
 
 def _word_mask(voters: Sequence[Model], sentences: Columns) -> np.ndarray:

@@ -82,7 +82,7 @@ def _as_arrays(params: Any, declared: Any) -> tuple[dict[str, Any], dict[str, An
 
     structure, (leaves, arrays) = jax.tree.structure(params), pytrees.flatten(params)
     with contextlib.suppress(TypeError):
-        rebuilt = jax.tree.structure(_by_field(declared, arrays))
+        rebuilt: Any = jax.tree.structure(_by_field(declared, arrays))
         if declared and rebuilt == structure and not any("key" in x for x in leaves):
             return {}, arrays
     return {"structure": pytrees.describe(structure), "leaves": leaves}, arrays

@@ -9,14 +9,14 @@ import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from spectral_jax import api, batching, settings, storage
+from spectral_jax import api, batching, models, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import files
+from spectral_jax.corpus import files, head_rules, heads, tagsets
 from spectral_jax.errors import InputError
+from spectral_jax.models import known_brackets
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 
@@ -50,9 +50,9 @@ class Options:
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     model_files = _model_files(flags.first_argument(arguments, Options, inputs.Options))
-    models = list(map(storage.load, model_files))
+    voters = list(map(storage.load, model_files))
     own = [*dataclasses.fields(Options), *dataclasses.fields(inputs.Options)]
-    decoding = {f.name: f for m in models for f in settings.decoding_fields(m.config)}
+    decoding = {f.name: f for m in voters for f in settings.decoding_fields(m.config)}
     positional, values = flags.given(arguments, __doc__, [*own, *decoding.values()])
     if len(positional) < 2:
         raise flags.usage_error(__doc__)
@@ -66,36 +66,53 @@ def run(arguments: Sequence[str]) -> None:
         if files.named_format(options.out).startswith("conll"):
             format = options.output_format or "conllu"
 
-    known = options.known and files.stream(options.known, encoding=reading.encoding)
-    if known and format == "conllu":
+    with_heads = format == "conllu"
+    if options.known and with_heads and not _is_supervised(voters):
         raise InputError("--known constrains phrases, not heads; write brackets")
 
-    def parsed(chunk: Columns) -> Columns:
-        own = itertools.islice(known, len(chunk)) if known else None
+    def parsed(chunk: Columns, known: Columns | None) -> Columns:
         found = api.parse_columns(
-            models, chunk, Run(on_step), options.overlong, own, **changed
+            voters, chunk, Run(on_step), options.overlong, known, **changed
         )
-        if format == "conllu" and not found.has["heads"].all():
+        if with_heads and _is_supervised(voters) and not found.has["heads"].all():
+            found = _with_heads(found)
+        if with_heads and not (found.has["heads"] | (found.lengths == 0)).all():
             raise InputError("CoNLL-U needs heads; use --output_format=brackets")
         return found
 
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
         limited = options.overlong == "refuse"
         blocks = reading.blocks(positional[1:], on_step, "Parsing", limited=limited)
-        results = itertools.chain(
-            map(parsed, streaming.chunks(blocks)), _no_more(known)
+        chunks = _beside_known(
+            streaming.chunks(blocks), options.known, reading.encoding
         )
-        if options.out:
-            files.write_blocks(results, options.out, format)
-        else:
-            for text in files.formatted(results, format):
-                console.write([text])
+        results = itertools.starmap(parsed, chunks)
+        console.write_blocks(results, options.out, format)
 
 
-def _no_more(known: Any) -> Iterator[Columns]:
-    for extra in known or ():
-        raise InputError(f"{extra.place}: known brackets past the end of the input")
-    yield from ()
+def _beside_known(
+    chunks: Iterable[Columns], path: str | None, encoding: str
+) -> Iterator[tuple[Columns, Columns | None]]:
+    """Each chunk of the input with its known brackets, if there is a file of them."""
+    known, done = None, 0
+    for chunk in chunks:
+        if path and known is None:
+            known = known_brackets.read(path, chunk, encoding)
+        yield chunk, None if known is None else known[done : done + len(chunk)]
+        done += len(chunk)
+    if known and len(known) > done:
+        place = known.places[done]
+        raise InputError(f"{place}: known brackets past the end of the input")
+
+
+def _is_supervised(voters: Sequence[models.Model]) -> bool:
+    return len(voters) == 1 and models.has(voters[0].name, "SUPERVISED")
+
+
+def _with_heads(trees: Columns) -> Columns:
+    """A treebank's trees with the heads that `convert` gives them, if it has rules."""
+    tag_set = tagsets.recognise(trees)
+    return heads.add(trees) if tag_set.name in head_rules.BY_TAG_SET else trees
 
 
 def _model_files(argument: str | None) -> list[str]:

@@ -1,5 +1,6 @@
 """The brackets that a user knows, such as named entities, as checked columns."""
 
+import itertools
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Columns, Phrases, ragged
-from spectral_jax.corpus import tokens
+from spectral_jax.corpus import files, tagsets, tokens
+from spectral_jax.corpus.brackets import NO_TAG
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Phrase, Sentence
 
@@ -38,6 +40,26 @@ def checked(known: Iterable[Any], sentences: Columns) -> Phrases:
     return brackets
 
 
+def read(path: str, sentences: Columns, encoding: str) -> Columns:
+    """A file of known brackets, read so that it begins with these sentences' words.
+
+    `(PER Ada)` is a phrase, unless every word has such a bracket and they are tags.
+    """
+    readings = files.readings(path, encoding)
+    chosen = first = next(readings)
+    for known in itertools.chain([first], readings):
+        if len(_other_words(known, sentences)):
+            continue
+        if known.phrases.label.map(NO_TAG.__eq__, bool).any():
+            break  # It takes the placeholders of untagged words for phrases.
+        chosen, tags = known, known[: len(sentences)].tags.tolist()
+        if any(tags) and (
+            tags == sentences.tags.tolist() or tagsets.recognise(known).name
+        ):
+            break
+    return chosen
+
+
 def innermost(
     start: np.ndarray, end: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -64,22 +86,26 @@ def _phrases(given: Any, place: str) -> list[Phrase]:
 
 
 def _phrase(given: Any) -> Phrase:
-    phrase = given if isinstance(given, Phrase) else Phrase(NAMELESS, *_pair(given))
-    start, end = (np.int32(operator.index(each)) for each in phrase[1:3])
-    return phrase._replace(start=start, end=end)
+    if not isinstance(given, Phrase):
+        start, end = given
+        given = Phrase(NAMELESS, start, end)
+    for position in given.start, given.end:
+        np.int32(operator.index(position))  # Raises unless a column can hold it.
+    return given
 
 
-def _pair(given: Iterable[int]) -> tuple[int, int]:
-    start, end = given
-    return start, end
-
-
-def _check_words(known: Columns, sentences: Columns) -> None:
+def _other_words(known: Columns, sentences: Columns) -> np.ndarray:
+    """The indices, up to the end of the shorter, at which two texts' words differ."""
+    known, sentences = known[: len(sentences)], sentences[: len(known)]
     differs = known.lengths != sentences.lengths
     if not differs.any():
         both = columns.join([known.words, sentences.words]).rewrite(tokens.unescaped)
         differs = ragged.totals(np.not_equal(*np.split(both.ids, 2)), known.offsets)
-    for i in np.flatnonzero(differs):
+    return np.flatnonzero(differs)
+
+
+def _check_words(known: Columns, sentences: Columns) -> None:
+    for i in _other_words(known, sentences):
         raise InputError(f"{known.places[i]}: not the words of {sentences.places[i]}")
 
 
@@ -87,7 +113,7 @@ def _check_nesting(brackets: Phrases, sentences: Columns) -> None:
     owner, start, end = ragged.owners(brackets.offsets), brackets.start, brackets.end
     lengths, first = sentences.lengths[owner], sentences.offsets[owner]
 
-    def name(i: int) -> str:
+    def name(i: np.integer) -> str:
         place = sentences.places[owner[i]]
         return f"{place}: the known bracket from {start[i]} to {end[i]}"
 

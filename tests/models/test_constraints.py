@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -127,3 +128,62 @@ def test_the_command_takes_a_file_and_keeps_its_labels(cli, tmp_path, monkeypatc
 def test_bad_brackets_are_refused(known, message):
     with pytest.raises(InputError, match=message):
         sj.parse(quick.fitted("ccm"), DEV[:1], known=known)
+
+
+NAMES = {
+    "(PER Marta Quill) met (PER Osric) in (LOC Dunmore) .": {
+        ("PER", 0, 2),
+        ("PER", 3, 4),
+        ("LOC", 5, 6),
+    },
+    "(PER Marta) met (PER Osric)": {("PER", 0, 1), ("PER", 2, 3)},
+    "the (loc Dunmore Quay) office opened": {("loc", 1, 3)},
+    "(PER Marta Quill) -LRB- 1901 -RRB- wrote": {("PER", 0, 2)},
+    "(LOC Dunmore Quay)": {("LOC", 0, 2)},
+    "(PER Marta)": {("PER", 0, 1)},
+}
+
+
+@pytest.mark.parametrize("lines", [*([line] for line in NAMES), list(NAMES)])
+def test_a_file_of_names_over_plain_words_loses_none(lines, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sj.save(quick.fitted("ccl"), "m")
+    words = (re.sub(r"\(\w+ |\)", "", line) for line in lines)
+    (tmp_path / "a.txt").write_text("\n".join(words))
+    (tmp_path / "names.txt").write_text("\n".join(f"(ROOT {line})" for line in lines))
+    status, out, err = cli("parse", "m", "a.txt", "--known=names.txt")
+    assert status == 0, err
+    for line, parsed in zip(lines, sj.loads(out), strict=True):
+        assert {p[:3] for p in parsed.tree[1:] if p.label != "X"} == NAMES[line]
+
+
+def test_a_treebanks_tags_are_no_known_brackets(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sj.save(quick.fitted("ccl"), "m")
+    sj.write(DEV, "a.txt"), sj.write(DEV, "a.ptb"), sj.write(DEV[:-1], "fewer.txt")
+    parsed = sj.loads(cli("parse", "m", "a.txt", "--known=a.ptb").out)
+    labels = {phrase.label for each in parsed for phrase in each.tree}
+    assert labels == {phrase.label for each in DEV for phrase in each.tree} | {"X"}
+    assert "past the end" in cli("parse", "m", "fewer.txt", "--known=a.ptb").err
+
+
+def test_spacys_spans_are_known_brackets():
+    spacy = pytest.importorskip("spacy")
+    documents = list(spacy.blank("en").pipe(["The  owls of Dunmore Quay hunt", "Hush"]))
+    name = spacy.tokens.Span(documents[0], 4, 6, "LOC")
+    for known in [name], [[name], []]:
+        first, _ = sj.parse(quick.fitted("ccl"), iter(documents), known=known)
+        assert Phrase("LOC", 3, 5) in first.tree
+
+
+@pytest.mark.xdist_group("lpcfg")
+def test_a_supervised_parse_has_the_heads_that_convert_finds(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    sj.save(quick.fitted("lpcfg"), "m")
+    sj.write(DEV, "a.txt")
+    assert cli("parse", "m", "a.txt", "--out=a.ptb").status == 0
+    status, out, _ = cli("parse", "m", "a.txt", "--output_format=conllu")
+    assert (status, out) == (0, cli("convert", "a.ptb", "--output_format=conllu").out)
+    assert all(each.heads for each in sj.loads(out, "conllu"))
