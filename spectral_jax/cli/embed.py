@@ -11,11 +11,10 @@ from collections.abc import Sequence
 
 from spectral_jax import settings
 from spectral_jax.cli import console, flags, inputs
-from spectral_jax.corpus import files
-from spectral_jax.embeddings import sources
+from spectral_jax.corpus import files, tagsets
+from spectral_jax.embeddings import sources, vector_files
 from spectral_jax.embeddings.contexts import Corpus
 from spectral_jax.errors import InputError
-from spectral_jax.models import preparation
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 
@@ -28,7 +27,7 @@ class Options:
     embeddings: str = settings.like(sources.EMBEDDINGS)
     dimension: int = settings.like(sources.DIMENSION)
     extra_text: str | None = settings.like(sources.EXTRA_TEXT)
-    tag_map: str | None = preparation.tag_map_setting()
+    tag_map: str | None = settings.like(tagsets.TAG_MAP)
 
     def __post_init__(self) -> None:
         settings.check(self)
@@ -42,39 +41,45 @@ def run(arguments: Sequence[str]) -> None:
     clusters = sources.brown_clusters(options.embeddings)
     if clusters is None and files.extension(options.out) == ".paths":
         raise InputError(f"--out={options.out} names clusters; add --embeddings=brown")
-    read = files.expand(paths, reading.format) + files.expand(options.extra_text or [])
-    files.check_output(
-        options.out, [*read, *filter(None, [options.embeddings, options.tag_map])]
+    named = (
+        path
+        for field in dataclasses.fields(options)
+        for path in settings.named_files(field, getattr(options, field.name))
     )
+    files.check_output(options.out, [*files.expand(paths, reading.format), *named])
     with console.progress() as on_step:
-        rows = sources.rows_of(reading.read(paths, on_step), options.tag_map)
-        run = Run(on_step, encoding=reading.encoding)
+        run = Run(on_step, encoding=reading.encoding, format=reading.format)
+        sources.check(options, run)
+        given = reading.read(paths, on_step)
+        tag_set = tagsets.recognise(given, options.tag_map)
+        rows, extra = sources.rows_of(given, tag_set), None
+        if options.extra_text:
+            more = sources.read_extra(options.extra_text, run)
+            extra = sources.rows_of(more, tag_set)
         if clusters is None:
-            _write_vectors(rows, options, run)
+            _write_vectors(rows, extra, options, run)
         else:
-            _write_clusters(rows, clusters, options, run)
+            _write_clusters(rows.followed_by(extra), clusters, options.out, run)
 
 
-def _write_vectors(rows: Corpus, options: Options, run: Run) -> None:
-    from spectral_jax.embeddings import vector_files
-
-    words, vectors = sources.embed(
-        options.embeddings, options.dimension, rows, run, options.extra_text
-    )
+def _write_vectors(
+    rows: Corpus, extra: Corpus | None, options: Options, run: Run
+) -> None:
+    source, dimension = options.embeddings, options.dimension
+    words, vectors = sources.embed(source, dimension, rows, run, extra)
     found = dict(zip(words, vectors))
-    if options.embeddings in sources.CCA:
+    if source in sources.CCA:
         # The format has no entry for "any other word", so each rare word gets its own.
         found = {w: found.get(w, vectors[-1]) for w in rows.vocabulary()}
     vector_files.write(found, str(options.out), run.encoding)
     run.note(f"Wrote {len(found):,} vectors of {vectors.shape[1]} numbers")
 
 
-def _write_clusters(rows: Corpus, clusters: int, options: Options, run: Run) -> None:
-    from spectral_jax.embeddings import brown
+def _write_clusters(rows: Corpus, clusters: int, out: str, run: Run) -> None:
+    from spectral_jax.embeddings import brown  # `--help` need not wait for SciPy.
 
-    rows = sources.with_extra(rows, options.extra_text, run)
     found = brown.cluster(rows, clusters, run=run)
-    brown.write_paths(found, str(options.out), run.encoding)
+    brown.write_paths(found, out, run.encoding)
     run.note(
         f"Wrote {len(found.words):,} words in {len(set(found.paths))} clusters; mutual "
         f"information {brown.mutual_information(found, rows):.3f} bits"

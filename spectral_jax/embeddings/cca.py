@@ -1,32 +1,22 @@
 """Word vectors by canonical correlation with their contexts (Dhillon et al. 2012).
 
-Words and contexts are counted on the host; all that follows is a jitted function.
+The tables of counts are sparse, so SciPy decomposes them, on the host.
 """
 
-import functools
-from collections.abc import Callable
-from typing import NamedTuple
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+import scipy.linalg
+import scipy.sparse
+import scipy.sparse.linalg
+import threadpoolctl
+from jaxtyping import Float, Int
 
-from spectral_jax import batching, parallel
-from spectral_jax.embeddings import contexts, sparse, vectors
+from spectral_jax.embeddings import contexts, vectors
 from spectral_jax.errors import InputError
 
 _OFFSETS = -2, -1, 1, 2
 _PSEUDOCOUNT = 5
 _MOST_NUMBERS = 1 << 26
-"""In all the vectors together. Finding them takes ten times the room."""
-
-
-class Counts(NamedTuple):
-    """A table of counts and its transpose."""
-
-    by_row: sparse.Matrix
-    by_column: sparse.Matrix
+"""In all the vectors together. Finding them takes several times the room."""
 
 
 def one_step(
@@ -37,77 +27,60 @@ def one_step(
     A context is a neighbour at a given offset. Rare words share one vector.
     """
     words, v, own, around = _tokens(rows, dimension, min_count)
-    found = directions(_count(own, around), _start(v), 4 * v, min(dimension, v))
-    return _embeddings(words, found)
+    table = _whitened(own, around, (len(words) + 1, 4 * v))
+    return vectors.Embeddings(words, vectors.unit_rows(directions(table, dimension)))
 
 
 def two_step(
     rows: contexts.Rows, dimension: int = 50, min_count: int = 2
 ) -> vectors.Embeddings:
-    """TSCCA: correlates left with right contexts, then words with what those share."""
+    """TSCCA: the same, with contexts reduced to what the left and right ones share."""
     words, v, own, around = _tokens(rows, dimension, min_count)
-    across = _count(around[:2, None], around[2:] - 2 * v)
-    k = min(dimension, 2 * len(words) + 4)
-    found = two_step_directions(_count(own, around), across, _start(2 * v), k)
-    return _embeddings(words, found)
+    across = _whitened(around[:2, None], around[2:] - 2 * v, (2 * v, 2 * v))
+    left = directions(across, dimension)
+    right = vectors.unit_rows(left.T @ across).T
+    table = _whitened(own, around, (len(words) + 1, 4 * v))
+    states = table @ scipy.linalg.block_diag(left, right)
+    found = np.linalg.svd(states, full_matrices=False)[0][:, :dimension]
+    return vectors.Embeddings(words, vectors.unit_rows(found))
 
 
-@functools.partial(jax.jit, static_argnames=("columns", "dimension"))
-def directions(
-    counts: Counts,
-    start: Float[Array | np.ndarray, "v block"],
-    columns: int,
-    dimension: int,
-) -> Float[Array, "v p"]:
-    """The top left singular vectors of the whitened counts, from a random `start`."""
-    forward, backward = _whitened(counts, len(start), columns)
-    return sparse.top_eigenvectors(
-        lambda x: forward(backward(x)), jnp.asarray(start), dimension
-    )
+def directions(table: scipy.sparse.csr_array, k: int) -> Float[np.ndarray, "v p"]:
+    """The top `k` left singular vectors, or all of them if there are fewer."""
+    v, transposed = table.shape[0], table.T
+    # BLAS's threads gain nothing here, and their number would change the rounding.
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        if v <= max(512, 4 * k):
+            return np.linalg.eigh((table @ transposed).toarray())[1][:, ::-1][:, :k]
+        gram = scipy.sparse.linalg.LinearOperator(
+            (v, v), lambda x: table @ (transposed @ x), dtype=table.dtype
+        )
+        start = np.random.default_rng(0).standard_normal(v, np.float32)
+        return scipy.sparse.linalg.eigsh(gram, k, v0=start, tol=1e-5)[1][:, ::-1]
 
 
-@functools.partial(jax.jit, static_argnames="dimension")
-def two_step_directions(
-    counts: Counts,
-    across: Counts,
-    start: Float[Array | np.ndarray, "side block"],
-    dimension: int,
-) -> Float[Array, "v p"]:
-    """The same for counts projected on the singular vectors of left against right."""
-    side = len(start)
-    from_left = directions(across, start, side, dimension)
-    from_right = _whitened(across, side, side)[1](from_left)
-    from_right /= jnp.maximum(jnp.linalg.norm(from_right, axis=0), 1e-12)
-    zeros = jnp.zeros_like(from_left)
-    both = jnp.block([[from_left, zeros], [zeros, from_right]])
-    states = _whitened(counts, side // 2, 2 * side)[0](both)
-    return jnp.linalg.svd(states, full_matrices=False)[0][:, :dimension]
+def _whitened(
+    rows: Int[np.ndarray, "..."], columns: Int[np.ndarray, "..."], shape: tuple
+) -> scipy.sparse.csr_array:
+    """The whitened table of how often each `(row, column)` occurs; the two broadcast.
 
-
-def _whitened(counts: Counts, rows: int, columns: int) -> tuple[Callable, Callable]:
-    """Products with the whitened table, and with its transpose.
-
-    Square roots even out the counts' variance; their margins then whiten them.
+    Square roots even out the counts' variance, and their margins then whiten them.
     """
-    roots = [half._replace(values=jnp.sqrt(half.values)) for half in counts]
-    by_row, by_column = (
-        jax.lax.rsqrt(
-            jax.ops.segment_sum(half.values.sum(0), half.rows, size) + _PSEUDOCOUNT
-        )[:, None]
-        for half, size in zip(roots, (rows, columns))
-    )
-    return (
-        lambda x: by_row * sparse.times(roots[0], by_column * x, rows),
-        lambda x: by_column * sparse.times(roots[1], by_row * x, columns),
-    )
+    keys = rows.astype(np.int64) * shape[1] + columns
+    cells, counts = np.unique(keys, return_counts=True)
+    row, column = (x.astype(np.int32) for x in np.divmod(cells, shape[1]))
+    roots = np.sqrt(counts)
+    by_row, by_column = (np.bincount(x, roots)[x] + _PSEUDOCOUNT for x in (row, column))
+    values = (roots / np.sqrt(by_row * by_column)).astype(np.float32)
+    return scipy.sparse.csr_array((values, (row, column)), shape)
 
 
 def _tokens(
     rows: contexts.Rows, dimension: int, min_count: int
 ) -> tuple[tuple[str, ...], int, np.ndarray, np.ndarray]:
-    """The vocabulary, its padded size `v`, each token's word, and its four contexts.
+    """The vocabulary, a size `v`, each token's word, and its four contexts.
 
-    Each offset has `v` contexts: the words, any rare one, the boundary, and padding.
+    Each offset has `v` contexts: the words, any rare one, and the sentence's edge.
     """
     corpus = contexts.of(rows)
     words = corpus.vocabulary(min_count)
@@ -118,23 +91,9 @@ def _tokens(
             f"CCA vectors for {len(words):,} words can have at most "
             f"{_MOST_NUMBERS // len(words)} numbers each; lower --dimension={dimension}"
         )
-    edge, v = len(words) + 1, batching.rounded_up(len(words) + 2)
+    edge, v = len(words) + 1, len(words) + 2
     own = corpus.encode(words)
     tokens = corpus.separated(own, edge, 2)
     at = np.flatnonzero(tokens != edge)
     around = [tokens[at + offset] + i * v for i, offset in enumerate(_OFFSETS)]
     return words, v, own, np.stack(around)
-
-
-def _count(rows: np.ndarray, columns: np.ndarray) -> Counts:
-    both = (rows, columns), (columns, rows)
-    return Counts(*parallel.imap(lambda each: sparse.count(*each), both))
-
-
-def _start(v: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((v, sparse.BLOCK), np.float32)
-
-
-def _embeddings(words: tuple[str, ...], found: Array) -> vectors.Embeddings:
-    real = np.asarray(found)[: len(words) + 1, : len(words) + 1]
-    return vectors.Embeddings(words, vectors.unit_rows(real))

@@ -29,8 +29,10 @@ class Corpus(NamedTuple):
         """A number for each token, with `boundary` between and around the sentences."""
         return np.insert(numbers, np.repeat(np.unique(self.offsets), times), boundary)
 
-    def followed_by(self, other: "Corpus") -> "Corpus":
-        """The sentences of both."""
+    def followed_by(self, other: "Corpus | None") -> "Corpus":
+        """These sentences, and then those of `other`, if any."""
+        if other is None:
+            return self
         offsets = np.append(self.offsets, self.offsets[-1] + other.offsets[1:])
         return Corpus(columns.join([self.words, other.words]), offsets)
 

@@ -55,7 +55,7 @@ def load(source: str, dimension: int, rows: Rows, run: Run) -> Embeddings:
     scaled to length one, and words without one share the mean of the rest.
     """
     words = contexts.of(rows).vocabulary()
-    if os.path.isfile(source) and _is_paths(source, run.encoding):
+    if is_paths(source, run.encoding):
         clustering = brown.restricted(brown.read_paths(source, run.encoding), words)
         _report(source, coverage(set(clustering.words), rows), run)
         brown.check_features(len(set(clustering.paths)))
@@ -71,7 +71,10 @@ def load(source: str, dimension: int, rows: Rows, run: Run) -> Embeddings:
     return Embeddings(known, vectors.unit_rows(vectors.reduced(matrix, dimension)))
 
 
-def _is_paths(path: str, encoding: str) -> bool:
+def is_paths(path: str, encoding: str) -> bool:
+    """Whether `path` is a file of Brown clusters in the `paths` format."""
+    if not os.path.isfile(path):
+        return False
     with lines.open_binary(path) as file:
         return bool(_PATHS.match(file.read(4096).decode(encoding, "replace")))
 

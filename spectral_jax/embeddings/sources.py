@@ -1,16 +1,18 @@
 """From a model's `embeddings` setting to the vectors themselves.
 
-The modules that do the work load on first use, so that `--help` need not wait for them.
+The modules that do the work need SciPy. They load on first use, since parsing does not.
 """
 
 import os
 import pathlib
 import re
 from collections.abc import Iterable
+from typing import Any
 
-from spectral_jax import columns
-from spectral_jax.columns import ragged
+from spectral_jax import columns, settings
+from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus import files, tagsets, tokens
+from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.embeddings import contexts
 from spectral_jax.embeddings.contexts import Corpus, Rows
 from spectral_jax.embeddings.vectors import Embeddings
@@ -48,8 +50,9 @@ DIMENSION = setting(
 
 EXTRA_TEXT = setting(
     None,
-    "A file, folder or pattern of more sentences for CCA or Brown clustering.",
-    files=files.expand,
+    "A file, folder or pattern of more sentences for CCA or Brown clustering, read "
+    "as the training text is.",
+    files=lambda path: files.expand(path, "text"),  # With a format, any name counts.
 )
 
 
@@ -59,54 +62,92 @@ def brown_clusters(source: str) -> int | None:
     return int(match[1] or _CLUSTERS) if match else None
 
 
+def check(config: Any, run: Run) -> None:
+    """Refuses a `dimension` or `extra_text` that `config.embeddings` would ignore."""
+    source = config.embeddings
+    if source in CCA:
+        return
+    from spectral_jax.embeddings import pretrained
+
+    is_learned = brown_clusters(source) is not None
+    if is_learned or pretrained.is_paths(source, run.encoding):
+        because = "on Brown clusters, whose number sets the size of the vectors"
+        settings.refuse(config, "dimension", because=because)
+    if not is_learned and pretrained.exists(source):
+        because = f"on {source}, which is already trained"
+        settings.refuse(config, "extra_text", because=because)
+
+
 def embed(
-    source: str, dimension: int, rows: Rows, run: Run, extra_text: str | None = None
+    source: str, dimension: int, rows: Rows, run: Run, extra: Corpus | None = None
 ) -> Embeddings:
-    """Vectors for the words of `rows`, which are in lower case."""
+    """Vectors for the words of `rows`; CCA and Brown also learn from `extra`."""
+    from spectral_jax.embeddings import brown, cca, pretrained
+
     corpus = contexts.of(rows)
     if not corpus.offsets[-1]:
         raise InputError("nothing to embed: there are no words, punctuation aside")
     if source in CCA:
-        from spectral_jax.embeddings import cca
-
         run.step("Embedding words", 0, 1)
         method = cca.two_step if source == "tscca" else cca.one_step
-        embeddings = method(with_extra(corpus, extra_text, run), dimension)
+        embeddings = method(corpus.followed_by(extra), dimension)
         run.step("Embedding words", 1, 1)
-        return (
-            embeddings.restricted(corpus.words.compact().table)
-            if extra_text
-            else embeddings
-        )
-    from spectral_jax.embeddings import brown, pretrained
-
+        return embeddings.restricted(corpus.vocabulary()) if extra else embeddings
     if (clusters := brown_clusters(source)) is not None:
         words = corpus.vocabulary()
         brown.check_features(min(clusters, len(words)))
-        found = brown.cluster(with_extra(corpus, extra_text, run), clusters, run=run)
+        found = brown.cluster(corpus.followed_by(extra), clusters, run=run)
         return brown.features(brown.restricted(found, words))
     if not pretrained.exists(source):
         raise InputError(
             f"no embeddings {source!r}; choose cca, tscca, brown or brown:C, a file, "
             "or a Hugging Face model as owner/name"
         )
-    if extra_text:
-        raise InputError(f"{source} is already trained; leave out --extra_text")
     return pretrained.load(source, dimension, corpus, run)
 
 
-def rows_of(sentences: Iterable[Sentence], tag_map: str | None = None) -> Corpus:
-    """Sentences as the models see them: in lower case, without punctuation."""
+def rows_of(sentences: Iterable[Sentence], tag_set: TagSet | None = None) -> Corpus:
+    """The words in lower case, without what `tag_set` takes for punctuation."""
     given = columns.of(sentences)
-    is_word = tagsets.recognise(given, tag_map).word_mask(given)
+    is_word = (tag_set or tagsets.recognise(given)).word_mask(given)
     words = given.words.take(is_word).compact().rewrite(tokens.folded)
     return Corpus(words, ragged.offsets_of(is_word)[given.offsets])
 
 
-def with_extra(corpus: Corpus, extra_text: str | None, run: Run) -> Corpus:
-    """`corpus`, followed by the sentences of the files that `extra_text` names."""
-    if not extra_text:
-        return corpus
-    return corpus.followed_by(
-        rows_of(files.read_columns(extra_text, None, run.encoding))
-    )
+def read_extra(extra_text: str, run: Run) -> Columns:
+    """The sentences of the files that `extra_text` names.
+
+    Each is read in the format given for the training files. One that is not in that
+    format, such as plain text beside a treebank, is read as its name says.
+    """
+    paths = files.expand(extra_text, run.format)
+    return columns.concatenate(_read_file(path, run) for path in paths)
+
+
+def _read_file(path: str, run: Run) -> Columns:
+    named = files.named_format(path)
+    # Any file passes for prose or text, so those formats cannot overrule a name.
+    is_plain = run.format in ("text", "prose")
+    if not run.format or (is_plain and named not in ("", "text")):
+        return _read_by_name(path, run)
+    try:
+        return files.read_columns(path, run.format, run.encoding)
+    except InputError as refusal:
+        try:
+            sentences = _read_by_name(path, run)
+        except InputError:
+            raise refusal from None
+    run.note(f"Extra files read by their names, for not being {run.format}", 1)
+    return sentences
+
+
+def _read_by_name(path: str, run: Run) -> Columns:
+    try:
+        return files.read_columns(path, None, run.encoding)
+    except InputError as error:
+        if "--format" not in str(error):
+            raise
+        raise InputError(
+            f"{error} (here --format would hold for the training files too, so use it "
+            "to `convert` this file to .conllu first)"
+        ) from error

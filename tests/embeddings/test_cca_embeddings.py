@@ -1,9 +1,9 @@
-import jax
 import numpy as np
 import pytest
+import scipy.sparse
 
 from spectral_jax import InputError
-from spectral_jax.embeddings import cca, sparse
+from spectral_jax.embeddings import cca
 from tests.oracles import cca as oracle
 
 
@@ -31,18 +31,18 @@ def test_vectors_equal_those_of_a_dense_svd(method, steps, types):
     ],
     ids=["flat", "repeated and of low rank", "steep"],
 )
-def test_lanczos_finds_planted_eigenvectors(values):
+def test_planted_singular_vectors_are_found(values):
     random = np.random.default_rng(0)
     planted = np.linalg.qr(random.normal(size=(600, 600)))[0]
-    start = random.normal(size=(600, sparse.BLOCK))
-    found = np.asarray(top_eight(planted * values @ planted.T, start))
+    table = scipy.sparse.csr_array((planted * np.sqrt(values)).astype(np.float32))
+    found = cca.directions(table, 8)
     np.testing.assert_allclose(found.T @ found, np.eye(8), atol=1e-4)
     assert np.abs(planted[:, 8:].T @ found).max() < 5e-3
 
 
-@jax.jit
-def top_eight(matrix, start):
-    return sparse.top_eigenvectors(lambda x: matrix @ x, start, 8)
+def test_words_that_are_all_alike_get_the_same_vectors_each_time():
+    rows = [[f"w{i}"] * 2 for i in range(600)]
+    np.testing.assert_array_equal(cca.one_step(rows)[1], cca.one_step(rows)[1])
 
 
 def test_a_size_past_the_limits_is_refused(monkeypatch):

@@ -106,6 +106,24 @@ def test_bad_settings_are_named(settings):
 
 
 @pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"embeddings": "brown:4", "dimension": 20}, "--dimension has no effect"),
+        ({"embeddings": "brown:4", "m": 8}, "at most the embeddings' size, 6"),
+        ({"max_gap": 1, "gamma": 0.8}, "--gamma has no effect"),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused_by_the_fit(settings, message):
+    config = sj.spectral.Config(**settings)
+    with pytest.raises(InputError, match=message):
+        sj.fit(config, DEV)
+
+
+def test_dimension_does_not_limit_m_for_brown_clusters():
+    assert sj.spectral.Config(embeddings="brown", m=60).m == 60
+
+
+@pytest.mark.parametrize(
     ("corpus", "floors"), [("gum", (68, 51, 41)), ("squoia-de", (61, 45, 40))]
 )
 def test_scores_on_real_treebanks(corpora, corpus, floors):

@@ -66,7 +66,7 @@ class Config:
 
     def __post_init__(self) -> None:
         settings.check(self)
-        if self.m > self.dimension:
+        if self.embeddings in sources.CCA and self.m > self.dimension:
             raise InputError(
                 f"m must be at most dimension, {self.dimension}; got {self.m}"
             )

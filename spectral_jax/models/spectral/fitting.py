@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 import jax
 import numpy as np
 
-from spectral_jax import batching, columns, devices, parallel
+from spectral_jax import batching, columns, devices, parallel, settings
 from spectral_jax.columns import Columns, ragged
+from spectral_jax.corpus import tagsets
 from spectral_jax.embeddings import contexts, sources
 from spectral_jax.embeddings import vectors as word_vectors
+from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation
 from spectral_jax.models.spectral import Config, Params
 from spectral_jax.progress import Run
@@ -40,6 +42,7 @@ def fit_many(
     configs: Sequence[Config], sentences: Sequence[Sentence], run: Run
 ) -> Iterator[Model]:
     """Fits settings that differ only in `m`, `gamma` and decoding, sharing moments."""
+    sources.check(configs[0], run)
     given = columns.of(sentences)
     prepared, texts = preparation.prepare(configs[0], given, run)
     costs = punctuation_costs(prepared, given, texts)
@@ -71,11 +74,17 @@ def fit_texts(
 ) -> Iterator[Model]:
     """`fit_many` for texts that are already prepared."""
     shared, corpus = configs[0], contexts.Corpus(texts.words, texts.offsets)
+    extra = None
+    if shared.extra_text:
+        more = sources.read_extra(shared.extra_text, run)
+        more = tagsets.untagged(more) if prepared.tags == "induced" else more
+        extra = sources.rows_of(more, prepared.tag_set)
     words, vectors = sources.embed(
-        shared.embeddings, shared.dimension, corpus, run, shared.extra_text
+        shared.embeddings, shared.dimension, corpus, run, extra
     )
     word_vectors.check_size(vectors.shape[1], f"lower --dimension={shared.dimension}")
-    if max(config.m for config in configs) > vectors.shape[1]:
+    _check(shared, vectors.shape[1])
+    if shared.m > vectors.shape[1]:
         run.note(f"m is cut to the embeddings' size, {vectors.shape[1]}")
     tags = batching.vocabulary(texts.tags)[:_MOST_TAGS]
     following = np.repeat(texts.lengths - 1, texts.lengths)
@@ -86,6 +95,7 @@ def fit_texts(
     back_off = float(shared.back_off)
     found = estimate(tokens, vectors, gammas, shared.max_gap, back_off, run)
     for config in configs:
+        _check(config, vectors.shape[1])
         own, cells = found[gammas.index(config.gamma)], len(tags) ** 2 * config.max_gap
         dense = int(np.count_nonzero(own.counts[:, 1:] >= distances.POOLED_PAIRS))
         run.note(
@@ -96,6 +106,14 @@ def fit_texts(
         table = np.asarray(distances.table(own, config.m, back_off))
         known = len(tags) + 1
         yield Model(config, {"tags": tags}, Params(table[:, :known, :known]), prepared)
+
+
+def _check(config: Config, size: int) -> None:
+    """Refuses an `m` or a `gamma` that cannot act, with vectors of `size` numbers."""
+    if config.max_gap == 1:
+        settings.refuse(config, "gamma", because="with --max_gap=1: no gaps to pool")
+    if config.m > size and "m" in settings.changed(config):
+        raise InputError(f"m must be at most the embeddings' size, {size}: {config.m}")
 
 
 def estimate(
