@@ -16,7 +16,7 @@ import safetensors.numpy
 
 import spectral_jax as sj
 from spectral_jax import models
-from tests.models.quick import DEV
+from tests.models.quick import DEV, TRAIN
 
 LEAST = '''"""Branches to one side."""
 import dataclasses
@@ -100,6 +100,20 @@ def test_the_manuals_example_works(install, cli):
     assert cli("parse", "m", "a.ptb", "--out=b.ptb").status == 0
     assert cli("evaluate", "a.ptb", "b.ptb").status == 0
     assert "Surprise" in cli("inspect", "m").out
+
+
+def test_the_manuals_optax_example_learns(install):
+    install(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], "adam")
+    steps = []
+    sj.save(
+        sj.fit(sj.adam.Config(states=4, epochs=3), TRAIN, on_step=steps.append), "m"
+    )
+    curve = [step.objective for step in steps if isinstance(step, sj.Step)]
+    assert len(curve) == 3 and curve[-1] > curve[0]
+    model = sj.load("m")
+    report = sj.evaluate(DEV, sj.parse(model, DEV))
+    assert report.score() > report.score(system="left-branching")
+    assert len(sj.adam.describe(model)[0].rows) == 4
 
 
 def test_a_new_setting_at_its_default_redoes_no_run(install, cli):
