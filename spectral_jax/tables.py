@@ -1,11 +1,13 @@
 """Results as rows of text, which the library returns and the command prints."""
 
 import html
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_SPELLED_OUT = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)]}
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
+"""Control characters, surrogates and noncharacters."""
 
 
 class Table(NamedTuple):
@@ -54,8 +56,13 @@ class Table(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that no word can drive the terminal."""
-    return text.translate(_SPELLED_OUT)
+    """The text with escapes for what would drive a terminal or break XML."""
+
+    def escape(match: re.Match) -> str:
+        code = ord(match[0])
+        return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+
+    return _UNPRINTABLE.sub(escape, text)
 
 
 def width(text: str) -> int:

@@ -19,6 +19,37 @@ def test_words_stay_text_in_a_notebook(sentence):
     assert Sentence(WORDS)._repr_svg_() is None
 
 
+@pytest.mark.parametrize("odd", ["\ufffe", "\uffff", "\ud800", "\x0b"])
+def test_what_xml_cannot_hold_is_spelled_out(odd):
+    words = f"a{odd}", "b"
+    tree = Sentence(words, words, tree=(Phrase(f"S{odd}", 0, 2),))
+    picture, shown = sj.draw(tree, gold=tree, marginals=np.eye(2)), ascii(odd)[1:-1]
+    texts = list(ElementTree.fromstring(picture._repr_svg_()).itertext())
+    assert {f"a{shown}", f"S{shown}"} <= set(texts)
+    html = tables.Table(odd, words, [words])._repr_html_()
+    assert odd not in picture.to_latex() + str(picture) + html
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--gold_format=brackets"], "no effect without --gold"),
+        (["--gold_encoding=latin-1"], "no effect without --gold"),
+        (["--marginals", "--out=a.tex"], "LaTeX gets no --marginals"),
+        (["--gold=trees.txt"], "give --gold_format=brackets"),
+    ],
+)
+def test_a_refusal_names_the_flag_at_fault(cli, tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
+    for name in "trees.ptb", "trees.txt":
+        (tmp_path / name).write_text("(S (NNS owls) (VBP hunt))")
+    result = cli("draw", "trees.ptb", *flags)
+    assert result.status == 2 and message in result.err
+    assert (
+        "Gold" in cli("draw", "trees.txt", "--gold=trees.txt", "--format=brackets").out
+    )
+
+
 def test_latex_has_every_phrase_and_arc_and_no_users_command(tmp_path):
     sj.draw(TREE, tmp_path / "a.tex")
     forest, arcs = (tmp_path / "a.tex").read_text(), sj.draw(ARCS).to_latex()

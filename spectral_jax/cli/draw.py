@@ -13,6 +13,7 @@ from spectral_jax import settings, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import files
 from spectral_jax.errors import InputError
+from spectral_jax.evaluation import options as scoring
 from spectral_jax.plots import picture
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -35,6 +36,10 @@ class Options:
 
     def __post_init__(self) -> None:
         settings.check(self)
+        if not self.gold:
+            settings.refuse(
+                self, "gold_format", "gold_encoding", because="without --gold"
+            )
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -44,12 +49,13 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     sentence, gold = _pick(reading, paths[0], options.sentence), None
     if options.gold:
-        named = files.named_format(options.gold)
+        named = files.named_format(options.gold) not in ("", "text")
         of_gold = inputs.Options(
             format=options.gold_format or (None if named else reading.format),
             encoding=options.gold_encoding or reading.encoding,
         )
-        gold = _pick(of_gold, options.gold, options.sentence)
+        with scoring.advising("--gold_format", "--gold_encoding"):
+            gold = _pick(of_gold, options.gold, options.sentence)
     if options.out:
         files.check_output(
             options.out, filter(None, [*paths, options.gold, options.model])

@@ -50,7 +50,8 @@ class Options:
         format = self.predicted_format or reading.format
         if not format and not files.names_trees(path):
             format = "conllu" if protocol == "attachment" else "brackets"
-        return files.read_columns(path, format, self.predicted_encoding)
+        with scoring.advising("--predicted_format", "--predicted_encoding"):
+            return files.read_columns(path, format, self.predicted_encoding)
 
     def show(self, tables: Sequence[Table], plain: dict[str, Any]) -> None:
         """Prints a result's tables, or its plain form as JSON."""
@@ -79,6 +80,8 @@ class Errors:
 
     def __post_init__(self) -> None:
         settings.check(self)
+        if not self.errors:
+            settings.refuse(self, "top", because="without --errors")
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -98,6 +101,8 @@ def run(arguments: Sequence[str]) -> None:
     pool.shutdown(wait=False)
     gold = files.read_columns(paths[0], reading.format, reading.encoding)
     predicted = reader.result()
+    if gold.has["heads"].all() and predicted.has["heads"].all():
+        settings.refuse(chosen, "head_rules", because="where both files have heads")
     with console.progress(bars=False) as on_step:
         counts = protocols.count(gold, predicted, chosen, Run(on_step))
     scores = report.summarise(counts, chosen.seed)

@@ -54,7 +54,7 @@ def run(arguments: Sequence[str]) -> None:
         "latex": markup.to_latex(found.table()),
     }
     if tests := comparisons.compare(paths[0], found):
-        leads = comparisons.table(tests)
+        leads = comparisons.table(tests, found)
         tables["text"] += f"\n{leads}\n"
         tables["markdown"] += f"\n{markup.to_markdown(leads)}"
         tables["latex"] += f"\n{markup.to_latex(leads)}"
@@ -74,8 +74,11 @@ def _draw(found: summary.Summary, out: pathlib.Path) -> None:
     from spectral_jax.plots import figures, sweeps
 
     pictures = {"length": sweeps.by_length}
-    if sweeps.grid_axes(found):
+    if sweeps.panels(found):
         pictures["heat_map"] = sweeps.heat_maps
+    else:  # Any that are there show the runs of an earlier report.
+        for name in "heat_map.svg", "heat_map.png":
+            (out / name).unlink(missing_ok=True)
     with console.progress(bars=False) as on_step:
         for name, draw in pictures.items():
             figures.as_svg_and_png(

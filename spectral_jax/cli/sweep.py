@@ -31,14 +31,14 @@ class Options:
     test: str | None = setting(None, "Gold analyses that are only scored.")
     gold_format: str | None = setting(
         None,
-        "Format of --dev and --test, if not --format.",
+        "Format of --dev and --test, if not --format or what their names say.",
         choices=tuple(files.READERS),
     )
     protocol: str | None = setting(
         None,
         "What to count; by default attachment if --dev is a CoNLL file, else evalb for "
         "a supervised model and klein for the others.",
-        choices=tuple(PROTOCOLS),
+        choices=PROTOCOLS,
     )
     lengths: tuple[int, ...] = setting(
         data.LENGTHS, "Length limits to score at; 600 takes every sentence.", at_least=1
@@ -72,12 +72,10 @@ def run(arguments: Sequence[str]) -> None:
     shard = hosts.part("shard", options.shard)
 
     def announce(record: sweep.Record) -> None:
-        varied = [name for name, items in axes.items() if len(items) > 1]
-        point = [
-            f"{name}={provenance.spelled(record.settings[name])}" for name in varied
-        ]
-        outcome = f"failed: {record.error}" if record.error else "done"
-        console.say(" ".join([record.name, *point, outcome]))
+        varied = {name: record.settings[name] for name in axes if axes[name][1:]}
+        kind = "refused" if record.refused_setting else "failed"
+        outcome = f"{kind}: {record.error}" if record.error else "done"
+        console.say(f"{provenance.described(record.name, varied)} {outcome}")
 
     with console.progress() as on_step:
         records = sweep.run(
@@ -112,7 +110,7 @@ def _listed(field: dataclasses.Field) -> dataclasses.Field:
 def _with_booleans_spelled(
     arguments: Sequence[str], fields: Sequence[dataclasses.Field]
 ) -> list[str]:
-    """`--name` and `--noname` mean what they do for `fit`, though these are lists."""
+    """The arguments with `--name` and `--noname` as `--name=true` and `false`."""
     spellings: dict[str, str] = {}
     for name in (field.name for field in fields if field.type is bool):
         spellings |= {f"--{name}": f"--{name}=true", f"--no{name}": f"--{name}=false"}
@@ -141,7 +139,7 @@ def _value(field: dataclasses.Field, text: str) -> Any:
 
 
 def _exit_if_failed(records: Sequence[sweep.Record], out: str) -> None:
-    """Status 2 if the input is to blame for every failure, and otherwise 1."""
+    """Exits with status 2 if the input is to blame for every failure, or else 1."""
     failed = [record for record in records if record.error]
     if not failed:
         return

@@ -16,7 +16,6 @@ from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
 
 _SAME, _CASE, _NUMBER, _DIFFERENT = range(4)
-_SEPARATOR = re.compile(r"(?<=\d),(?=\d)")
 _NUMERALS = [re.compile(each) for each in (r"\d", r"\d+", r"\d+([,.]\d*)*")]
 _PLACEHOLDERS = ("n", "0", "#", "<num>")
 _NO_WORDS = Sentence((), tree=(Phrase("ROOT", 0, 0),), heads=())
@@ -170,14 +169,16 @@ def _spelled(word: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _with_numbers_folded(word: str) -> frozenset[str]:
-    """`1,200` without its commas, or with a placeholder for each digit, run or all."""
-    forms = {word, _SEPARATOR.sub("", word)}
-    return frozenset(forms).union(
+    """The ways to write a number: with placeholders, without commas, or both."""
+    if not _NUMERALS[0].search(word):
+        return frozenset()
+    forms = {word} | {
         numeral.sub(placeholder, form)
-        for form in forms
+        for form in (word, word.replace(",", ""))
         for numeral in _NUMERALS
         for placeholder in _PLACEHOLDERS
-    )
+    }
+    return frozenset(forms | {form.replace(",", "") for form in forms})
 
 
 def _first_difference(
@@ -202,7 +203,7 @@ def _first_difference(
 def _restored(gold: Columns, predicted: Columns, present: np.ndarray) -> Columns:
     """The prediction with the tokens that it lacks, which keep their gold tags."""
     words, phrases = Words.where(present, gold.offsets), predicted.phrases
-    owner, positions = ragged.owners(phrases.offsets), np.append(words.positions, 0)
+    owner, positions = ragged.owners(phrases.offsets), np.pad(words.positions, (0, 1))
     whole = phrases.end - phrases.start == predicted.lengths[owner]
     first = words.offsets[owner]
     start = np.where(whole, 0, positions[first + phrases.start])

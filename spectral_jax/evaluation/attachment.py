@@ -27,6 +27,9 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     kept = tag_set.word_mask(gold)
     predicted = alignment.align(gold, predicted, run, ~kept)
     rules = _rules(gold, predicted, tag_set, options)
+    if options.head_rules and not rules:
+        # No error, since `compare` and `sweep` may need the rules for another system.
+        run.note("--head_rules has no effect here, since both sides have heads")
     words = Words.where(kept, gold.offsets)
     lengths, offsets = words.lengths, words.offsets
     scored, widest = lengths >= 2, max(options.max_length, default=np.inf)

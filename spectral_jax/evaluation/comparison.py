@@ -11,7 +11,7 @@ import numpy as np
 from spectral_jax import columns
 from spectral_jax.columns import Columns
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import markup, protocols, report, significance
+from spectral_jax.evaluation import bootstrap, markup, protocols, report, significance
 from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
 from spectral_jax.evaluation.options import Options
 from spectral_jax.evaluation.spans import Spans
@@ -94,8 +94,8 @@ class Comparison:
             spreads = (statistics.stdev(r.runs) if r.runs[1:] else None for r in rows)
             cells |= {
                 "seeds": [str(len(row.runs) or "") for row in rows],
-                "deviation": [_figure(each, ".1f") for each in spreads],
-                "self-agreement": [_figure(row.self_agreement, ".1f") for row in rows],
+                "deviation": [report.cell(each) for each in spreads],
+                "self-agreement": [report.cell(row.self_agreement) for row in rows],
             }
         return Table(
             f"{report.heading(self.metric)}, {report.limit_words(limit)}, "
@@ -117,8 +117,9 @@ class Comparison:
         caption = "The interval and p are paired over sentences, for these runs."
         if len(rows) > 1:
             cells["Holm p"] = [f"{row.adjusted_p_value:.4f}" for row in rows]
+            caption += f" Only Holm p is adjusted for the {len(rows)} pairs."
         if any(row.seed_p_value is not None for row in rows):
-            cells["seed p"] = [_figure(row.seed_p_value, ".4f") for row in rows]
+            cells["seed p"] = [report.cell(row.seed_p_value, 4) for row in rows]
             caption += "\nSeed p is Welch's t-test over seeds, for these sentences."
         cells["agreement"] = [f"{row.agreement:.1f}" for row in rows]
         title = f"Differences, first less second, {report.limit_words(limit)}"
@@ -202,8 +203,8 @@ def _systems(
     means = [significance.mean([r.headline for r in own]) for own in runs.values()]
     ratios = [*means, *baselines.values()]
     every = [*runs.items(), *((name, []) for name in baselines)]
-    with report.serial_products():
-        intervals = report.intervals(ratios, seed)
+    with bootstrap.one_blas_thread():
+        intervals = bootstrap.intervals(ratios, seed)
     return [
         System(
             name,
@@ -271,7 +272,3 @@ def _naming(name: str, run: Run) -> Run:
             run.note(f"{name}: {event.message}", event.count)
 
     return Run(tell)
-
-
-def _figure(value: float | None, format: str) -> str:
-    return "" if value is None else f"{value:{format}}"

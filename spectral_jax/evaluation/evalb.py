@@ -19,7 +19,7 @@ from spectral_jax.sentence import WRAPPERS
 
 
 def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
-    """Matches multisets of labelled brackets.
+    """Each sentence's gold, predicted and matched labelled brackets, as multisets.
 
     With a parameter file each side is filtered by its own tags, and a sentence whose
     words then differ is left out, as in EVALB. Without one the tokens must agree and
@@ -73,7 +73,10 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         )
 
     wanted, found = (each.take(scored[each.sentence]) for each in (wanted, found))
-    trees = {PREDICTED: found} | _baselines(wanted, words.lengths * scored)
+    wrappers = wanted.take(_is_wrapper(wanted, words))
+    if not options.prm:  # ROOT, TOP or none is a file's convention, and no analysis.
+        found = spans.concatenate(wrappers, found.take(~_is_wrapper(found, words)))
+    trees = {PREDICTED: found} | _baselines(wanted, wrappers, words.lengths * scored)
     within = lengths <= max(options.max_length, default=np.inf)
     return Counts(
         protocol="evalb",
@@ -140,12 +143,10 @@ def _matches(wanted: Spans, found: Spans, parameters: prm.Parameters) -> np.ndar
     return matched
 
 
-def _baselines(wanted: Spans, n: np.ndarray) -> dict[str, Spans]:
+def _baselines(wanted: Spans, wrappers: Spans, n: np.ndarray) -> dict[str, Spans]:
     """Branching trees, under the gold tree's wrapper and with the commonest label."""
     usual = counts.by_label(_unwrapped(wanted).label)
     label = min(filter(usual.get, usual), key=lambda x: (-usual[x], x), default="")
-    outermost = np.diff(wanted.sentence, prepend=-1) > 0
-    wrappers = wanted.take(outermost & wanted.label.map(WRAPPERS.__contains__, bool))
     offsets = ragged.offsets_of(np.maximum(n - 1, 0))
     sentence, depth = ragged.owners(offsets), ragged.positions(offsets)
     right = Spans(sentence, depth, n[sentence], columns.constant(label, len(depth)))
@@ -154,6 +155,12 @@ def _baselines(wanted: Spans, n: np.ndarray) -> dict[str, Spans]:
         "left-branching": spans.concatenate(wrappers, left),
         "right-branching": spans.concatenate(wrappers, right),
     }
+
+
+def _is_wrapper(given: Spans, words: Words) -> np.ndarray:
+    """Which brackets cover their sentence under a label such as `ROOT`."""
+    whole = given.width == words.lengths[given.sentence]
+    return whole & given.label.map(WRAPPERS.__contains__, bool)
 
 
 def _unwrapped(given: Spans) -> Spans:

@@ -65,8 +65,8 @@ def to_markdown(table: Table) -> str:
 
 
 def latex_text(text: str) -> str:
-    """What LaTeX prints as this very text."""
-    return re.sub("-(?=-)", "-{}", tables.printable(text).translate(_LATEX))
+    """The text escaped for LaTeX, with `--` and `,,` kept from becoming ligatures."""
+    return re.sub(r"([-,])(?=\1)", r"\1{}", tables.printable(text).translate(_LATEX))
 
 
 def to_booktabs(results: Iterable[Table]) -> str:

@@ -1,26 +1,23 @@
-"""The settings of an evaluation, and the table of protocols."""
+"""The settings of an evaluation."""
 
+import contextlib
 import dataclasses
+import re
+from collections.abc import Iterator
 
 from spectral_jax import settings
 from spectral_jax.corpus import head_rules, tagsets
+from spectral_jax.errors import InputError
 from spectral_jax.settings import setting
 
-PROTOCOLS = {
-    "klein": "unlabelled",
-    "kim": "unlabelled",
-    "li": "unlabelled",
-    "attachment": "attachment",
-    "evalb": "evalb",
-}
-"""Each protocol's module, which defines `count(gold, predicted, options, run)`."""
+PROTOCOLS = ("klein", "kim", "li", "attachment", "evalb")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
     """How to score."""
 
-    protocol: str = setting("klein", "What to count.", choices=tuple(PROTOCOLS))
+    protocol: str = setting("klein", "What to count.", choices=PROTOCOLS)
     max_length: tuple[int, ...] = setting(
         (), "Length limits; by default 10, 20, 40 and none.", at_least=1
     )
@@ -35,3 +32,21 @@ class Options:
 
     def __post_init__(self) -> None:
         settings.check(self)
+        if self.protocol != "evalb":
+            settings.refuse(self, "prm", because="without --protocol=evalb")
+        if self.protocol != "attachment":
+            settings.refuse(self, "head_rules", because="without --protocol=attachment")
+        if self.prm:
+            settings.refuse(self, "tag_map", because="with --prm, which lists the tags")
+
+
+@contextlib.contextmanager
+def advising(*flags: str) -> Iterator[None]:
+    """A context in which errors advise a file's own flags, such as `--gold_format`."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for flag in flags:
+            message = re.sub(rf"--{flag.partition('_')[2]}\b", flag, message)
+        raise InputError(message) from error

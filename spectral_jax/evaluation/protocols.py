@@ -1,16 +1,17 @@
-"""The entry to every protocol."""
+"""`evaluate`, and the choice of the module that counts for each protocol."""
 
-import importlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from spectral_jax import columns
-from spectral_jax.evaluation import report
+from spectral_jax.evaluation import attachment, evalb, report, unlabelled
 from spectral_jax.evaluation.counts import Counts
-from spectral_jax.evaluation.options import PROTOCOLS, Options
+from spectral_jax.evaluation.options import Options
 from spectral_jax.evaluation.report import Report
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
+
+_MODULES = {"attachment": attachment, "evalb": evalb}
 
 
 def evaluate(
@@ -22,7 +23,7 @@ def evaluate(
     on_step: OnStep | None = None,
     **options: Any,
 ) -> Report:
-    """Scores predictions beside the baselines; `options` are those of `Options`."""
+    """The scores of a prediction and the baselines; `options` are as in `Options`."""
     chosen = choose(protocol, max_length, **options)
     return report.summarise(count(gold, predicted, chosen, Run(on_step)), chosen.seed)
 
@@ -31,12 +32,12 @@ def count(
     gold: Iterable[Sentence], predicted: Iterable[Sentence], options: Options, run: Run
 ) -> Counts:
     """The counts for each sentence, behind every score, comparison and analysis."""
-    module = importlib.import_module(f"{__package__}.{PROTOCOLS[options.protocol]}")
+    module = _MODULES.get(options.protocol, unlabelled)
     return module.count(columns.of(gold), columns.of(predicted), options, run)
 
 
 def check_gold(gold: Iterable[Sentence], *scoring: Any, **options: Any) -> None:
-    """Raises now what `evaluate` would about the gold trees, without resampling."""
+    """Raises any `InputError` that `evaluate` would raise about the gold trees."""
     sentences = columns.of(gold)
     count(sentences, sentences, choose(*scoring, **options), Run())
 

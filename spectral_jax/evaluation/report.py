@@ -7,13 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import threadpoolctl
 
-from spectral_jax.evaluation import markup
-from spectral_jax.evaluation.counts import PREDICTED, Counts, Ratio
+from spectral_jax.evaluation import bootstrap, markup
+from spectral_jax.evaluation.counts import PREDICTED, Counts
 from spectral_jax.tables import Table
-
-RESAMPLES = 1000
 
 
 class Score(NamedTuple):
@@ -103,15 +100,15 @@ class Report:
 
 
 def summarise(counts: Counts, seed: int) -> Report:
-    """Scores each system within each length limit that has any sentences."""
+    """The scores of each system within each length limit that has any sentences."""
     metrics = {name: counts.metrics(tally) for name, tally in counts.systems.items()}
     headlines = [next(iter(own.values())) for own in metrics.values()]
     chosen = {limit: np.flatnonzero(counts.within(limit)) for limit in counts.limits}
     # Limits that admit the same sentences share their intervals; the widest is first.
     distinct = {len(at): at for at in reversed(chosen.values()) if len(at)}
-    with serial_products(), concurrent.futures.ThreadPoolExecutor(2) as pool:
+    with bootstrap.one_blas_thread(), concurrent.futures.ThreadPoolExecutor(2) as pool:
         ratios = ([each.take(at) for each in headlines] for at in distinct.values())
-        found = pool.map(functools.partial(intervals, seed=seed), ratios)
+        found = pool.map(functools.partial(bootstrap.intervals, seed=seed), ratios)
         by_size = dict(zip(distinct, found))
     scores = [
         Score(
@@ -129,42 +126,6 @@ def summarise(counts: Counts, seed: int) -> Report:
     )
 
 
-def intervals(ratios: Sequence[Ratio], seed: int) -> list[tuple[float, float]]:
-    """Each metric's 95% percentile interval, all from the same resamples."""
-    parts, wholes, empty = zip(*ratios)
-    # Binary trees all have as many spans, so most systems share their `whole`.
-    same = [next(i for i, b in enumerate(wholes) if (a == b).all()) for a in wholes]
-    distinct, source = np.unique(same, return_inverse=True)
-    rows = np.array([*parts, *(wholes[i] for i in distinct)], float)
-    random = np.random.default_rng(seed)
-    n, step = len(parts[0]), at_a_time(len(parts[0]))
-    sums = [
-        resampled_sums(rows, random.integers(n, size=(min(step, left), n)))
-        for left in range(RESAMPLES, 0, -step)
-    ]
-    part, whole = np.split(np.concatenate(sums), [len(parts)], axis=1)
-    resampled = Ratio(part, whole[:, source], empty[0]).each()
-    return list(zip(*np.percentile(resampled, [2.5, 97.5], axis=0).tolist()))
-
-
-def resampled_sums(rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """The sums `[..., row]` of `rows[row, sentence]` over `draws[..., sentence]`."""
-    starts = np.arange(0, draws.size, draws.shape[-1]).reshape(*draws.shape[:-1], 1)
-    times = np.zeros(draws.shape)
-    np.add.at(times.ravel(), (draws + starts).ravel(), 1.0)
-    return times @ rows.T
-
-
-def at_a_time(sentences: int) -> int:
-    """How many resamples to make at once: enough for a product to run at speed."""
-    return 16 * max(1, (1 << 14) // sentences)
-
-
-def serial_products() -> threadpoolctl.threadpool_limits:
-    """A context for resampling, whose many small products BLAS's threads only slow."""
-    return threadpoolctl.threadpool_limits(1, "blas")
-
-
 def heading(name: str) -> str:
     """A metric's name in words: `Corpus F1`."""
     return name.replace("_", " ").capitalize().replace("f1", "F1")
@@ -172,14 +133,17 @@ def heading(name: str) -> str:
 
 def figures(title: str, rows: Mapping[str, Mapping[str, int | float]]) -> Table:
     """A table of named rows of named numbers."""
-
-    def cell(value: int | float) -> str:
-        return f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
-
     columns = next(iter(rows.values()))
     header = [column.replace("_", " ").replace("f1", "F1") for column in columns]
     cells = [[name, *map(cell, row.values())] for name, row in rows.items()]
     return Table(title, ["", *header], cells)
+
+
+def cell(value: int | float | None, digits: int = 1) -> str:
+    """A number as a table shows it; `None` is blank."""
+    if value is None:
+        return ""
+    return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
 
 
 def limit_words(max_length: int | None) -> str:

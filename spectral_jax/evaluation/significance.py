@@ -1,26 +1,25 @@
 """Whether two systems differ by more than the choice of sentences would explain."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import scipy.stats
 
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import report
+from spectral_jax.evaluation import bootstrap
 from spectral_jax.evaluation.counts import Ratio
 
 PERMUTATIONS = 9999
 
 
 class Difference(NamedTuple):
-    """One system's score less another's.
+    """One system's score minus another's.
 
     Attributes:
       interval: Holds the difference in 95% of paired resamples of the sentences.
       p_value: Two-sided, from swapping the systems' results on random sentences.
       seed_p_value: Welch's t-test on the scores of the runs, if both have several
-        and they vary. Unlike the others, it takes the seeds for a sample.
+        and they vary. It asks about other seeds; the others ask about other sentences.
     """
 
     difference: float
@@ -35,7 +34,7 @@ def difference(
     seed: int = 0,
     permutations: int = PERMUTATIONS,
 ) -> Difference:
-    """Tests two systems, given each run's counts on the same sentences.
+    """The difference between two systems, given each run's counts by sentence.
 
     >>> sentences = np.ones(40)
     >>> ahead, behind = Ratio(60 * sentences, sentences), Ratio(sentences, sentences)
@@ -46,19 +45,14 @@ def difference(
     if len(sizes) > 1 or min(sizes) < 2:
         raise InputError("a test needs two or more scored sentences, the same for all")
     a, b = mean(first), mean(second)
-    rows = np.array([a.part, b.part, a.whole, b.whole])
     random = np.random.default_rng(seed)
-
-    def gap(sums: np.ndarray) -> Any:
-        scores = Ratio(sums[..., :2], sums[..., 2:], a.empty).each()
-        return scores[..., 0] - scores[..., 1]
-
-    with report.serial_products():
+    with bootstrap.one_blas_thread():
+        scores = bootstrap.resampled([a, b], random)
         return Difference(
-            float(gap(rows.sum(axis=1))),
-            _bootstrap(gap, rows, random),
-            _permutation_test(gap, rows, random, permutations),
-            _over_seeds(first, second),
+            float(a.total() - b.total()),
+            bootstrap.interval(scores[:, 0] - scores[:, 1], len(a.part)),
+            _permutation_p_value(a, b, random, permutations),
+            _seed_p_value(first, second),
         )
 
 
@@ -70,67 +64,60 @@ def mean(runs: Sequence[Ratio]) -> Ratio:
     return Ratio(weights @ np.array(parts), weights @ np.array(wholes), empty[0])
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusts p-values so that they bound the chance of any false positive.
+def holm(p_values: Sequence[float], tests: int | None = None) -> list[float]:
+    """P-values adjusted so that they bound the chance of any false positive.
 
-    >>> holm([0.04, 0.01, 0.5])
-    [0.08, 0.03, 0.5]
+    If they were picked from a larger number of `tests`, the rest count as p = 1.
+
+    >>> holm([0.04, 0.01, 0.5]), holm([0.04, 0.01], tests=6)
+    ([0.08, 0.03, 0.5], [0.2, 0.06])
     """
     order, adjusted = np.argsort(p_values), np.zeros(len(p_values))
-    scaled = np.sort(p_values) * np.arange(len(order), 0, -1)
+    scaled = np.sort(p_values) * ((tests or len(order)) - np.arange(len(order)))
     adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
     return adjusted.tolist()
 
 
-def _bootstrap(
-    gap: Callable, rows: np.ndarray, random: np.random.Generator
-) -> tuple[float, float]:
-    low, high = scipy.stats.bootstrap(
-        (np.arange(rows.shape[1]),),
-        lambda draws, axis: gap(report.resampled_sums(rows, draws)),
-        n_resamples=report.RESAMPLES,
-        batch=report.at_a_time(rows.shape[1]),
-        method="percentile",
-        rng=random,
-    ).confidence_interval
-    return float(low), float(high)
+def p_value_bound(first: Sequence[Ratio], second: Sequence[Ratio]) -> float:
+    """Hoeffding's bound on the permutation test's p, which has no least value."""
+    a, b = mean(first), mean(second)
+    pooled = Ratio(a.part + b.part, a.whole + b.whole).total()
+    # Swapping a sentence's results flips the sign of its term.
+    terms = a.part - b.part - pooled * (a.whole - b.whole)
+    return min(1.0, 2 * float(np.exp(-(terms.sum() ** 2) / (2 * terms @ terms or 1))))
 
 
-def _permutation_test(
-    gap: Callable, rows: np.ndarray, random: np.random.Generator, trials: int
+def _permutation_p_value(
+    a: Ratio, b: Ratio, random: np.random.Generator, trials: int
 ) -> float:
-    """Under the null hypothesis, a fair coin may swap each sentence's two results.
-
-    SciPy's `permutation_test` would sort two random numbers to make each toss.
-    """
-    sums, changes = rows.sum(axis=1), rows[[1, 0, 3, 2]] - rows
-    changes = np.ascontiguousarray(changes[:, changes.any(axis=0)])
-    n = changes.shape[1]
+    """How often swapping the results of random sentences gives as large a gap."""
+    counts = np.array([a.part, b.part, a.whole, b.whole])
+    changes = (counts[[1, 0, 3, 2]] - counts).T
+    changes = changes[changes.any(axis=1)]
+    n, as_large = len(changes), 0
     if not n:
         return 1.0
-
-    def tosses(size: tuple[int, ...]) -> np.ndarray:
-        bits = random.integers(256, size=(size[0], -(-n // 8)), dtype=np.uint8)
-        return np.unpackbits(bits, axis=1, count=n)
-
-    def statistic(swapped: np.ndarray, axis: int) -> Any:
-        # Rounded, so that gaps which are equal but for rounding errors tie.
-        return abs(gap(sums + swapped.astype(float) @ changes.T)).round(9)
-
-    test = scipy.stats.monte_carlo_test(
-        np.zeros(n),
-        tosses,
-        statistic,
-        n_resamples=trials,
-        batch=report.at_a_time(n),
-        alternative="greater",
-    )
-    return float(test.pvalue)
+    for size in bootstrap.batch_sizes(trials, n):
+        bits = random.integers(256, size=(size, -(-n // 8)), dtype=np.uint8)
+        swapped = np.unpackbits(bits, axis=1, count=n).astype(float)
+        sums = counts.sum(axis=1) + swapped @ changes
+        first, second = Ratio(sums[:, :2], sums[:, 2:], a.empty).each().T
+        # Gaps that are equal but for rounding errors tie.
+        as_large += np.sum(abs(first - second) > abs(a.total() - b.total()) - 1e-9)
+    return float((as_large + 1) / (trials + 1))
 
 
-def _over_seeds(first: Sequence[Ratio], second: Sequence[Ratio]) -> float | None:
-    scores = [np.array([run.total() for run in runs]) for runs in (first, second)]
-    if min(map(len, scores)) < 2 or not any(map(np.ptp, scores)):
+def _seed_p_value(first: Sequence[Ratio], second: Sequence[Ratio]) -> float | None:
+    """Welch's two-sided p for the runs' scores."""
+    a, b = (np.array([run.total() for run in runs]) for runs in (first, second))
+    sizes = np.array([len(a), len(b)])
+    if sizes.min() < 2 or not (np.ptp(a) or np.ptp(b)):
         return None
-    a, b = ((each.mean(), each.std(ddof=1), len(each)) for each in scores)
-    return float(scipy.stats.ttest_ind_from_stats(*a, *b, equal_var=False).pvalue)
+    import scipy.special  # Slow to import, and only needed with several seeds.
+
+    variances = np.array([a.var(ddof=1), b.var(ddof=1)]) / sizes
+    t = abs(a.mean() - b.mean()) / np.sqrt(variances.sum())
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    if np.ptp(sizes) > 1:  # With 2 seeds against 10, Welch's estimate errs in 11%.
+        freedom = sizes.min() - 1
+    return float(2 * scipy.special.stdtr(freedom, -t))

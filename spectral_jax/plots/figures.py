@@ -72,4 +72,5 @@ def as_svg_and_png(
     try:
         draw(f"{stem}.png")
     except MissingGlyphs:
+        pathlib.Path(f"{stem}.png").unlink(missing_ok=True)  # It is of older results.
         run.note(f"No {stem}.png, since Matplotlib's font lacks a character")

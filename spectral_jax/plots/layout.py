@@ -37,7 +37,8 @@ def nodes(sentence: Sentence, least_room: int = 0) -> list[Node]:
     room = [max(tables.width(tables.printable(x)) for x in stack) for stack in labels]
     room = [max(each, least_room) for each in room]
     for phrase in tree:
-        room[phrase.start] = max(room[phrase.start], tables.width(phrase.label))
+        needed = tables.width(tables.printable(phrase.label))
+        room[phrase.start] = max(room[phrase.start], needed)
 
     placed, roots, left = [], {}, 0
     for i, stack in enumerate(labels):

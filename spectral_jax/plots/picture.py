@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import os
-import pathlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -50,7 +49,7 @@ class Picture:
 
     def save(self, path: str | os.PathLike) -> None:
         """Writes an SVG, PNG or PDF image, or LaTeX if the name ends in `.tex`."""
-        if pathlib.Path(path).suffix.lower() == ".tex":
+        if _is_latex(path):
             atomic.write(path, self.to_latex())
         else:
             from spectral_jax.plots import trees
@@ -116,6 +115,8 @@ def draw(
             words, matrix = models.module(model.name).word_distances(model, sentence)
             matrix = np.where(np.eye(len(words)), np.nan, matrix)
             heat_map = HeatMap("Distances", words, matrix) if words[1:] else None
+    if marginals is not False and out and _is_latex(out):
+        raise InputError(f"{out}: LaTeX gets no --marginals; write an .svg or a .pdf")
     if marginals is True:
         if not model:
             raise InputError("marginals come from a model; give --model")
@@ -127,6 +128,10 @@ def draw(
     if out:
         picture.save(out)
     return picture
+
+
+def _is_latex(path: str | os.PathLike) -> bool:
+    return os.fspath(path).lower().endswith(".tex")
 
 
 def _by_ends(words: Sequence[str], chart: np.ndarray) -> HeatMap:

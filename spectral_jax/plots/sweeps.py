@@ -1,11 +1,12 @@
 """Pictures of a sweep: the grid as heat maps, and the best scores against length."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 
 from spectral_jax import tables
 from spectral_jax.plots import figures
@@ -13,52 +14,49 @@ from spectral_jax.sweep import provenance
 from spectral_jax.sweep.summary import Row, Summary
 
 _PANELS_ACROSS = 3
-_LONGEST_LABEL = 60
 
 
-def grid_axes(summary: Summary) -> list[str]:
-    """Rows and columns of the heat maps: `m` and `gamma`, or what else was varied."""
-    paper = ["m", "gamma"]
-    varied = [
-        n for n in summary.axes if n in summary.best.settings and n != "embeddings"
-    ]
-    if _with(summary.rows, paper) and (set(paper) & set(summary.axes) or not varied):
-        return paper
-    return varied[:2]
+def panels(summary: Summary) -> list[tuple[list[Row], list[str]]]:
+    """The rows of each heat map, and the one or two swept settings on its axes."""
+    found = []
+    for rows in _grouped(summary.rows, by_embeddings=False):
+        families = _grouped(rows, by_embeddings=True)
+        if all(map(_swept, families)):
+            found += [(family, _swept(family)[:2]) for family in families]
+        elif _swept(rows):
+            found.append((rows, _swept(rows)[:2]))
+    return found
 
 
 def heat_maps(summary: Summary, path: str | os.PathLike) -> None:
-    """One map for each embedding. A cell is the best on `dev` over other settings."""
-    names = grid_axes(summary)
-    rows = _with(summary.rows, names)
-    ticks = [_sorted(row.settings[name] for row in rows) for name in names]
-    panels = {}
-    for title, members in sorted(_families(rows).items()):
-        cells = np.full([len(each) for each in ticks], np.nan)
-        for row in reversed(members):
-            cell = (
-                t.index(provenance.spelled(row.settings[n]))
-                for n, t in zip(names, ticks)
-            )
-            cells[*cell] = row.scores["dev", summary.chosen_at].mean
-        panels[title] = np.atleast_2d(cells)
-    values = np.stack(list(panels.values()))
-    across = min(len(panels), _PANELS_ACROSS)
-    down = -(-len(panels) // across)
-    width = across * max(4, 1.2 + 0.55 * values.shape[2]) + 1.0
-    height = down * (1.3 + 0.4 * values.shape[1]) + 0.4
+    """Draws the `panels`. A cell is the best on `dev` over any further settings."""
+    maps, column = panels(summary), ("dev", summary.chosen_at)
+    scores = [row.scores[column].mean for rows, _ in maps for row in rows]
+    colours = Normalize(min(scores), max(scores))
+    across = min(len(maps), _PANELS_ACROSS)
+    down = -(-len(maps) // across)
+    wide = max(len(_values(rows, names[-1])) for rows, names in maps)
+    tall = max(len(_values(rows, names[0])) if names[1:] else 1 for rows, names in maps)
+    width, height = across * max(4, 1.2 + 0.55 * wide) + 1, down * (1.9 + 0.4 * tall)
     with figures.saved(path, width, height) as figure:
-        for i, (title, cells) in enumerate(panels.items(), 1):
-            axes = figure.add_subplot(down, across, i, title=_shown(title))
-            image = axes.imshow(
-                cells, vmin=np.nanmin(values), vmax=np.nanmax(values), aspect="auto"
-            )
-            _annotate(axes, cells, image.norm)
-            axes.set_yticks([])
-            for axis, name, labels in zip(
-                [axes.xaxis, axes.yaxis], names[::-1], ticks[::-1]
-            ):
-                axis.set_ticks(range(len(labels)), [_shown(t, 16) for t in labels])
+        for i, (rows, names) in enumerate(maps, 1):
+            fixed = {n: v for n, v in rows[0].shown.items() if n not in _swept(rows)}
+            fixed.pop("seed", None)
+            title = _wrapped(provenance.described(rows[0].system, fixed), 36)
+            axes = figure.add_subplot(down, across, i, title=title, yticks=[])
+            ticks = {name: _values(rows, name) for name in names}
+            cells = np.full([len(each) for each in ticks.values()], np.nan)
+            for row in reversed(rows):  # The best is written last.
+                at = (
+                    ticks[n].index(provenance.spelled(row.settings.get(n)))
+                    for n in names
+                )
+                cells[*at] = row.scores[column].mean
+            image = axes.imshow(np.atleast_2d(cells), norm=colours, aspect="auto")
+            _annotate(axes, np.atleast_2d(cells), colours)
+            for axis, name in zip([axes.xaxis, axes.yaxis], names[::-1]):
+                labels = [_wrapped(each, 16) for each in ticks[name]]
+                axis.set_ticks(range(len(labels)), labels)
                 axis.set_label_text(name)
         figure.colorbar(image, ax=figure.axes)
         figure.suptitle(
@@ -67,13 +65,13 @@ def heat_maps(summary: Summary, path: str | os.PathLike) -> None:
 
 
 def by_length(summary: Summary, path: str | os.PathLike) -> None:
-    """The setting that `dev` chose for each model and embedding, with the baselines."""
-    chosen = [members[0] for members in _families(summary.rows).values()]
+    """Draws the best setting of each model and embedding, and the baselines."""
+    chosen = [rows[0] for rows in _grouped(summary.rows, by_embeddings=True)]
     splits = list(dict.fromkeys(split for split, _ in summary.best.scores))
     entries = len(chosen) + len(summary.baselines)
     with figures.saved(path, 2 + 4.5 * len(splits), 4 + 0.22 * entries) as figure:
-        panels = figure.subplots(1, len(splits), sharey=True, squeeze=False)[0]
-        for axes, split in zip(panels, splits):
+        plots = figure.subplots(1, len(splits), sharey=True, squeeze=False)[0]
+        for axes, split in zip(plots, splits):
             limits = [limit for each, limit in summary.best.scores if each == split]
             lines = []
             for row in [*chosen, *summary.baselines]:
@@ -87,35 +85,35 @@ def by_length(summary: Summary, path: str | os.PathLike) -> None:
                     )
                 )
             axes.set(title=split, xlabel="Words, at most", xticks=limits)
-        panels[0].set_ylabel(f"{summary.metric_words}, {summary.protocol} protocol")
-        labels = [_shown(summary.label(row)) for row in [*chosen, *summary.baselines]]
+        plots[0].set_ylabel(f"{summary.metric_words}, {summary.protocol} protocol")
+        labels = [_wrapped(summary.label(r), 64) for r in [*chosen, *summary.baselines]]
         figure.legend(lines, labels, loc="outside lower center", frameon=False)
 
 
-def _with(rows: Sequence[Row], names: Sequence[str]) -> list[Row]:
-    return [row for row in rows if all(name in row.settings for name in names)]
-
-
-def _families(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """The rows of each model and embedding, in their order, which is best first."""
-    families: dict[str, list[Row]] = {}
+def _grouped(rows: Sequence[Row], by_embeddings: bool) -> list[list[Row]]:
+    """The rows of each model, or of each model and embedding, best first."""
+    groups: dict[tuple, list[Row]] = {}
     for row in rows:
-        embeddings = row.settings.get("embeddings")
-        title = f"{row.system}, {embeddings}" if embeddings else row.system
-        families.setdefault(title, []).append(row)
-    return families
+        key = row.system, by_embeddings and str(row.settings.get("embeddings"))
+        groups.setdefault(key, []).append(row)
+    return list(groups.values())
 
 
-def _sorted(values: Iterable[Any]) -> list[str]:
-    """Distinct values as text, numbers in their own order."""
+def _swept(rows: Sequence[Row]) -> list[str]:
+    """The settings that take several values in some rows of one model."""
+    return [name for name in rows[0].settings if _values(rows, name)[1:]]
+
+
+def _values(rows: Sequence[Row], name: str) -> list[str]:
+    """A setting's distinct values as text, numbers in their own order."""
     ranks = {
-        provenance.spelled(v): v if isinstance(v, int | float) else np.inf
-        for v in values
+        provenance.spelled(value): value if isinstance(value, int | float) else np.inf
+        for value in (row.settings.get(name) for row in rows)
     }
     return sorted(ranks, key=lambda text: (ranks[text], text))
 
 
-def _annotate(axes: Axes, cells: np.ndarray, norm: Any) -> None:
+def _annotate(axes: Axes, cells: np.ndarray, norm: Normalize) -> None:
     for (y, x), value in np.ndenumerate(cells):
         if not np.isnan(value):
             axes.text(
@@ -129,7 +127,5 @@ def _annotate(axes: Axes, cells: np.ndarray, norm: Any) -> None:
             )
 
 
-def _shown(text: str, most: int = _LONGEST_LABEL) -> str:
-    """A long path gives up its middle."""
-    text = tables.printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(tables.printable(text), width, break_on_hyphens=False)

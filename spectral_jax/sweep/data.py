@@ -10,9 +10,10 @@ from spectral_jax.columns import Columns
 from spectral_jax.corpus import files, limits, tagsets
 from spectral_jax.disk import checksums
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import protocols
+from spectral_jax.evaluation import options, protocols
 
 LENGTHS = (10, 20, 40)
+_WITHOUT_TREES = ("text", "tagged", "prose")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,8 @@ class Data:
       train: What every run learns from.
       dev: Gold analyses, on which the best setting is chosen.
       test: Gold analyses that are scored too, but choose nothing.
-      format: The format of `train`, and of the others unless `gold_format` is given.
+      format: The format of `train`. The others share it, unless it has no trees or
+        `gold_format` is given.
       protocol: By default `attachment` if `dev` is in a CoNLL format, or else `evalb`
         for a supervised model and `klein` for the rest.
       lengths: The length limits to score at. Longer sentences are not parsed.
@@ -58,8 +60,9 @@ class Data:
         return files.read_columns(self.paths(split), self._format(split), self.encoding)
 
     def gold(self, split: str, scoring: dict[str, Any]) -> Columns:
-        """The sentences that will be scored. Fails now if scoring them would."""
-        sentences = self.read(split)
+        """The sentences of a split that will be scored, checked before any fit."""
+        with options.advising("--gold_format"):
+            sentences = self.read(split)
         tag_set = tagsets.recognise(sentences, scoring["tag_map"])
         longest = max(self.lengths)
         kept = tag_set.within(sentences, longest)
@@ -85,7 +88,7 @@ class Data:
         }
 
     def reading(self) -> dict[str, str]:
-        """How bytes become sentences, which identifies the data as much as they do."""
+        """The encoding, and the formats of each split's files."""
         return {"encoding": self.encoding} | {
             split: ",".join(sorted(set(self._formats(split))))
             for split in ["train", *self.splits()]
@@ -96,7 +99,14 @@ class Data:
         return {s: checksums.of(self.paths(s)) for s in ["train", *self.splits()]}
 
     def _format(self, split: str) -> str | None:
-        return self.format if split == "train" else self.gold_format or self.format
+        if split == "train":
+            return self.format
+        return self.gold_format or (
+            None if self.format in _WITHOUT_TREES else self.format
+        )
 
     def _formats(self, split: str) -> list[str]:
-        return [self._format(split) or files.format_of(p) for p in self.paths(split)]
+        with options.advising(*["--gold_format"] * (split != "train")):
+            return [
+                self._format(split) or files.format_of(p) for p in self.paths(split)
+            ]

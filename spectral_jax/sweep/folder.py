@@ -13,6 +13,7 @@ import hashlib
 import json
 import os
 import pathlib
+import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -28,7 +29,8 @@ class Conditions:
     """All that decides a score, besides the model and its settings.
 
     Attributes:
-      checksums: The SHA-256 of each split, and of each `setting=path` that names files.
+      checksums: The SHA-256 of each split, of each `setting=path` that names files,
+        and of the source of each plug-in `model=name`.
       reading: The encoding, and each split's format.
       scoring: The keywords given to `evaluate`.
     """
@@ -36,13 +38,6 @@ class Conditions:
     checksums: dict[str, str]
     reading: dict[str, str]
     scoring: dict[str, Any]
-
-    def agree(self, other: "Conditions") -> bool:
-        """Whether scores under the two are comparable."""
-        return (self.reading, self.scoring) == (other.reading, other.scoring) and all(
-            other.checksums.get(name, checksum) == checksum
-            for name, checksum in self.checksums.items()
-        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,6 +80,12 @@ class Record:
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
         return f"{self.model}-{digest.hexdigest()[:16]}"
 
+    @property
+    def refused_setting(self) -> str | None:
+        """The setting that `settings.refuse` named, if that ended the run."""
+        match = re.match(r"--(\w+) has no effect", self.error or "")
+        return match[1] if match else None
+
 
 Stored = TypeVar("Stored", Plan, Record)
 
@@ -95,7 +96,7 @@ def of_run(folder: str | os.PathLike, record: Record) -> pathlib.Path:
 
 
 def write_plan(folder: str | os.PathLike, plan: Plan) -> None:
-    """Makes `plan` the latest. Checksums of files that it does not use are kept."""
+    """Replaces the folder's plan. Checksums of files that it does not use are kept."""
     path = pathlib.Path(folder, "sweep.json")
     if path.exists():
         checksums = read_plan(folder).conditions.checksums | plan.conditions.checksums
@@ -120,19 +121,17 @@ def read_plan(folder: str | os.PathLike) -> Plan:
 
 
 def write_record(folder: str | os.PathLike, record: Record) -> None:
-    """Ends a run."""
-    _write(of_run(folder, record) / "result.json", record)
-
-
-def finished(folder: str | os.PathLike, wanted: Record) -> Record | None:
-    """The stored run that is `wanted` with scores, if there is one."""
-    path = of_run(folder, wanted) / "result.json"
-    record = _read(path, Record) if path.exists() else None
-    return record if record and record.scores and record.name == wanted.name else None
+    """Stores a run. One that was redone only to save its model keeps its scores."""
+    path = of_run(folder, record) / "result.json"
+    earlier = _read(path, Record) if path.exists() else None
+    if record.scores or not (
+        earlier and earlier.scores and earlier.name == record.name
+    ):
+        _write(path, record)
 
 
 def records(folder: str | os.PathLike) -> Iterator[Record]:
-    """Every run that has ended. One whose file is damaged has not."""
+    """Every run that has ended, except those whose files are damaged."""
     for path in sorted(pathlib.Path(folder).glob("runs/*/result.json")):
         record = _read(path, Record)
         if record and record.name == path.parent.name:

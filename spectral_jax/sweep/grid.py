@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from spectral_jax import models, settings
@@ -23,16 +23,24 @@ Stage = list[Fit]
 def stages(model: str, axes: Mapping[str, Sequence[Any]]) -> list[Stage]:
     """Every combination of the values in `axes`; other settings keep their defaults."""
     config = models.module(model).Config
-    decoding = [field.name for field in settings.decoding_fields(config)]
-    shared = [f.name for f in dataclasses.fields(config) if f.metadata["shared"]][::-1]
-    values = _values(config, axes)
-    names = [name for name in values if name not in (*shared, *decoding)]
-    order = [*names, *shared, *decoding]
-    points = [
+    values, (own, shared, decoding) = _values(config, axes), _kinds(config)
+    order = [*own, *reversed(shared), *decoding]
+    every = (
         dict.fromkeys(values) | dict(zip(order, combination))
         for combination in itertools.product(*(values[name] for name in order))
-    ]
-    return [_groups(stage, [*names, *shared]) for stage in _groups(points, names)]
+    )
+    return grouped(model, every)
+
+
+def grouped(model: str, points: Iterable[Point]) -> list[Stage]:
+    """Some points, grouped into fits and those into stages."""
+    own, shared, _ = _kinds(models.module(model).Config)
+    return [_groups(stage, shared) for stage in _groups(points, own)]
+
+
+def points(whole: Iterable[Stage]) -> list[Point]:
+    """The points of some stages, in order."""
+    return [point for stage in whole for fit in stage for point in fit]
 
 
 def shard(whole: Sequence[Stage], index: int, count: int) -> list[Stage]:
@@ -53,17 +61,33 @@ def shard(whole: Sequence[Stage], index: int, count: int) -> list[Stage]:
     return [part for part in parts if part]
 
 
+def defaults(model: str) -> Point:
+    """A model's default settings; none are known if it is no longer installed."""
+    try:
+        fields = dataclasses.fields(models.module(model).Config)
+    except InputError:
+        return {}
+    return {field.name: field.default for field in fields}
+
+
 def completed(record: Record) -> Record:
     """A stored run with the defaults of any settings its model has gained since."""
-    if record.model not in models.registry():
-        return record
-    fields = dataclasses.fields(models.module(record.model).Config)
-    defaults = {field.name: field.default for field in fields}
-    return dataclasses.replace(record, settings=defaults | record.settings)
+    return dataclasses.replace(
+        record, settings=defaults(record.model) | record.settings
+    )
+
+
+def _kinds(config: type) -> list[list[str]]:
+    """The names of the ordinary, the `shared` and the `decoding` settings."""
+    kinds: list[list[str]] = [[], [], []]
+    for field in dataclasses.fields(config):
+        kind = 2 if field.metadata["decoding"] else int(field.metadata["shared"])
+        kinds[kind].append(field.name)
+    return kinds
 
 
 def _values(config: type, axes: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-    """Each setting's distinct values, which are each in range."""
+    """Each setting's distinct values, checked against its range."""
     fields = {field.name: field for field in dataclasses.fields(config)}
     if unknown := axes.keys() - fields:
         raise InputError(
@@ -94,6 +118,8 @@ def _values(config: type, axes: Mapping[str, Sequence[Any]]) -> dict[str, list[A
     return values
 
 
-def _groups(points: Sequence[Point], names: Sequence[str]) -> list[list[Point]]:
-    runs = itertools.groupby(points, lambda point: [point[name] for name in names])
-    return [list(group) for _, group in runs]
+def _groups(points: Iterable[Point], names: Sequence[str]) -> list[list[Point]]:
+    groups: dict[tuple, list[Point]] = {}
+    for point in points:
+        groups.setdefault(tuple(point[name] for name in names), []).append(point)
+    return list(groups.values())

@@ -1,20 +1,63 @@
-"""What it takes to repeat a run: its flagfile, versions and device."""
+"""What a run was made from: its files, plug-ins, flags, versions and device."""
 
+import dataclasses
+import functools
 import importlib.metadata
 import platform
 import shlex
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from spectral_jax import tables
+from spectral_jax import models, settings, tables
+from spectral_jax.disk import checksums
+from spectral_jax.sweep import grid
 from spectral_jax.sweep.data import Data
-from spectral_jax.sweep.folder import Record
+from spectral_jax.sweep.folder import Conditions, Record
+
+SOURCE = "model="
+"""With a plug-in's name after it, the key of its source's checksum."""
 
 _PACKAGES = ("spectral-jax", "jax", "jaxlib", "numpy", "scipy", "optax")
 
 
+def blank_records(
+    model: str, tag_map: str | None, data: Data
+) -> Callable[[grid.Point], Record]:
+    """A function from a point to its record without scores. It hashes files once."""
+    fields = {f.name: f for f in dataclasses.fields(models.module(model).Config)}
+    scoring, reading = data.scoring(model, tag_map), data.reading()
+    splits = data.checksums()
+    paths = {split: data.paths(split) for split in splits}
+    source = functools.cache(models.source_digest)
+
+    @functools.cache
+    def of_files(name: str, value: Any) -> dict[str, str]:
+        named = settings.named_files(fields[name], value)
+        return {f"{name}={value}": checksums.of(named)} if named else {}
+
+    def blank(point: grid.Point) -> Record:
+        sums = splits | (of_files("tag_map", tag_map) if tag_map else {})
+        for name, value in point.items():
+            sums |= of_files(name, value)
+        sums |= {SOURCE + m: source(m) for m in models_in(model, point) if source(m)}
+        return Record(model, point, Conditions(sums, reading, scoring), paths)
+
+    return blank
+
+
+def models_in(model: str, point: grid.Point) -> list[str]:
+    """A model, those that its settings name as teachers, and their own teachers."""
+    found = [model]
+    for each in found:
+        for value in (point if each == model else grid.defaults(each)).values():
+            items = value if isinstance(value, tuple | list) else [value]
+            found += [x for x in items if x in models.registry() and x not in found]
+    return found
+
+
 def environment() -> dict[str, Any]:
     """The versions of everything numerical, and the hardware."""
-    import jax
+    import jax  # `sweep --help` needs none.
 
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {
@@ -32,6 +75,11 @@ def flagfile(record: Record, data: Data) -> str:
     lines = [f"# {tables.printable(command)} --flagfile=THIS_FILE --out=MODEL_FILE"]
     lines += [f"--{name}={spelled(v)}" for name, v in flags.items() if v is not None]
     return "\n".join(lines) + "\n"
+
+
+def described(name: str, values: Mapping[str, Any]) -> str:
+    """A name and some settings in a few words, such as `spectral m=7 gamma=0.4`."""
+    return " ".join([name, *(f"{n}={spelled(value)}" for n, value in values.items())])
 
 
 def spelled(value: Any) -> str:

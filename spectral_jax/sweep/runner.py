@@ -2,26 +2,26 @@
 
 import dataclasses
 import datetime
-import functools
+import itertools
 import os
 import pathlib
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from spectral_jax import api, models, settings, storage
 from spectral_jax.columns import Columns
-from spectral_jax.disk import atomic, checksums
+from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols, report
 from spectral_jax.models import Model
 from spectral_jax.progress import Note, OnStep, Run, Step
 from spectral_jax.sweep import comparisons, folder, grid, provenance
 from spectral_jax.sweep.data import Data
-from spectral_jax.sweep.folder import Conditions, Plan, Record
+from spectral_jax.sweep.folder import Plan, Record
 
-_Fit = list[Record]
+_MODEL_FILE = "model.safetensors"
 
 
 def run(
@@ -48,186 +48,173 @@ def run(
       on_record: Called with each run as it ends.
 
     Returns:
-      The shard's runs, old and new. One that failed has an `error` and no `scores`.
+      A run, old or new, for each point of the shard. One that failed has an `error`
+      and no `scores`. Where a setting has no effect at a point, but may have at
+      others, the point gets the run with that setting at its default.
     """
     whole = grid.stages(model, axes)
-    own = grid.shard(whole, *shard)
-    blank = _blank_records(model, whole[0][0][0].get("tag_map"), data)
-    blank = _as_stored(blank, out)
-    planned = [blank(point) for stage in whole for fit in stage for point in fit]
-    stages = [[list(map(blank, fit)) for fit in stage] for stage in own]
-    wanted = [record for stage in stages for fit in stage for record in fit]
-    worker = _Worker(
-        data, pathlib.Path(out), save_models, len(wanted), on_step, on_record
-    )
-    stages = worker.unfinished(stages)
-    if stages:
-        worker.load(model, planned[0].conditions.scoring)
+    every, own = grid.points(whole), grid.points(grid.shard(whole, *shard))
+    blank = provenance.blank_records(model, every[0].get("tag_map"), data)
+    # A run from before one of its settings existed counts as a run at the default.
+    ended = {
+        grid.completed(record).name: record
+        for record in folder.records(out)
+        if record.scores
+        and (not save_models or (folder.of_run(out, record) / _MODEL_FILE).exists())
+    }
+    worker = _Worker(model, data, out, save_models, on_step, on_record, blank, ended)
+    planned = [ended.get(record.name, record) for record in map(blank, every)]
     sums = {k: v for each in planned for k, v in each.conditions.checksums.items()}
     conditions = dataclasses.replace(planned[0].conditions, checksums=sums)
+    worker.done = sum(blank(point).name in ended for point in own)
+    worker.tell(Note("Runs that were finished already", worker.done))
+    if worker.done < len(own):
+        worker.load(conditions.scoring)
     folder.write_plan(out, Plan(conditions, [record.name for record in planned]))
-    for stage in stages:
-        worker.run_stage(stage)
-    return [worker.ended[record.name] for record in wanted]
+    while True:
+        records = worker.run(own)
+        reset = _with_refusals_reset(records, own, sharded=shard[1] > 1)
+        if reset == own:
+            return records
+        own = reset
 
 
-def _blank_records(
-    model: str, tag_map: str | None, data: Data
-) -> Callable[[grid.Point], Record]:
-    """From a point to its record without scores. Each file is hashed only once."""
-    fields = {f.name: f for f in dataclasses.fields(models.module(model).Config)}
-    scoring, reading = data.scoring(model, tag_map), data.reading()
-    splits = data.checksums()
-    paths = {split: data.paths(split) for split in splits}
-
-    @functools.cache
-    def of_setting(name: str, value: Any) -> dict[str, str]:
-        named = settings.named_files(fields[name], value)
-        return {f"{name}={value}": checksums.of(named)} if named else {}
-
-    def blank(point: grid.Point) -> Record:
-        sums = splits | (of_setting("tag_map", tag_map) if tag_map else {})
-        for name, value in point.items():
-            sums |= of_setting(name, value)
-        return Record(model, point, Conditions(sums, reading, scoring), paths)
-
-    return blank
-
-
-def _as_stored(
-    blank: Callable[[grid.Point], Record], out: str | os.PathLike
-) -> Callable[[grid.Point], Record]:
-    """A run from before some of its settings existed keeps its name, at defaults."""
-    earlier = {
-        whole.name: dataclasses.replace(record, scores={}, error=None, traceback=None)
-        for record in folder.records(out)
-        if record.scores and (whole := grid.completed(record)).name != record.name
-    }
-
-    def stored(point: grid.Point) -> Record:
-        record = blank(point)
-        return earlier.get(record.name, record) if earlier else record
-
-    return stored
+def _with_refusals_reset(
+    records: list[Record], points: list[grid.Point], sharded: bool
+) -> list[grid.Point]:
+    """The points, with defaults for refused settings that may act at other points."""
+    reset = list(points)
+    for name in filter(None, {record.refused_setting for record in records}):
+        default = grid.defaults(records[0].model).get(name)
+        tried = [i for i, each in enumerate(points) if each.get(name) != default]
+        refused = [i for i in tried if records[i].refused_setting == name]
+        # The tag map also acts on the scoring, and other shards' points are unknown.
+        may_act = refused != tried or name == "tag_map" or sharded
+        for i in refused if may_act else ():
+            reset[i] = points[i] | {name: default}
+    return reset
 
 
 @dataclasses.dataclass
 class _Worker:
-    """One process's way through its shard."""
+    """The state of one process: its data, and the runs that have ended, by name."""
 
+    model: str
     data: Data
-    out: pathlib.Path
+    out: str | os.PathLike
     save_models: bool
-    total: int
     on_step: OnStep | None
     on_record: Callable[[Record], object] | None
-    ended: dict[str, Record] = dataclasses.field(default_factory=dict)
+    blank: Callable[[grid.Point], Record]
+    ended: dict[str, Record]
+    done: int = 0
+    total: int = 0
     sentences: dict[str, Columns] = dataclasses.field(default_factory=dict)
     noted: set[str] = dataclasses.field(default_factory=set)
     since: float = dataclasses.field(default_factory=time.monotonic)
 
-    def unfinished(self, stages: list[list[_Fit]]) -> list[list[_Fit]]:
-        """What is left. Whatever was tried last goes last: it may have killed us."""
-        for record in (each for stage in stages for fit in stage for each in fit):
-            lacks_model = self.save_models and not self._model_file(record).exists()
-            if (stored := folder.finished(self.out, record)) and not lacks_model:
-                self.ended[record.name] = stored
-        self._tell(Note("Runs that were finished already", len(self.ended)))
-        left = [
-            [
-                missing
-                for fit in stage
-                if (missing := [each for each in fit if each.name not in self.ended])
-            ]
-            for stage in stages
-        ]
-        return sorted(filter(None, left), key=lambda stage: self._tried(stage[0][0]))
-
-    def load(self, model: str, scoring: dict[str, Any]) -> None:
+    def load(self, scoring: dict[str, Any]) -> None:
         """Reads the data, so that a fault in it stops the sweep before it starts."""
         for split in self.data.splits():
             self.sentences[split] = self.data.gold(split, scoring)
-        self.sentences["train"] = api.training_data(model, self.data.read("train"))
+        self.sentences["train"] = api.training_data(self.model, self.data.read("train"))
 
-    def run_stage(self, stage: list[_Fit]) -> None:
+    def run(self, points: list[grid.Point]) -> list[Record]:
+        """The record of each point, after running those that have none yet."""
+        names = [self.blank(point).name for point in points]
+        left = {n: point for n, point in zip(names, points) if n not in self.ended}
+        self.total = self.done + len(left)
+        # The stage that was begun last goes last, in case it killed the process.
+        for stage in sorted(grid.grouped(self.model, left.values()), key=self._begun):
+            self._run_stage([list(map(self._start, fit)) for fit in stage])
+        return [self.ended[name] for name in names]
+
+    def tell(self, event: Step | Note) -> None:
+        """Passes on progress, and each note the first time that it comes."""
+        if isinstance(event, Note):
+            if event.message in self.noted or event.count == 0:
+                return
+            self.noted.add(event.message)
+        if self.on_step:
+            self.on_step(event)
+
+    def _begun(self, stage: grid.Stage) -> float:
+        flagfile = self._file(self.blank(stage[0][0]), "flagfile")
+        return flagfile.stat().st_mtime if flagfile.exists() else 0.0
+
+    def _start(self, point: grid.Point) -> Record:
+        """A point's record, with its flagfile written; ended if its settings clash."""
+        record = self.blank(point)
+        folder.of_run(self.out, record).mkdir(parents=True, exist_ok=True)
+        flags = provenance.flagfile(record, self.data)
+        atomic.write(self._file(record, "flagfile"), flags)
+        try:
+            _config(record)
+        except InputError as error:
+            self._end(_failed(record, error))
+        return record
+
+    def _run_stage(self, fits: list[list[Record]]) -> None:
         """Ends every run of a stage, with scores or with an error."""
-        fits = list(filter(None, map(self._start, stage)))
-        fitted = None
-        while fits:
-            fresh = fitted is None
-            fitted = fitted or self._models([fit[0] for fit in fits])
-            try:
-                model = next(fitted)
-            except Exception as error:
-                # Before the first model, the fault is in the work that they share.
-                for _ in range(len(fits) if fresh else 1):
-                    for record in fits.pop(0):
-                        self._fail(record, error)
-                fitted = None
-            else:
-                self._score(fits.pop(0), model)
+        while fits := list(filter(None, map(self._unended, fits))):
+            fitted = self._models([fit[0] for fit in fits])
+            for i, fit in enumerate(fits):
+                try:
+                    model = next(fitted)
+                except Exception as error:
+                    if i or not fits[1:]:
+                        self._fail(fit, error)
+                    elif isinstance(error, InputError):
+                        self._run_stage([fit])  # The fault may be another fit's.
+                    else:  # A crash in the work that all share.
+                        self._fail(itertools.chain(*fits), error)
+                    break
+                for record in fit:
+                    self._end(self._scored(record, model))
+                self._file(fit[0], "checkpoint").unlink(missing_ok=True)
 
-    def _start(self, fit: _Fit) -> _Fit:
-        """Writes the flagfiles, and returns the runs whose settings go together."""
-        valid = []
-        for record in fit:
-            place = folder.of_run(self.out, record)
-            place.mkdir(parents=True, exist_ok=True)
-            atomic.write(place / "flagfile", provenance.flagfile(record, self.data))
-            try:
-                _config(record)
-            except InputError as error:
-                self._fail(record, error)
-            else:
-                valid.append(record)
-        return valid
+    def _fail(self, records: Iterable[Record], error: Exception) -> None:
+        """Ends some runs; after a refusal, only those that changed the setting."""
+        failed = [_failed(record, error) for record in records]
+        blamed = [
+            r for r in failed if r.refused_setting in settings.changed(_config(r))
+        ]
+        for record in blamed or failed:
+            self._end(record)
+
+    def _unended(self, fit: list[Record]) -> list[Record]:
+        return [record for record in fit if record.name not in self.ended]
 
     def _models(self, records: list[Record]) -> Iterator[Model]:
-        module, train = models.module(records[0].model), self.sentences["train"]
-        configs = list(map(_config, records))
-        if models.has(records[0].model, "fit_many"):
-            run = Run(self._tell, encoding=self.data.encoding)
-            yield from module.fit_many(configs, train, run)
+        train, configs = self.sentences["train"], list(map(_config, records))
+        reading: Any = {"encoding": self.data.encoding, "format": self.data.format}
+        if models.has(self.model, "fit_many"):
+            run = Run(self.tell, **reading)
+            yield from models.module(self.model).fit_many(configs, train, run)
             return
         for config, record in zip(configs, records):
-            yield api.fit(
-                config,
-                train,
-                on_step=self._tell,
-                checkpoint=self._checkpoint(record),
-                encoding=self.data.encoding,
-            )
+            path = self._file(record, "checkpoint")
+            yield api.fit(config, train, on_step=self.tell, checkpoint=path, **reading)
 
-    def _score(self, fit: _Fit, fitted: Model) -> None:
-        for record in fit:
-            model = dataclasses.replace(fitted, config=_config(record))
-            try:
-                scores = {s: self._scores(record, model, s) for s in self.data.splits()}
-                if self.save_models:
-                    storage.save(model, self._model_file(record))
-            except Exception as error:
-                self._fail(record, error)
-            else:
-                self._end(dataclasses.replace(record, scores=scores))
-        self._checkpoint(fit[0]).unlink(missing_ok=True)
-
-    def _scores(self, record: Record, model: Model, split: str) -> list[dict[str, Any]]:
-        gold = self.sentences[split]
-        parsed = api.parse_columns(model, gold, Run(self._tell))
-        options = protocols.choose(**record.conditions.scoring)
-        counts = protocols.count(gold, parsed, options, Run(self._tell))
-        if split == "dev":
-            comparisons.store(folder.of_run(self.out, record), counts)
-        found = report.summarise(counts, options.seed)
-        return [s._asdict() | {"interval": list(s.interval)} for s in found.scores]
-
-    def _fail(self, record: Record, error: Exception) -> None:
-        message, trace = str(error), None
-        if not isinstance(error, InputError | OSError):
-            first_line = message.partition("\n")[0]
-            message = f"{type(error).__name__}: {first_line}"
-            trace = "".join(traceback.format_exception(error))
-        self._end(dataclasses.replace(record, error=message, traceback=trace))
+    def _scored(self, record: Record, fitted: Model) -> Record:
+        """The record with scores, or with an error. Writes the run's other files."""
+        model, run = dataclasses.replace(fitted, config=_config(record)), Run(self.tell)
+        counts, scores = {}, {}
+        try:
+            options = protocols.choose(**record.conditions.scoring)
+            for split in self.data.splits():
+                parsed = api.parse_columns(model, gold := self.sentences[split], run)
+                counts[split] = protocols.count(gold, parsed, options, run)
+                scores[split] = [
+                    score._asdict() | {"interval": list(score.interval)}
+                    for score in report.summarise(counts[split], options.seed).scores
+                ]
+            if self.save_models:
+                storage.save(model, self._file(record, _MODEL_FILE))
+            comparisons.store(folder.of_run(self.out, record), counts["dev"])
+        except Exception as error:
+            return _failed(record, error)
+        return dataclasses.replace(record, scores=scores)
 
     def _end(self, record: Record) -> None:
         now, ended = time.monotonic(), datetime.datetime.now(datetime.UTC)
@@ -237,32 +224,24 @@ class _Worker:
             ended=ended.isoformat(timespec="seconds"),
             seconds=round(now - self.since, 3),
         )
-        # A run that is redone only for its model must not lose its scores by failing.
-        if record.scores or not folder.finished(self.out, record):
-            folder.write_record(self.out, record)
-        self.ended[record.name], self.since = record, now
-        self._tell(Step("Runs", len(self.ended), self.total))
+        folder.write_record(self.out, record)
+        self.ended[record.name], self.since, self.done = record, now, self.done + 1
+        self.tell(Step("Runs", self.done, self.total))
         if self.on_record:
             self.on_record(record)
 
-    def _tell(self, event: Step | Note) -> None:
-        if isinstance(event, Note):
-            if event.message in self.noted or event.count == 0:
-                return
-            self.noted.add(event.message)
-        if self.on_step:
-            self.on_step(event)
-
-    def _tried(self, record: Record) -> float:
-        flagfile = folder.of_run(self.out, record) / "flagfile"
-        return flagfile.stat().st_mtime if flagfile.exists() else 0.0
-
-    def _checkpoint(self, record: Record) -> pathlib.Path:
-        return folder.of_run(self.out, record) / "checkpoint"
-
-    def _model_file(self, record: Record) -> pathlib.Path:
-        return folder.of_run(self.out, record) / "model.safetensors"
+    def _file(self, record: Record, name: str) -> pathlib.Path:
+        return folder.of_run(self.out, record) / name
 
 
 def _config(record: Record) -> Any:
     return models.module(record.model).Config(**record.settings)
+
+
+def _failed(record: Record, error: Exception) -> Record:
+    """The record with an error, and a traceback unless the input is to blame."""
+    if isinstance(error, InputError | OSError):
+        return dataclasses.replace(record, error=str(error))
+    message = f"{type(error).__name__}: {error}".partition("\n")[0]
+    trace = "".join(traceback.format_exception(error))
+    return dataclasses.replace(record, error=message, traceback=trace)

@@ -5,9 +5,10 @@ import dataclasses
 import json
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from spectral_jax import models
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import report
 from spectral_jax.sweep import folder, grid, provenance
@@ -30,13 +31,17 @@ class Spread(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A model with all settings but the seed, or a baseline, which has no seeds."""
+    """A model with all settings but the seed, or a baseline, which has no seeds.
+
+    `shown` has the settings that are off their default in any row of this model.
+    """
 
     system: str
     settings: dict[str, Any]
     seeds: int
     scores: dict[Column, Spread]
     runs: Sequence[str] = ()
+    shown: Mapping[str, Any] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +52,9 @@ class Summary:
       metric: The name of the figure in the rows.
       chosen_at: The length limit at which rows are ranked, always on `dev`.
       rows: One for each setting, the best first.
-      axes: The settings that differ between the rows.
+      axes: The settings that are off their default in some row.
       notes: What is not in the rows, and why.
+      scoring: The protocol in words, with any head rules and tag map.
     """
 
     protocol: str
@@ -58,6 +64,7 @@ class Summary:
     baselines: Sequence[Row]
     axes: Sequence[str]
     notes: Sequence[str]
+    scoring: str
 
     @property
     def best(self) -> Row:
@@ -71,10 +78,7 @@ class Summary:
 
     def label(self, row: Row) -> str:
         """A row in a few words, such as `spectral m=7 gamma=0.4`."""
-        own = [name for name in self.axes if name in row.settings]
-        return " ".join(
-            [row.system, *(f"{n}={provenance.spelled(row.settings[n])}" for n in own)]
-        )
+        return provenance.described(row.system, row.shown)
 
     def table(self, numeric: bool = False) -> Table:
         """The rows, then the baselines. If `numeric`, each cell holds one number."""
@@ -88,16 +92,19 @@ class Summary:
                 return ["" if part is None else f"{part:.3f}" for part in spread]
             return [str(spread)]
 
+        def value(row: Row, name: str) -> str:
+            return provenance.spelled(row.shown.get(name, row.settings.get(name, "")))
+
         rows = [
             [
                 row.system,
-                *(provenance.spelled(row.settings.get(name, "")) for name in self.axes),
+                *(value(row, name) for name in self.axes),
                 str(row.seeds or ""),
                 *(cell for column in columns for cell in cells(row.scores[column])),
             ]
             for row in [*self.rows, *self.baselines]
         ]
-        title = f"{self.metric_words} by length limit, {self.protocol} protocol"
+        title = f"{self.metric_words} by length limit, {self.scoring}"
         if any(row.seeds > 1 for row in self.rows):
             title += "; mean ± standard deviation over seeds"
         best = f"Best on dev, up to {self.chosen_at} words: {self.label(self.best)}."
@@ -111,7 +118,7 @@ class Summary:
 def summarise(
     path: str | os.PathLike, max_length: int | None = None, metric: str | None = None
 ) -> Summary:
-    """Reads the runs that were made on the same data as the folder's latest command.
+    """The table of the runs that have the data and source of the latest command.
 
     Args:
       path: A sweep's folder.
@@ -119,7 +126,7 @@ def summarise(
       metric: Which figure to show; by default the protocol's headline.
     """
     plan, stored = folder.read_plan(path), list(folder.records(path))
-    current = [record for record in stored if record.conditions.agree(plan.conditions)]
+    current = [record for record in stored if not _outdated_by(record, plan)]
     scored = _distinct([record for record in current if record.scores], plan)
     notes = _notes(plan, stored, current)
     if not scored:
@@ -131,22 +138,23 @@ def summarise(
     by_setting = collections.defaultdict(list)
     for record in scored:
         by_setting[_key(record, but="seed")].append(record)
-    rows = [
-        _row(report.PREDICTED, records, metric)
-        for _, records in sorted(by_setting.items())
-    ]
+    changed = _off_default(scored)
+    rows = [_row(records, changed, metric) for _, records in sorted(by_setting.items())]
     rows.sort(key=lambda row: -row.scores["dev", chosen_at].mean)
-    systems = dict.fromkeys(
-        s["system"] for s in first if s["system"] != report.PREDICTED
+    baselines = [
+        Row(system, {}, 0, _spreads(scored[:1], system, metric))
+        for system in dict.fromkeys(score["system"] for score in first)
+        if system != report.PREDICTED
+    ]
+    axes = list(dict.fromkeys(name for row in rows for name in row.shown))
+    scoring = plan.conditions.scoring
+    further = {
+        name: scoring[name] for name in ("head_rules", "tag_map") if scoring[name]
+    }
+    words = provenance.described(f"{scoring['protocol']} protocol", further)
+    return Summary(
+        scoring["protocol"], metric, chosen_at, rows, baselines, axes, notes, words
     )
-    baselines = [_row(system, scored[:1], metric) for system in systems]
-    values = collections.defaultdict(set)
-    for row in rows:
-        for name, value in row.settings.items():
-            values[name].add(provenance.spelled(value))
-    axes = [name for name, seen in values.items() if len(seen) > 1]
-    protocol = plan.conditions.scoring["protocol"]
-    return Summary(protocol, metric, chosen_at, rows, baselines, axes, notes)
 
 
 def _distinct(records: list[Record], plan: folder.Plan) -> list[Record]:
@@ -168,33 +176,78 @@ def _choose(name: str, wanted: Any, choices: list[Any]) -> Any:
     return choices[0] if wanted is None else wanted
 
 
-def _row(system: str, records: list[Record], metric: str) -> Row:
+def _off_default(records: list[Record]) -> set[tuple[str, str]]:
+    """Each model and setting that some run has off its default."""
+    found = set()
+    for record in records:
+        usual = grid.defaults(record.model)
+        for name, value in record.settings.items():
+            value = tuple(value) if isinstance(value, list) else value  # From JSON.
+            if name not in usual or value != usual[name]:
+                found.add((record.model, name))
+    return found
+
+
+def _row(records: list[Record], changed: set[tuple[str, str]], metric: str) -> Row:
+    """The row of some runs that differ only in the seed."""
+    model, settings = records[0].model, dict(grid.completed(records[0]).settings)
+    seed = settings.pop("seed", 0)
+    shown = {name: v for name, v in settings.items() if (model, name) in changed}
+    if seed and len(records) == 1:
+        shown["seed"] = seed
+    scores, runs = (
+        _spreads(records, report.PREDICTED, metric),
+        [r.name for r in records],
+    )
+    return Row(model, settings, len(records), scores, runs, shown)
+
+
+def _spreads(records: list[Record], system: str, metric: str) -> dict[Column, Spread]:
     values = collections.defaultdict(list)
     for record in records:
         for split, scores in record.scores.items():
             for score in scores:
                 if score["system"] == system:
                     values[split, score["max_length"]].append(score["metrics"][metric])
-    spreads = {
+    return {
         column: Spread(statistics.mean(v), statistics.stdev(v) if v[1:] else None)
         for column, v in values.items()
     }
-    if system != report.PREDICTED:
-        return Row(system, {}, 0, spreads)
-    settings = dict(grid.completed(records[0]).settings)
-    settings.pop("seed", None)
-    runs = [each.name for each in records]
-    return Row(records[0].model, settings, len(records), spreads, runs)
+
+
+def _outdated_by(record: Record, plan: folder.Plan) -> str | None:
+    """What keeps a run from being compared with those of the plan, if anything."""
+    own, latest = record.conditions, plan.conditions
+    for model in provenance.models_in(record.model, record.settings):
+        key = provenance.SOURCE + model
+        if key in latest.checksums and own.checksums.get(key) != latest.checksums[key]:
+            return f"other source code of {model}"
+    same = (own.reading, own.scoring) == (latest.reading, latest.scoring) and all(
+        latest.checksums.get(name, each) == each for name, each in own.checksums.items()
+    )
+    return None if same else "other data or scoring"
 
 
 def _notes(plan: folder.Plan, stored: list[Record], current: list[Record]) -> list[str]:
     planned = set(plan.runs)
-    errors = collections.Counter(r.error for r in current if r.name in planned)
-    notes = [f"Failed runs: {n} ({error})." for error, n in errors.items() if error]
+    errors = collections.Counter(
+        ("Refused" if each.refused_setting else "Failed", each.error)
+        for each in current
+        if each.name in planned and each.error
+    )
+    notes = [f"{kind} runs: {n} ({error})." for (kind, error), n in errors.items()]
     if missing := planned - {record.name for record in current}:
         notes.append(f"Unfinished runs: {len(missing)} of {len(planned)}.")
-    if stale := len(stored) - len(current):
-        notes.append(f"Runs left out, for having other data or scoring: {stale}.")
+    causes = collections.Counter(_outdated_by(record, plan) for record in stored)
+    notes += [f"Runs left out, for having {c}: {n}." for c, n in causes.items() if c]
+    for key, checksum in plan.conditions.checksums.items():
+        model = key.removeprefix(provenance.SOURCE)
+        if (
+            model != key
+            and grid.defaults(model)
+            and models.source_digest(model) != checksum
+        ):
+            notes.append(f"The source of {model} has changed since; repeat its sweep.")
     releases = {r.environment["versions"]["spectral-jax"] for r in current if r.scores}
     if len(releases) > 1:
         notes.append(f"The runs come from releases {', '.join(sorted(releases))}.")

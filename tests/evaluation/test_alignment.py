@@ -73,6 +73,14 @@ def test_every_protocol_forgives_all_three_together(read, protocol):
     assert report.score() < 100 and forgiven == [3, 2, 3]
 
 
+def test_a_number_that_is_folded_and_loses_its_commas_is_counted_once(read):
+    gold = read("(S (NP (NN hive)) (VP (VBD held) (NP (CD 40,000) (NNS bees))))")
+    report, forgiven = scored(
+        gold, read("(X (X hive) (X (X held) (X (X NN) (X bees))))")
+    )
+    assert (report.score(), forgiven[0]) == (100, 1)
+
+
 def test_heads_count_the_predictions_own_tokens():
     words, tags = ("“", "Owls", ",", "hunt", "."), ("``", "NNS", ",", "VBP", ".")
     gold = [sj.Sentence(words, tags, heads=(3, 3, 3, -1, 3))]
@@ -86,6 +94,9 @@ def test_heads_count_the_predictions_own_tokens():
     [
         *[("1,200.50", each, True) for each in ["N", "N,N.N", "n.n", "0,000.00"]],
         *[("B52s", each, True) for each in ["bNs", "b00s", "b##s"]],
+        *[("40,000", each, True) for each in ["NN", "00", "NNNNN", "40000", "##,###"]],
+        *[("1,200.50", each, True) for each in ["NN.N", "N.N"]],
+        ("40,000", "NNN", False),
         ("7", "<num>", True),
         ("Straße", "STRASSE", True),
         ("(", "-lrb-", True),

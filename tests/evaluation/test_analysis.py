@@ -107,6 +107,27 @@ def test_a_bad_output_gets_one_line_and_writes_nothing(cli, paths, monkeypatch, 
     assert paths[0].read_text() == GOLD
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--top=3"],
+        ["--prm=own.prm"],
+        ["--head_rules=penn"],
+        ["--tag_map=own.map", "--prm=own.prm", "--protocol=evalb"],
+    ],
+)
+def test_a_flag_that_cannot_act_is_refused(cli, paths, flags):
+    status, out, err = cli("evaluate", *paths, *flags)
+    assert (status, out) == (2, "")
+    assert f"{flags[0].partition('=')[0]} has no effect" in err
+
+
+def test_a_fault_in_the_prediction_advises_the_flag_that_helps(cli, paths):
+    paths[1].write_bytes(GUESS.encode("utf-16-le"))
+    assert "its --predicted_encoding" in cli("evaluate", *paths).err
+    assert cli("evaluate", *paths, "--predicted_encoding=utf-16-le").status == 0
+
+
 def test_words_labels_and_names_stay_text(read):
     gold = read(f"(S (N{ODD} (DT {ODD}) (NN b)) (NN c) (. .))" * 2)
     guess = read(f"(S (DT {ODD}) (X (NN b) (NN c)) (. .))" * 2)

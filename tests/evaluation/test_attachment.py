@@ -115,6 +115,12 @@ def test_bracketed_gold(cli, tmp_path, flags, directed, undirected):
     assert (score["directed"], score["undirected"]) == (directed, undirected)
 
 
+def test_head_rules_are_refused_where_both_files_have_heads(cli, tmp_path):
+    (path := tmp_path / "a.conllu").write_text(conllu("owls hunt", "20"))
+    result = cli("evaluate", path, path, "--protocol=attachment", "--head_rules=penn")
+    assert result.status == 2 and "--head_rules has no effect" in result.err
+
+
 def test_predicted_trees_need_treebank_labels(cli, tmp_path):
     gold, induced = tmp_path / "gold.ptb", tmp_path / "induced.ptb"
     gold.write_text(TREE)

@@ -10,7 +10,7 @@ import scipy.stats
 
 import spectral_jax as sj
 from spectral_jax.corpus import sample
-from spectral_jax.evaluation import significance
+from spectral_jax.evaluation import bootstrap, significance
 from spectral_jax.evaluation.counts import Ratio
 
 GOLD = list(sample.treebank(60))
@@ -40,6 +40,33 @@ def test_false_positives_and_missed_intervals_are_as_rare_as_stated():
     rates = [(p_values <= 0.05).sum(), (p_values <= 0.25).sum(), missed]
     for count, stated in zip(rates, [0.05, 0.25, 0.05]):
         assert scipy.stats.binomtest(count, 400, stated).pvalue > 0.01
+
+
+def test_the_interval_of_ten_sentences_holds_the_true_score_as_often_as_stated():
+    draw, missed = np.random.default_rng(0), 0
+    for seed in range(600):
+        counts = noisy(draw, draw.beta(3, 2, 10), draw.integers(10, 20, 10))
+        ((low, high),) = bootstrap.intervals([counts], seed)
+        missed += not low <= 60 <= high
+    assert scipy.stats.binomtest(missed, 600, 0.05).pvalue > 0.01
+
+
+@pytest.mark.parametrize("seeds", [(3, 3), (2, 10)])
+def test_seed_p_errs_no_more_often_than_stated(seeds):
+    draw, wrong = np.random.default_rng(0), 0
+    for _ in range(600):
+        a, b = (
+            [Ratio(draw.normal(size=1), np.ones(1)) for _ in range(n)] for n in seeds
+        )
+        wrong += significance._seed_p_value(a, b) < 0.05
+    assert wrong <= 0.05 * 600
+
+
+def test_the_bound_lies_a_little_above_the_sign_tests_p():
+    wins = np.arange(100) < 85
+    a, b = (Ratio(100.0 * each, np.ones(100)) for each in (wins, ~wins))
+    exact = scipy.stats.binomtest(85, 100).pvalue
+    assert exact < significance.p_value_bound([a], [b]) < 1000 * exact < 1e-9
 
 
 def test_the_p_value_is_that_of_all_swaps():

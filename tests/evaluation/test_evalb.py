@@ -26,7 +26,7 @@ def evaluate(tmp_path, read):
     [
         (GOLD.replace("PRT", "ADVP").replace("NP", "NP-SBJ=2"), 100, 100),
         (f"(TOP {GOLD})", 100, 100),
-        (f"(ROOT {GOLD})", 80, 100),
+        (f"(ROOT {GOLD})", 100, 100),
         (f"(S {GOLD})", 80, 100),
         (GOLD.replace("NP", "PP"), 75, 75),
         (GOLD.replace(")) (. .)", ") (X (. .)))"), 100, 100),
@@ -40,6 +40,20 @@ def test_brackets_are_a_labelled_multiset_without_punctuation(
     report = evaluate(GOLD, predicted)
     assert report.score(metric="precision") == precision
     assert report.score(metric="recall") == recall
+
+
+@pytest.mark.parametrize("gold", ["(TOP {})", "(ROOT {})", "( {})", "{}"])
+def test_the_predictions_wrapper_matters_only_with_a_parameter_file(evaluate, gold):
+    both = [GOLD, GOLD.replace("NP", "PP")]
+
+    def scored(wrapper, settings=None):
+        predicted = "\n".join(map(wrapper.format, both))
+        return evaluate(f"{gold.format(GOLD)}\n" * 2, predicted, settings).scores[-3]
+
+    assert scored(gold).metrics["complete_match"] == 50
+    for wrapper in "(TOP {})", "(ROOT {})", "(VROOT {})", "( {})", "{}":
+        assert scored(wrapper) == scored(gold)
+    assert scored("(VROOT {})", "DELETE_LABEL TOP").metrics["complete_match"] == 0
 
 
 def test_the_other_figures_of_the_summary(evaluate):

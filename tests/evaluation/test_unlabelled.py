@@ -151,10 +151,12 @@ def test_li_takes_no_symbol_for_a_clause_break(read):
 
 
 def test_intervals_are_percentiles_of_seeded_resamples_of_the_sentences(read):
-    gold, guess = read(GOLD * 9), read(GUESS * 9)
-    counts = np.array([(3, 5, 4), (1, 1, 1), (1, 2, 1)] * 9)
+    gold, guess = read(GOLD * 34), read(GUESS * 34)
+    counts = np.array([(3, 5, 4), (1, 1, 1), (1, 2, 1)] * 34)
     random = np.random.default_rng(4)
-    sums = np.array([counts[random.integers(27, size=27)].sum(0) for _ in range(1000)])
+    sums = np.array(
+        [counts[random.integers(102, size=102)].sum(0) for _ in range(1000)]
+    )
     expected = np.percentile(200 * sums[:, 0] / sums[:, 1:].sum(1), [2.5, 97.5])
     assert sj.evaluate(gold, guess, seed=4).scores[0].interval == pytest.approx(
         expected

@@ -4,13 +4,48 @@ import itertools
 import json
 import pathlib
 import shutil
+import sys
 
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import sweep
+from spectral_jax import models, settings, sweep
 from spectral_jax.models.spectral import fitting
 from spectral_jax.sweep import grid
+
+PLUG_IN = """
+import dataclasses
+import spectral_jax as sj
+from spectral_jax import settings
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    side: int = settings.setting(0, "Any number.")
+    teachers: tuple[str, ...] = settings.setting((), "Other models.")
+
+def fit(config, sentences, run):
+    return sj.Model(config, {}, ())
+
+def parse(model, sentences, run):
+    return [each.with_parse(TREE) for each in sentences]
+"""
+
+
+@pytest.fixture
+def install(data, tmp_path, monkeypatch):
+    """Writes a plug-in in the current folder, as a new process would find it."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def write(name, tree):
+        pathlib.Path(f"{name}.py").write_text(PLUG_IN.replace("TREE", tree))
+        sys.path_importer_cache.clear()
+        sys.modules.pop(name, None)
+        monkeypatch.setitem(models.registry(), name, {name})
+
+    yield write
+    for name in "pupil", "tutor":
+        sys.modules.pop(name, None)
 
 
 def results(folder="out"):
@@ -112,6 +147,70 @@ def test_changed_scoring_or_reading_is_redone(toy, data, change):
     assert len(toy.fits) == 2 and len(sweep.summarise("out").rows) == 1
 
 
+def test_an_edited_plug_in_is_redone_and_its_older_runs_are_left_out(
+    toy, data, install
+):
+    install("pupil", "()")
+    sweep.run("toy", {}, data, "out")
+    flat, _ = sweep.run("pupil", {"side": [0, 1]}, data, "out")
+    install("pupil", "each.tree")
+    assert "source of pupil has changed" in sweep.summarise("out").notes[0]
+    redone = []
+    for _ in range(2):
+        sweep.run("pupil", {}, data, "out", on_record=redone.append)
+    sweep.run("toy", {}, data, "out")
+    summary = sweep.summarise("out")
+    assert len(redone) == len(toy.fits) == 1 and redone[0].scores != flat.scores
+    assert [row.system for row in summary.rows] == ["pupil", "toy"]
+    assert summary.notes == ["Runs left out, for having other source code of pupil: 2."]
+
+
+def test_an_edited_teacher_redoes_only_the_runs_that_it_taught(data, install):
+    axes, redone = {"teachers": [(), ("rule", "tutor")]}, []
+    install("pupil", "()")
+    for tree in "()", "each.tree":
+        install("tutor", tree)
+        redone.clear()
+        sweep.run("pupil", axes, data, "out", on_record=redone.append)
+    assert [record.settings["teachers"] for record in redone] == [("rule", "tutor")]
+    assert len(sweep.summarise("out").rows) == 2
+
+
+def test_a_plug_ins_runs_of_unknown_source_open_until_it_is_swept_again(
+    data, install, monkeypatch
+):
+    install("pupil", "()")
+    with monkeypatch.context() as as_released:
+        as_released.setattr(models, "source_digest", lambda name: "")
+        sweep.run("pupil", {"side": [0, 1]}, data, "out")
+    assert len(sweep.summarise("out").rows) == 2
+    sweep.run("pupil", {}, data, "out")
+    assert len(results()) == 3 and len(sweep.summarise("out").rows) == 1
+    del models.registry()["pupil"]
+    assert sweep.summarise("out").axes == ["side", "teachers"]
+    install("pupil", "()")
+
+
+def test_a_new_setting_of_a_built_in_model_redoes_no_run(toy, data):
+    sweep.run("toy", {"skill": [1, 2]}, data, "out")
+    before, depth = results(), ("depth", int, settings.setting(3, "New."))
+    toy.Config = dataclasses.make_dataclass(
+        "Config", [depth], bases=(toy.Config,), frozen=True, kw_only=True
+    )
+    sweep.run("toy", {"skill": [1, 2]}, data, "out")
+    assert results() == before and not sweep.summarise("out").notes
+    sweep.run("toy", {"skill": [1, 2], "depth": [3, 4]}, data, "out")
+    assert len(toy.fits) == len(sweep.summarise("out").rows) == 4
+
+
+def test_the_format_reaches_the_fit_and_does_not_hide_the_gold_trees(toy, data):
+    sj.write(sj.read("train.ptb"), "train.dat", "tagged")
+    formats = []
+    toy.on_fit = lambda config, run: formats.append(run.format)
+    data = dataclasses.replace(data, train="train.dat", format="tagged")
+    assert sweep.run("toy", {}, data, "out")[0].scores and formats == ["tagged"]
+
+
 def test_moved_data_is_not_redone_and_a_wider_grid_adds_only_new_runs(toy, data):
     sweep.run("toy", {"skill": [1, 2]}, data, "out")
     shutil.move("train.ptb", "moved.ptb")
@@ -141,6 +240,34 @@ def test_a_failed_run_stops_no_other_and_is_tried_again(toy, data):
     toy.on_fit = lambda config, run: None
     assert sweep.run("toy", axes, data, "out")[0].scores
     assert sweep.summarise("out").notes == ["Failed runs: 1 (too good)."]
+
+
+def test_one_bad_point_of_a_shared_stage_fails_alone(toy, data):
+    rate = "rate", int, settings.setting(1, "Shared.", shared=True)
+    toy.Config = dataclasses.make_dataclass(
+        "Config", [rate], bases=(toy.Config,), frozen=True, kw_only=True
+    )
+
+    def fit_many(configs, sentences, run):
+        if any(config.rate == 2 for config in configs):
+            raise sj.InputError("too fast")
+        return (sj.Model(config, {}, ()) for config in configs)
+
+    toy.fit_many = fit_many
+    records = sweep.run("toy", {"rate": [1, 2, 3, 4]}, data, "out")
+    assert [record.error for record in records] == [None, "too fast", None, None]
+
+
+def test_a_tag_map_that_the_fit_refuses_still_serves_the_scoring(toy, data):
+    field = "tag_map", str | None, settings.setting(None, "A file.")
+    toy.Config = dataclasses.make_dataclass(
+        "Config", [field], bases=(toy.Config,), frozen=True, kw_only=True
+    )
+    toy.on_fit = lambda config, run: settings.refuse(config, "tag_map", because="here")
+    pathlib.Path("own.map").write_text("DT PUNCT\n")
+    (record,) = sweep.run("toy", {"tag_map": ["own.map"]}, data, "out")
+    assert record.scores and record.settings["tag_map"] is None
+    assert "protocol tag_map=own.map" in str(sweep.summarise("out"))
 
 
 def test_a_failed_shared_stage_fails_only_its_own_runs(data):

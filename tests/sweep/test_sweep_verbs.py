@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import dataclasses
 import html
@@ -5,15 +6,18 @@ import io
 import pathlib
 import subprocess
 import sys
+import types
 import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import sweep
+from spectral_jax import models, settings, sweep
 from spectral_jax.corpus import tagsets
-from spectral_jax.evaluation import markup
+from spectral_jax.evaluation import bootstrap, markup
+from spectral_jax.evaluation.counts import Ratio
+from spectral_jax.sweep import comparisons, summary
 from spectral_jax.tables import Table
 
 SWEEP = ("sweep", "toy", "train.ptb", "--dev=dev.ptb", "--out=out")
@@ -52,12 +56,15 @@ def test_flags_and_flagfiles_mean_what_they_do_for_fit(cli, toy, data):
         ("--dev=words.txt", "no tree to score"),
         ("--lengths=1", "nothing to score"),
         ("--gamma=1", "gamma"),
+        ("--head_rules=penn", "has no effect"),
+        ("--dev=words", "give --gold_format="),
         (f"--seed={','.join(map(str, range(100_001)))}", "past the limit"),
     ],
     ids=lambda text: text[:20],
 )
 def test_bad_input_is_one_line_before_any_work(cli, toy, data, flag, message):
-    pathlib.Path("words.txt").write_text("owls hunt mice\n")
+    for name in "words.txt", "words":
+        pathlib.Path(name).write_text("owls hunt mice\n")
     result = cli(*SWEEP, flag)
     assert result.status == 2 and result.err.count("\n") == 1 and message in result.err
     assert not toy.fits and not pathlib.Path("out").exists()
@@ -69,6 +76,70 @@ def test_failures_show_in_the_exit_status(cli, toy, data):
     assert "Best on dev" in result.out
     toy.on_fit = lambda config, run: 1 / config.skill
     assert cli(*SWEEP, "--skill=0,1").status == 1
+
+
+def refuse_skill_with_brown(config, run):
+    if config.embeddings == "brown":
+        settings.refuse(config, "skill", because="with brown")
+
+
+@pytest.mark.parametrize("skills", ["1", "1,5"])
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_setting_stays_at_its_default_where_it_cannot_act(
+    cli, toy, data, skills, shards
+):
+    toy.on_fit = refuse_skill_with_brown
+    for i in range(shards):
+        flags = "--embeddings=cca,brown", f"--skill={skills}", f"--shard={i}/{shards}"
+        assert cli(*SWEEP, *flags).status == 0
+    found = sweep.summarise("out")
+    assert sorted(
+        (r.settings["embeddings"], r.settings["skill"]) for r in found.rows
+    ) == [
+        ("brown", 5),
+        *(("cca", int(each)) for each in skills.split(",")),
+    ]
+    assert len(found.notes) == 1 and "Refused runs: 1 (--skill has" in found.notes[0]
+
+
+def test_a_setting_that_acts_nowhere_in_the_grid_is_refused(cli, toy, data):
+    toy.on_fit = refuse_skill_with_brown
+    result = cli(*SWEEP, "--embeddings=brown", "--skill=1,2", "--seed=0,1")
+    assert result.status == 2 and "4 of 4 runs failed: --skill has no" in result.err
+
+
+def test_a_refused_way_of_decoding_does_not_take_the_others_with_it(toy, data):
+    toy.on_fit = lambda config, run: settings.refuse(config, "lucky", because="here")
+    lucky, plain = sweep.run("toy", {"lucky": [True, False]}, data, "out")
+    assert lucky.refused_setting == "lucky" and plain.scores
+
+
+def test_reports_show_what_is_off_its_default_and_plot_what_was_swept(
+    cli, toy, data, monkeypatch
+):
+    other = types.ModuleType("spectral_jax.models.other")
+    limit = "max_length", int | None, settings.setting(10, "Another default.")
+    other.Config = dataclasses.make_dataclass(
+        "Config", [limit], bases=(toy.Config,), frozen=True, kw_only=True
+    )
+    other.fit, other.parse = toy.fit, toy.parse
+    monkeypatch.setitem(sys.modules, other.__name__, other)
+    monkeypatch.setitem(models.registry(), "other", {other.__name__})
+    cli(*SWEEP, "--lucky", "--skill=8", "--seed=1")
+    cli("sweep", "other", *SWEEP[2:], "--lucky")
+    stale = pathlib.Path("out/heat_map.svg")
+    stale.touch()
+    assert "dev of toy skill=8 lucky=true seed=1" in cli("report", "out").out
+    header, *rows = pathlib.Path("out/report.csv").read_text().splitlines()
+    assert header.startswith("system,skill,lucky,seed,seeds,") and not stale.exists()
+    assert rows[0].startswith("toy,8,true,1,1,") and rows[1].startswith(
+        "other,5,true,,1,"
+    )
+    cli("sweep", "other", *SWEEP[2:], "--lucky", "--stages=3;4")
+    cli("report", "out")
+    texts = set(ET.parse(stale).getroot().itertext())
+    assert {"other lucky=true", "stages"} <= texts
+    assert not {"skill", "max_length", "lucky", "toy"} & texts
 
 
 def test_shards_fill_one_folder(cli, toy, data):
@@ -175,3 +246,41 @@ def test_report_tests_the_best_setting_as_compare_would(toy, data, cli):
     assert near.difference == pytest.approx(expected.difference)
     assert near.p_value == pytest.approx(expected.p_value)
     assert f"{near.p_value:.4f}" in cli("report", "out", "--noplots").out
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    """The tests of a sweep whose settings get each span right with these chances."""
+    draw, column = np.random.default_rng(0), ("dev", 40)
+    monkeypatch.setattr(comparisons, "_runs", lambda path, found, row: row.runs)
+    monkeypatch.setattr(bootstrap, "one_blas_thread", contextlib.nullcontext)
+
+    def run(skills, sentences, seeds):
+        sizes, rows = draw.integers(2, 30, sentences), []
+        for skill in skills:
+            runs = [
+                Ratio(100.0 * draw.binomial(sizes, skill), sizes) for _ in range(seeds)
+            ]
+            mean = summary.Spread(np.mean([each.total() for each in runs]), None)
+            rows.append(summary.Row("toy", {}, seeds, {column: mean}, runs))
+        rows.sort(key=lambda row: -row.scores[column].mean)
+        return sweep.compare("", sweep.Summary("", "", 40, rows, [], [], [], ""))
+
+    return run
+
+
+def test_the_best_of_equal_settings_seems_better_in_at_most_one_sweep_of_twenty(
+    simulate,
+):
+    sweeps = [simulate([0.5] * 12, sentences=24, seeds=4) for _ in range(100)]
+
+    def alarms(name):
+        return sum(any(getattr(test, name) < 0.05 for test in each) for each in sweeps)
+
+    assert alarms("adjusted_p_value") <= 5 and alarms("adjusted_seed_p_value") <= 5
+    assert alarms("p_value") > 30 and alarms("seed_p_value") > 30
+
+
+def test_a_clear_winner_stands_out_from_a_large_grid(simulate):
+    tests = simulate([0.7] + [0.5] * 99, sentences=100, seeds=1)
+    assert len(tests) == 20 and max(test.adjusted_p_value for test in tests) < 0.001
