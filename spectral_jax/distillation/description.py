@@ -4,20 +4,19 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
+from jaxtyping import ArrayLike, Bool, Float
 
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import generation
 from spectral_jax.tables import Table
-from spectral_jax.text.roles import Roles
 
 Yield = tuple[int, ...]
 
 
-def teachers(
+def teacher_weights(
     names: Sequence[str], weights: Float[ArrayLike, " teachers"], head_final: bool
 ) -> Table:
-    """A row for each teacher."""
+    """A table of the teachers' weights, with the text's direction."""
     return Table(
         "Teachers",
         ["teacher", "weight"],
@@ -26,14 +25,14 @@ def teachers(
     )
 
 
-def verbs(tags: Sequence[str], found: Roles) -> list[Table]:
-    """The tags that were taken for finite verbs, if any were."""
-    rows = [[tag] for tag in itertools.compress(tags, np.asarray(found.verb))]
+def verbs(tags: Sequence[str], is_verb: Bool[ArrayLike, " v"]) -> list[Table]:
+    """A table of the tags that were taken for finite verbs, if any were."""
+    rows = [[tag] for tag in itertools.compress(tags, np.asarray(is_verb))]
     return [Table("Finite verbs", ["tag"], rows)] if rows else []
 
 
 def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Table:
-    """Each state's typical phrases, the commonest state first."""
+    """A table of each state's typical phrases, the commonest state first."""
     uses, yields = _expected_uses(grammar), _likeliest_yields(grammar, 4)
     rows, order = [], -1 if head_final else 1
     for state in np.argsort(-uses).tolist():

@@ -11,14 +11,10 @@ from spectral_jax.charts import factored, spans
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation.prior import Prior, for_student
 from spectral_jax.text import priors
+from spectral_jax.text.constants import CONSTANTS
 
 ALL_STUDENTS_LIMIT = 40
 """Longer sentences are parsed by the first grammar alone."""
-
-_NARROW_BONUS = 0.4
-"""A span's marginal is divided by its width to this power: wide ones are overrated."""
-_SEGMENT_BONUS = 0.5
-"""For a span from one mark to the next, unless brackets may be among the marks."""
 
 
 @functools.partial(jax.jit, static_argnames=("labels", "marks"))
@@ -34,8 +30,9 @@ def decode(
 ) -> tuple[Bool[Array, "b n n"], Float[Array, "b n n"], Int[Array, "b n n"] | None]:
     """The best tree, each span's mean marginal, and its state in the first grammar.
 
-    The grammars take in turn the views, by which the prior's roles are stacked too.
-    Each counts in the mean by its share. With `marks`, punctuation has a further say.
+    Grammar i reads view i % views of the terminals and of the prior's roles, and counts
+    in the mean by its share. If `marks`, a final parenthesis is raised, and spans
+    between two punctuation marks get a bonus in sentences without brackets or quotes.
     """
     views, _, n = jnp.shape(terminals)
     students = 1 if n > ALL_STUDENTS_LIMIT else len(jnp.asarray(grammars.root))
@@ -49,19 +46,21 @@ def decode(
 
     marginals, states = jax.lax.map(posterior, jnp.arange(students))
     mean = jnp.average(marginals, 0, jnp.asarray(shares)[:students])
-    mean = lift_aside(mean, cues) if marks else mean
-    gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -_NARROW_BONUS
+    mean = raise_parenthesis(mean, cues) if marks else mean
+    gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -CONSTANTS.width_exponent
     if marks:
         plain = (cues.within[..., 0].max(1) == 0) & (cues.aside == 0)
-        gains += _SEGMENT_BONUS * (priors.is_segment(cues) & plain[:, None, None])
+        gains += CONSTANTS.segment_bonus * (
+            priors.is_segment(cues) & plain[:, None, None]
+        )
     tree = spans.best(gains, jnp.asarray(cues.lengths))
     return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
 
 
-def lift_aside(
+def raise_parenthesis(
     marginals: Float[Array, "b n n"], cues: priors.Cues
 ) -> Float[Array, "b n n"]:
-    """Moves a sentence's closing parenthesis halfway up the phrases that end there.
+    """The marginals with a final parenthesis halfway up the phrases that end there.
 
     A grammar hangs it from the last word, though it may belong to any of them.
     """

@@ -61,7 +61,7 @@ def draw(sums: np.ndarray, random: np.random.Generator) -> int:
 def derive(
     root: int, children: Callable[[int], Sequence[int]], k: int
 ) -> Derivation | None:
-    """Draws terminals and phrases under a state; `None` if too many to parse.
+    """A draw of the terminals and phrases under a state; `None` if too many to parse.
 
     `children` draws a state's two: each is a state, or `k` plus a terminal.
     """

@@ -1,4 +1,4 @@
-"""The span prior: what punctuation says, and what the roles of the words do."""
+"""The span prior: log weights from punctuation and from the roles of the words."""
 
 from typing import NamedTuple
 
@@ -8,22 +8,15 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from spectral_jax.text import priors
+from spectral_jax.text.constants import CONSTANTS
 from spectral_jax.text.roles import Roles
-
-CLITIC_PENALTY = 4.0
-CLAUSE_PENALTY = 2.0
-
-_BOUNDARY_WEIGHT = 0.3
-_CHUNK_PENALTY = 0.5
-_LEANER_PENALTY = 3.0
-_TRAILER_PENALTY = 1.0
 
 
 class Prior(NamedTuple):
     """The weights of a student's prior.
 
     Attributes:
-      roles: Those of each terminal.
+      roles: The roles of each terminal.
       head_final: Whether the text is mirrored.
       clitic_penalty: What a span loses by starting at a clitic.
       strength: 1, or 0 for no prior.
@@ -36,7 +29,7 @@ class Prior(NamedTuple):
 
 
 def boundary_scores(by_word: Float[ArrayLike, "b n 2"]) -> Float[Array, "b n n"]:
-    """How well a span's first word opens a phrase, plus how well its last ends one."""
+    """Each span's score: its first word's for a start, plus its last's for an end."""
     n, (opens, closes) = jnp.shape(by_word)[1], jnp.moveaxis(by_word, 2, 0)
     last = np.minimum(np.add.outer(np.arange(n), np.arange(n)), n - 1)
     return opens[:, :, None] + closes[:, last]
@@ -44,18 +37,17 @@ def boundary_scores(by_word: Float[ArrayLike, "b n 2"]) -> Float[Array, "b n n"]
 
 @jax.jit
 def from_punctuation(
-    cues: priors.Cues, clitic_penalty: Float[ArrayLike, ""] = CLITIC_PENALTY
+    cues: priors.Cues, clitic_penalty: Float[ArrayLike, ""] = CONSTANTS.clitic_penalty
 ) -> Float[Array, "b n n"]:
-    """The EM models' prior, with brackets, quotes, hyphens and clitics as evidence."""
+    """Each span's log weight from marks, brackets, quotes, hyphens and clitics."""
     return (
         priors.log_prior(cues)
-        - 4.0 * priors.crosses_enclosure(cues)
-        - 2.0 * priors.cuts_compound(cues)
+        - CONSTANTS.enclosure_penalty * priors.crosses_enclosure(cues)
+        - CONSTANTS.compound_penalty * priors.cuts_compound(cues)
         - clitic_penalty * priors.starts_at_clitic(cues)
     ).astype(jnp.float32)
 
 
-@jax.jit
 def for_student(
     prior: Prior, terminals: Int[ArrayLike, "b n"], cues: priors.Cues
 ) -> Float[Array, "b n n"]:
@@ -67,10 +59,10 @@ def for_student(
     words = Roles(*map(jnp.asarray, prior.roles)).take(terminals)
     return prior.strength * (
         from_punctuation(cues, prior.clitic_penalty)
-        + _BOUNDARY_WEIGHT * boundary_scores(words.edges)
-        - 2.0 * jnp.logical_and(priors.unopened(cues), prior.head_final)
-        - CLAUSE_PENALTY * priors.cuts_clause(cues, words)
-        - _CHUNK_PENALTY * priors.cuts_chunk(cues, words)[0]
-        - _LEANER_PENALTY * priors.starts_at_leaner(cues, words)
-        - _TRAILER_PENALTY * priors.splits_trailer(cues, words)
+        + CONSTANTS.edge_weight * boundary_scores(words.edges)
+        - CONSTANTS.head_final_penalty * (priors.unopened(cues) & prior.head_final)
+        - CONSTANTS.clause_penalty * priors.cuts_clause(cues, words)
+        - CONSTANTS.chunk_penalty * priors.cuts_chunk(cues, words)[0]
+        - CONSTANTS.postposition_penalty * priors.starts_at_postposition(cues, words)
+        - CONSTANTS.clause_final_penalty * priors.splits_clause_final(cues, words)
     )

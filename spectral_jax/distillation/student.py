@@ -5,7 +5,7 @@ Its state is a running mean of expected counts, from which the grammar follows.
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,15 +17,10 @@ from spectral_jax import batching
 from spectral_jax.charts import factored
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation.terminals import Terminals
+from spectral_jax.text.constants import CONSTANTS
 
-BATCHES_PER_UPDATE = 3
-_START_COUNT = 4000.0
-"""The random start weighs as much as this many words."""
-_SMOOTHING = 1.0
 _NARROWEST = 20
 """A batch is cropped to its bucket, but below this padding costs too little."""
-_TAG_PSEUDOCOUNT = 10
-"""A word seen this often gets half of its distribution from its tag."""
 
 
 class Batch(NamedTuple):
@@ -43,7 +38,7 @@ def init(key: Array, terminals: Terminals, states: int) -> Grammar:
     phrases = jax.random.lognormal(first, 1.0, (states, 2, states), jnp.float32)
     words = jax.random.lognormal(second, 1.0, (len(counts), 2, states), jnp.float32)
     words = words[terminals.tags] * counts[:, None, None]
-    share = _START_COUNT / (2 * states)
+    share = CONSTANTS.initial_words / (2 * states)
     return Grammar(
         jnp.full(states, share / 8, jnp.float32),
         share * phrases / phrases.sum(0),
@@ -65,7 +60,7 @@ def e_step(
 
 @jax.jit
 def m_step(counts: Grammar, terminals: Terminals) -> Grammar:
-    """Normalises counts. Words are smoothed toward their tag, and all toward chance."""
+    """The grammar of some counts, smoothed toward each word's tag and toward chance."""
     root, phrases, words = map(jnp.asarray, counts)
     seen, states = jnp.asarray(terminals.counts)[:, None, None], len(root)
 
@@ -73,10 +68,10 @@ def m_step(counts: Grammar, terminals: Terminals) -> Grammar:
         return jax.ops.segment_sum(values, terminals.tags, len(seen))[terminals.tags]
 
     like_tag = by_tag(words) * seen / jnp.maximum(by_tag(seen), 1)
-    trust = seen / (seen + _TAG_PSEUDOCOUNT)
+    trust = seen / (seen + CONSTANTS.tag_pseudocount)
     words = trust * words + (1 - trust) * like_tag
-    words += _SMOOTHING / states * seen / seen.sum()
-    phrases += _SMOOTHING / states**2
+    words += 1 / states * seen / seen.sum()
+    phrases += 1 / states**2
     root += 1e-3 * root.mean()
     total = words.sum(0) + phrases.sum(0)
     return Grammar(root / root.sum(), phrases / total, words / total)
@@ -90,47 +85,64 @@ def epoch(
     beta: Float[ArrayLike, ""],
     step_size: Float[ArrayLike, ""],
 ) -> tuple[Float[Array, ""], Grammar]:
-    """Moves the counts toward those of every few batches; returns the objective too.
+    """The total objective, and the counts after an `update` for every few batches.
 
     Batches from `stack` compile once for all epochs; a list, for each run of shapes.
     """
-    steps = batches if isinstance(batches, Batch) else stack(batches, xp=jnp)
-    count, _, n = jnp.shape(steps.terminals)
-    widths = [*(each for each in batching.BUCKETS if _NARROWEST <= each < n), n]
+    steps = batches if isinstance(batches, Batch) else stack(batches)
+    size = CONSTANTS.batches_per_update
 
     def in_groups(array: Array) -> Array:
-        spare = [(0, -count % BATCHES_PER_UPDATE)] + [(0, 0)] * (array.ndim - 1)
-        array = jnp.pad(array, spare)
-        return array.reshape(-1, BATCHES_PER_UPDATE, *array.shape[1:])
+        spare = [(0, -len(array) % size)] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, spare).reshape(-1, size, *array.shape[1:])
 
-    def cropped(width: int, grammar: Grammar, batch: Batch) -> tuple[Array, Grammar]:
-        crop = lambda x: x[:, *[slice(width)] * (x.ndim - 1)]  # noqa: E731
-        return e_step(grammar, jax.tree.map(crop, batch), beta)
+    def step(counts: Grammar, group: Batch) -> tuple[Grammar, Array]:
+        return update(counts, terminals, group, beta, step_size)
+
+    counts, objectives = lax.scan(step, counts, jax.tree.map(in_groups, steps))
+    return objectives.sum(), counts
+
+
+def update(
+    counts: Grammar,
+    terminals: Terminals,
+    batches: Batch,
+    beta: Float[ArrayLike, ""],
+    step_size: Float[ArrayLike, ""],
+    crop: bool = True,
+) -> tuple[Grammar, Float[Array, ""]]:
+    """The counts, moved toward those of some stacked batches, and their objective.
+
+    `crop` cuts each batch to its bucket, which saves a CPU a fifth of the time. Under
+    `vmap` it would run every bucket.
+    """
+    grammar, n = m_step(counts, terminals), jnp.shape(batches.terminals)[2]
+    widths = [*(w for w in batching.BUCKETS if crop and _NARROWEST <= w < n), n]
+
+    def cropped(width: int, batch: Batch) -> tuple[Array, Grammar]:
+        narrow = jax.tree.map(lambda x: x[:, *[slice(width)] * (x.ndim - 1)], batch)
+        return e_step(grammar, narrow, beta)
+
+    def expect(batch: Batch) -> tuple[Array, Grammar]:
+        branch = (jnp.max(batch.lengths) > np.array(widths)).sum()
+        return lax.switch(
+            branch, [functools.partial(cropped, w) for w in widths], batch
+        )
 
     def toward(old: Array, fresh: Array) -> Array:
         return (old + step_size * (fresh.sum(0) - old)).astype(old.dtype)
 
-    def update(counts: Grammar, group: Batch) -> tuple[Grammar, Array]:
-        grammar = m_step(counts, terminals)
-
-        def expect(batch: Batch) -> tuple[Array, Grammar]:
-            branch = (jnp.max(batch.lengths) > np.array(widths)).sum()
-            branches = [functools.partial(cropped, width) for width in widths]
-            return lax.switch(branch, branches, grammar, batch)
-
-        objectives, fresh = lax.map(expect, group)
-        return jax.tree.map(toward, counts, fresh), objectives.sum()
-
-    counts, objectives = lax.scan(update, counts, jax.tree.map(in_groups, steps))
-    return objectives.sum(), counts
+    objectives, fresh = lax.map(expect, batches)
+    return jax.tree.map(toward, counts, fresh), objectives.sum()
 
 
-def stack(batches: Sequence[Batch], n: int = 0, xp: Any = np) -> Batch:
-    """The batches along a new first axis, padded to one shape of at least `n` words."""
-    b, n = np.max([(0, n), *(np.shape(each.terminals) for each in batches)], 0)
+def stack(batches: Sequence[Batch]) -> Batch:
+    """The batches along a new first axis, padded to one shape."""
 
-    def padded(array: Any) -> Any:
-        spare = np.subtract((b, n, n)[: np.ndim(array)], np.shape(array))
-        return xp.pad(array, [(0, each) for each in spare])
+    def stacked(*arrays: Array) -> Array:
+        shape = np.max([np.shape(each) for each in arrays], 0)
+        return jnp.stack(
+            [jnp.pad(x, [(0, i) for i in shape - x.shape]) for x in arrays]
+        )
 
-    return jax.tree.map(lambda *each: xp.stack(list(map(padded, each))), *batches)
+    return jax.tree.map(stacked, *batches)

@@ -8,10 +8,10 @@ from jaxtyping import ArrayLike, Float, Int
 
 from spectral_jax import batching, columns
 from spectral_jax.columns.ragged import Rows
+from spectral_jax.text.constants import CONSTANTS
 from spectral_jax.text.texts import Texts
 
 _MOST_TAGS = 255
-_MIN_COUNT = 20
 _EXAMPLES = 30
 """Rare words kept for each tag, so that samples can be spelled out."""
 ROUNDED_TO = 1024
@@ -39,7 +39,7 @@ Vocabularies = Mapping[str, tuple[str, ...]]
 
 
 def collect(texts: Texts, most_words: int) -> tuple[Vocabularies, Terminals]:
-    """Chooses the terminals of a corpus. Equally common ones go in sorted order."""
+    """The terminals of a corpus. Equally common ones go in sorted order."""
     tags, words = batching.vocabulary(texts.tags)[:_MOST_TAGS], texts.words.compact()
     t, v, alphabetical = len(tags) + 1, len(words.table), np.argsort(words.table)
     keys = texts.encode(tags).values * np.int64(v) + np.argsort(alphabetical)[words.ids]
@@ -47,7 +47,7 @@ def collect(texts: Texts, most_words: int) -> tuple[Vocabularies, Terminals]:
     ranked = np.argsort(-counts, kind="stable")
     (tag, word), counts = np.divmod(pairs[ranked], v), counts[ranked]
     spelled = words.table[alphabetical[word]]
-    common = min(most_words, int(np.sum(counts >= _MIN_COUNT)))
+    common = min(most_words, int(np.sum(counts >= CONSTANTS.terminal_count)))
     rare = (common + np.flatnonzero(tag[common:] == i)[:_EXAMPLES] for i in range(t))
     examples = np.sort(np.concatenate(list(rare)))
     by_tag = 1 + np.bincount(tag[common:], counts[common:], t)

@@ -6,32 +6,41 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike
+from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax import devices, training
+from spectral_jax import batching, devices, training
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import student
+from spectral_jax.distillation.prior import Prior, for_student
 from spectral_jax.distillation.terminals import Terminals
 from spectral_jax.progress import Run
+from spectral_jax.text.constants import CONSTANTS
+from spectral_jax.text.priors import Cues
 
-BETAS = (3.0, 1.0)
-"""The teachers' strength in the first epochs; after those it is 0."""
-
-EPOCH_SENTENCES = 5000
-BATCH_SIZE = 32
+_PER_UPDATE = CONSTANTS.batch_size * CONSTANTS.batches_per_update
+_VMAPPED_CELLS = 1 << 25
+"""Students × states × words³ that an accelerator takes at once: 4 GB of splits."""
 
 
 class View(NamedTuple):
-    """The text in one set of terminals: the batches with a vote, and all of them."""
+    """The training text in one set of terminals, as batches of one shape.
+
+    The first batches are those that the teachers voted on, and have `votes`.
+    """
 
     terminals: Terminals
-    voted: Sequence[student.Batch]
-    plain: Sequence[student.Batch]
+    prior: Prior
+    words: Int[ArrayLike, "batches b n"]
+    cues: Cues
+    votes: Float[ArrayLike, "voted b m m"]
 
 
 def train_students(
     views: Sequence[View],
+    voted: range,
+    plain: range,
     run: Run,
     *,
     states: int,
@@ -41,59 +50,102 @@ def train_students(
 ) -> Grammar:
     """The stacked grammars of students that each have their own start and order.
 
-    They take the views in turn, whose terminals must be padded to one size.
+    They take the views in turn, which must be padded to one shape. The first epochs
+    read the batches `voted`, if there are any, and the others read those in `plain`.
     """
-    own, (_, voted, plain) = [views[i % len(views)] for i in range(students)], views[0]
-    sentences = sum(np.greater(each.lengths, 1).sum() for each in plain)
-    per_update = BATCH_SIZE * student.BATCHES_PER_UPDATE
-    updates = math.ceil(min(EPOCH_SENTENCES, 3 * sentences) / per_update)
-    size = updates * student.BATCHES_PER_UPDATE
-    n = max(np.shape(b.terminals)[1] for b in plain)
+    lengths = np.asarray(views[0].cues.lengths)
+    words = lengths.sum(1, where=lengths > 1)
+    sentences = min(CONSTANTS.epoch_sentences, 3 * np.sum(lengths[plain] > 1))
+    updates = math.ceil(sentences / _PER_UPDATE)
+    size = updates * CONSTANTS.batches_per_update
+    on_device = jax.device_put(list(views))
+    own = [on_device[i % len(views)] for i in range(students)]
+    # A CPU's core takes one student at a time, and an accelerator its share of all.
+    vmap = batching.on_accelerator()
+    share = math.ceil(students / jax.device_count()) if vmap else 1
+    groups = np.resize(np.arange(students), (math.ceil(students / share), share))
 
     def step(state: tuple) -> tuple[float, tuple]:
         number = int(state[0])
-        beta = BETAS[number] if voted and number < len(BETAS) else 0.0
-        # Large steps explore; the last few epochs settle.
-        step_size = 0.6 * 0.35 ** max(0, (number / epochs - 0.6) / 0.3)
+        beta = dict(enumerate(CONSTANTS.vote_weights)).get(number, 0) if voted else 0
+        late = max(0, number / epochs - CONSTANTS.decay_start) / CONSTANTS.decay_period
+        rates = np.float32([beta, CONSTANTS.step_size * CONSTANTS.decay_factor**late])
+        source = voted if beta else plain
+        orders = np.stack(
+            [_shuffled(source, seed, i, number * size, size) for i in range(students)]
+        )
+        # An order of fixed length lets small corpora share the program of large ones.
+        most = math.ceil(CONSTANTS.epoch_sentences / _PER_UPDATE)
+        padded = np.pad(
+            orders, [(0, 0), (0, most * CONSTANTS.batches_per_update - size)]
+        )
 
-        def one(i: int) -> tuple[np.ndarray, Grammar]:
-            terminals, source = own[i].terminals, own[i].voted if beta else own[i].plain
-            order = _stream(seed, i, len(source), number * size, size)
-            counts, objective, words = state[1][i], 0.0, 0
-            # An update at a time, with or without a vote, is one program for any
-            # corpus, and holds few padded priors.
-            for group in np.reshape(order, (updates, -1)):
-                batches = student.stack([source[j] for j in group], n)
-                if not beta:
-                    batches = batches._replace(vote=np.zeros_like(batches.prior))
-                found, counts = student.epoch(
-                    counts, terminals, batches, np.float32(beta), np.float32(step_size)
-                )
-                objective += float(found)
-                derived = np.greater(batches.lengths, 1)
-                words += int(np.sum(batches.lengths, where=derived))
-            return np.asarray(objective / words), jax.device_get(counts)
+        def advance(group: np.ndarray) -> list:
+            each = [(state[1][i], own[i], padded[i].reshape(most, -1)) for i in group]
+            return _epoch(each, np.int32(updates), rates, vmap=vmap)
 
-        objectives, counts = zip(*devices.imap(one, range(students)))
-        return float(np.mean(objectives)), (np.int32(number + 1), list(counts))
+        results = [x for some in devices.imap(advance, list(groups)) for x in some]
+        counts, totals = zip(*results[:students])
+        objective = np.mean(jax.device_get(totals) / words[orders].sum(1))
+        return float(objective), (np.int32(number + 1), list(counts))
 
     first = [
         _init(np.uint32(seed), np.uint32(i), view.terminals, states=states)
         for i, view in enumerate(own)
     ]
-    start = np.int32(0), jax.device_get(first)
+    start = np.int32(0), first
     result = training.train(step, [start], iterations=epochs, run=run, task="Students")
     grammars = map(student.m_step, result.state[1], (view.terminals for view in own))
     return Grammar(*map(np.stack, zip(*grammars)))
 
 
-def _stream(seed: int, learner: int, batches: int, first: int, size: int) -> list[int]:
+@functools.partial(jax.jit, static_argnames="vmap")
+def _epoch(students: list, updates: ArrayLike, rates: ArrayLike, vmap: bool) -> list:
+    """Each student's new counts and objective, from its counts, view and order."""
+    beta, step_size = jnp.asarray(rates)
+
+    def learn(arguments: tuple[Grammar, View, Array]) -> tuple[Grammar, Array]:
+        counts, view, order = arguments
+
+        def update(i: Array, state: tuple[Grammar, Array]) -> tuple[Grammar, Array]:
+            batches = jax.lax.map(functools.partial(_batch, view), order[i])
+            counts, objective = student.update(
+                state[0], view.terminals, batches, beta, step_size, crop=not vmap
+            )
+            return counts, state[1] + objective
+
+        return jax.lax.fori_loop(0, updates, update, (counts, jnp.float32(0)))
+
+    if not vmap:
+        return list(map(learn, students))
+    stacked = jax.tree.map(lambda *each: jnp.stack(each), *students)
+    cells = stacked[0].root.shape[1] * stacked[1].words.shape[3] ** 3
+    found = jax.lax.map(learn, stacked, batch_size=max(1, _VMAPPED_CELLS // cells))
+    return [jax.tree.map(lambda x, i=i: x[i], found) for i in range(len(students))]
+
+
+def _batch(view: View, i: Array) -> student.Batch:
+    """Batch `i`, with its prior. Past the votes it gets any, which β = 0 ignores."""
+    words, cues, vote = jax.tree.map(
+        lambda x: x[i], (view.words, view.cues, view.votes)
+    )
+    spare = (0, words.shape[1] - vote.shape[1])
+    scores, vote = (
+        for_student(view.prior, words, cues),
+        jnp.pad(vote, [(0, 0), spare, spare]),
+    )
+    return student.Batch(words, cues.lengths, scores, vote)
+
+
+def _shuffled(
+    batches: range, seed: int, learner: int, first: int, size: int
+) -> ArrayLike:
     """A stretch of one student's endless series of shuffles of the batches."""
     shuffles = [
-        np.random.default_rng([seed, learner, turn]).permutation(batches)
-        for turn in range(first // batches, (first + size) // batches + 1)
+        np.random.default_rng([seed, learner, turn]).permutation(np.int32(batches))
+        for turn in range(first // len(batches), (first + size) // len(batches) + 1)
     ]
-    return np.concatenate(shuffles)[first % batches :][:size].tolist()
+    return np.concatenate(shuffles)[first % len(batches) :][:size]
 
 
 @functools.partial(jax.jit, static_argnames="states")

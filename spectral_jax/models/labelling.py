@@ -27,7 +27,7 @@ def parses(
     categories: int,
     mirrored: bool = False,
 ) -> Columns:
-    """`inference.parses` of each batch's charts of phrases, marginals and states.
+    """The parsed sentences, from each batch's charts of phrases, marginals, states.
 
     `config` has the settings `LABELS` and `CONFIDENCE`.
     """

@@ -1,4 +1,4 @@
-"""Looking up induced word classes, for unseen words too.
+"""Looks up induced word classes, for unseen words too.
 
 Rare words share a class with a group that has their ending, or that holds a digit. A
 table of classes has a key for each group, which begins with a space, as no word does.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spectral_jax.text import placeholders
 from spectral_jax.text.texts import Texts
 
 
@@ -9,9 +10,11 @@ def is_head_final(texts: Texts) -> bool:
     """Whether the words before marks are more predictable than the words after them.
 
     Function words are few and they head their phrases. So they open the stretches
-    between marks in English or Chinese, and close them in Japanese.
+    between marks in English or Chinese, and close them in Japanese. Every placeholder
+    counts as a word of its own, like the rare word that it replaces.
     """
-    bounds, words = texts.boundaries, texts.words.ids
+    bounds, ids = texts.boundaries, texts.words.ids
+    words = np.where(placeholders.find(texts), -1 - np.arange(len(ids)), ids)
     return _entropy(words[bounds[1:] - 1]) < _entropy(words[bounds[:-1]])
 
 

@@ -10,7 +10,7 @@ _PAIRED = frozenset("".join(tokens.CLOSED_BY) + "".join(tokens.CLOSED_BY.values(
 
 
 def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> Rows:
-    """Each sentence's `(start, end)` spans of words, as they close.
+    """Each sentence's `(start, end)` enclosed spans, in the order they close.
 
     Args:
       symbols: The punctuation of all the sentences.
@@ -19,7 +19,7 @@ def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> R
       offsets: Where each sentence's words begin.
     """
     characters = symbols.rewrite(tokens.delimiter)
-    opens, closes = _roles(characters, gaps, words, offsets)
+    opens, closes = _sides(characters, gaps, words, offsets)
     paired = characters.map(_PAIRED.__contains__, bool)
     fields = gaps.owners[paired], gaps.values[paired], characters.take(paired)
     # Single quotes pair among themselves, so a stray one holds up no bracket.
@@ -40,7 +40,7 @@ def pair(symbols: Strings, gaps: Rows, words: Strings, offsets: np.ndarray) -> R
     return Rows.grouped(found[:, 1:], found[:, 0], len(gaps))
 
 
-def _roles(
+def _sides(
     characters: Strings, gaps: Rows, words: Strings, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each symbol may open a span, and whether it may close one.

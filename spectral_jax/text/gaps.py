@@ -39,6 +39,6 @@ def clitics(words: Strings, coarse: Strings, kept: punctuation.Words) -> Rows:
     at = np.flatnonzero(words.map(tokens.CLITICS.__contains__, bool))
     owner = np.searchsorted(kept.offsets, at, side="right") - 1
     gap = (at - kept.offsets[owner]).astype(np.int32)
-    leans = (gap > 0) & ~coarse.take(at).map(tagsets.VERBS.__contains__, bool)
-    leans &= ~words.take(at - 1).compact().map(tokens.contracts, bool)
-    return Rows.grouped(gap[leans], owner[leans], len(kept.lengths))
+    is_clitic = (gap > 0) & ~coarse.take(at).map(tagsets.VERBS.__contains__, bool)
+    is_clitic &= ~words.take(at - 1).compact().map(tokens.contracts, bool)
+    return Rows.grouped(gap[is_clitic], owner[is_clitic], len(kept.lengths))

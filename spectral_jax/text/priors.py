@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from spectral_jax.batching import Batch
 from spectral_jax.columns.ragged import Rows
+from spectral_jax.text.constants import CONSTANTS
 from spectral_jax.text.roles import Roles
 from spectral_jax.text.texts import Texts
 
@@ -25,7 +26,7 @@ class Cues(NamedTuple):
       top: The top bracket's split, or 0 if it is unknown.
       hyphens: Gaps that hold a hyphen.
       within: The innermost span between brackets or quotes that the gap is inside.
-      clitics: Gaps before a word that leans on the one before it.
+      clitics: Gaps before a clitic, such as `'s`.
       aside: Where the brackets open that close with the sentence, or 0 if none do.
     """
 
@@ -39,7 +40,7 @@ class Cues(NamedTuple):
 
 
 def cues(texts: Texts, batch: Batch) -> Cues:
-    """Pads the texts of a batch. Spare rows have one word."""
+    """The padded cues of a batch of texts. Spare rows have one word."""
 
     def flags(gaps: Rows) -> np.ndarray:
         own, found = gaps.take(batch.indices), np.zeros((batch.size, batch.n + 1), bool)
@@ -88,7 +89,7 @@ def broken(cues: Cues) -> Spans:
 
 
 def unopened(cues: Cues) -> Spans:
-    """Spans that run over a mark and do not start at one; `broken` in a mirror."""
+    """Spans that run over a mark and do not start at one."""
     return holds_mark(cues) & ~starts_at_boundary(cues)
 
 
@@ -129,21 +130,22 @@ def cuts_clause(cues: Cues, words: Roles) -> Spans:
     return _holds(verbs, cues) & ~(verbs | cues.boundaries)[:, end]
 
 
-def starts_at_leaner(cues: Cues, words: Roles) -> Spans:
+def starts_at_postposition(cues: Cues, words: Roles) -> Spans:
     """Spans that begin with a word which belongs to the one before it."""
     start, end = _bounds(cues)
-    return _before(words.leaner)[:, start] & (end - start > 1)
+    return _before(words.postposition_like)[:, start] & (end - start > 1)
 
 
-def splits_trailer(cues: Cues, words: Roles) -> Spans:
-    """Spans that join a trailer to part of its clause, though a phrase ends before it.
+def splits_clause_final(cues: Cues, words: Roles) -> Spans:
+    """Spans that join a clause-final word to only part of its clause.
 
-    Those that start at a boundary or with a verb are whole.
+    A phrase must end before that word. A span that starts at a boundary or with a verb
+    holds the whole clause.
     """
-    (start, end), after = _bounds(cues), _before(words.closer)
-    trails = _before(words.trailer)[:, end - 1] & after[:, np.maximum(end - 2, 0)]
+    (start, end), after = _bounds(cues), _before(words.phrase_final)
+    final = _before(words.clause_final)[:, end - 1] & after[:, np.maximum(end - 2, 0)]
     whole = starts_at_boundary(cues) | _before(words.verb)[:, start]
-    return trails & ends_at_boundary(cues) & ~whole & (end - start > 1)
+    return final & ends_at_boundary(cues) & ~whole & (end - start > 1)
 
 
 def splits_subject(cues: Cues, words: Roles) -> Spans:
@@ -154,23 +156,24 @@ def splits_subject(cues: Cues, words: Roles) -> Spans:
 
 
 def cuts_chunk(cues: Cues, words: Roles) -> tuple[Spans, Spans]:
-    """Spans over a linker that start, and those that end, within a chunk.
+    """Spans over a connective that start, and those that end, within a chunk.
 
-    A chunk is a run of words between linkers and boundaries, or from an opener on.
+    Chunks are divided at connectives and boundaries, and before phrase-initial words.
     """
     (start, end), gaps = _bounds(cues), np.arange(cues.hyphens.shape[1])
     glued = (
         cues.hyphens | cues.hyphens[:, np.minimum(gaps + 1, gaps[-1])] | cues.clitics
     )
-    linkers = _before(words.linker) & ~glued
-    edges = linkers | linkers[:, gaps - 1] | cues.boundaries | _before(words.opener)
-    over = _holds(linkers, cues)
+    links = _before(words.connective) & ~glued
+    edges = links | links[:, gaps - 1] | cues.boundaries | _before(words.phrase_initial)
+    over = _holds(links, cues)
     return over & ~edges[:, start], over & ~edges[:, end]
 
 
 def log_prior(cues: Cues) -> Float[Array | np.ndarray, "b n n"]:
-    """Each span's log weight: -4 if broken, and -2 if it crosses the top bracket."""
-    return broken(cues) * np.float32(-4) - crosses_top(cues) * np.float32(2)
+    """Each span's log weight: lower if it is broken or crosses the top bracket."""
+    penalty = broken(cues) * np.float32(CONSTANTS.broken_penalty)
+    return -penalty - crosses_top(cues) * np.float32(CONSTANTS.top_penalty)
 
 
 def _before(words: Any) -> Any:

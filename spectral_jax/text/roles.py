@@ -7,47 +7,40 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 from spectral_jax.columns import ragged
+from spectral_jax.text import placeholders
+from spectral_jax.text.constants import CONSTANTS
 from spectral_jax.text.texts import Texts
-
-_PSEUDOCOUNT = 10
-_LEAST_RATIO = 0.03
-_LEAST_EVIDENCE = 0.4
-_LEAST_SHARE = 0.003
-_LIKE_A_VERB = 0.3
-"""A tag is a verb if it follows subjects at this share of the known verbs' rate."""
-_AGREED = 0.6
-"""A word is a verb if more than this share of the views that show any say so."""
 
 
 class Roles(NamedTuple):
-    """For each tag or word: whether it is of each kind, and where it stands.
+    """For each tag or word: whether it has each role, and where it stands.
 
     Attributes:
       verb: A finite verb.
-      linker: A word between phrases, such as a preposition, conjunction or verb.
-      opener: A word that often begins a phrase, such as a determiner.
-      closer: A word that often ends one, such as a noun.
-      leaner: A word that ends phrases but begins none, such as a postposition.
-      trailer: A word that tends to end a clause, such as a German participle.
+      connective: A word between phrases, such as a preposition, conjunction or verb.
+      phrase_initial: A word that often begins a phrase, such as a determiner.
+      phrase_final: A word that often ends one, such as a noun.
+      postposition_like: A word that ends phrases but begins none, such as Chinese 的.
+      clause_final: A word that tends to end a clause, such as a German participle.
       edges: The log of how much more often than others it follows and precedes a mark.
     """
 
     verb: Bool[ArrayLike, "*shape"]
-    linker: Bool[ArrayLike, "*shape"]
-    opener: Bool[ArrayLike, "*shape"]
-    closer: Bool[ArrayLike, "*shape"]
-    leaner: Bool[ArrayLike, "*shape"]
-    trailer: Bool[ArrayLike, "*shape"]
+    connective: Bool[ArrayLike, "*shape"]
+    phrase_initial: Bool[ArrayLike, "*shape"]
+    phrase_final: Bool[ArrayLike, "*shape"]
+    postposition_like: Bool[ArrayLike, "*shape"]
+    clause_final: Bool[ArrayLike, "*shape"]
     edges: Float[ArrayLike, "*shape 2"]
 
     @classmethod
     def of_edges(cls, edges: Float[ArrayLike, "*shape 2"]) -> "Roles":
-        """Entries of no kind."""
+        """Roles with boundary scores only."""
         none = np.zeros(np.shape(edges)[:-1], bool)
         return cls(none, none, none, none, none, none, edges)
 
     def take(self, index: ArrayLike) -> "Roles":
-        """Those of the entries at some indices."""
+        """The roles of the entries at some indices."""
         return Roles(*(each[index] for each in self))  # type: ignore[index]
 
 
@@ -65,15 +58,15 @@ def find(
     syntax: bool = True,
     tagged: bool = False,
 ) -> list[Roles]:
-    """For the same texts under some sets of tags, the roles of each tag and of others.
+    """For each view of the texts, the roles of its tags and then of an unknown tag.
 
     The views err differently, so they vote on which words are verbs, unless the first
-    is `tagged` with the text's own tags and shows some. Head-final text has no verbs
-    or leaners, and trailers need verbs. Without `syntax` there are only `edges`.
+    is `tagged` with the text's own tags and shows some. No verbs or postpositions are
+    sought in head-final text. Without `syntax` there are only `edges`.
     """
     coded = [
-        (v, v.encode(tags).values, len(tags) + 1)
-        for v, tags in zip(views, vocabularies)
+        (view, view.encode(tags).values, len(tags) + 1)
+        for view, tags in zip(views, vocabularies)
     ]
     agreed = np.zeros(len(coded[0][1]), bool)
     if syntax and not head_final:
@@ -85,6 +78,7 @@ def find(
 def _agreed_verbs(
     coded: Sequence[tuple[Texts, np.ndarray, int]], tagged: bool
 ) -> Bool[np.ndarray, " words"]:
+    """Whether each word is a finite verb, by the vote of the views."""
     votes, medial = [], False
     for i, (texts, tags, t) in enumerate(coded):
         found = finite_verbs(texts, tags, t)
@@ -94,37 +88,37 @@ def _agreed_verbs(
             votes.append(found.tags[tags])
         medial |= found.medial
     if medial or len(votes) > len(coded) / 2:
-        return np.mean(votes, 0) > _AGREED
+        return np.mean(votes, 0) > CONSTANTS.verb_majority
     return np.zeros(len(tags), bool)
 
 
 def _roles(
     texts: Texts, tags: np.ndarray, t: int, is_verb: np.ndarray, head_final: bool
 ) -> Roles:
-    """Marks and sentence ends show how phrases begin and end, there and elsewhere.
-
-    A linker ends no phrase, and follows words that do.
-    """
+    """Each tag's roles, from how often it stands beside a mark or sentence boundary."""
     gaps, verbs = texts.boundaries, np.bincount(tags, is_verb - 0.5, t) > 0
-    seen = np.bincount(tags, minlength=t)[:, None]
+    seen = np.bincount(tags, minlength=t)[:, None] + CONSTANTS.rate_pseudocount
     beside = np.stack(
         [np.bincount(tags[at], minlength=t) for at in (gaps[:-1], gaps[1:] - 1)], 1
     )
-    overall = beside.sum(0) / seen.sum()
-    ratios = (beside / overall + _PSEUDOCOUNT) / (seen + _PSEUDOCOUNT) + _LEAST_RATIO
-    opens, closes = ratios.T
+    chance = beside.sum(0) / len(tags)
+    rates = (beside / chance + CONSTANTS.rate_pseudocount) / seen + CONSTANTS.rate_floor
+    starts, ends = rates.T
     inner = np.delete(np.arange(len(tags)), gaps[:-1])
-    closing = np.bincount(tags[inner], np.minimum(closes, 1)[tags[inner - 1]], t)
-    after_close = closing / (np.bincount(tags[inner], minlength=t) + 1)
-    often_last = beside[:, 1] > 0.4 * (seen[:, 0] + _PSEUDOCOUNT)
+    context = np.bincount(tags[inner], np.minimum(ends, 1)[tags[inner - 1]], t)
+    context = context / (np.bincount(tags[inner], minlength=t) + 1)
+    seldom_ends = ends < CONSTANTS.connective_end_rate
+    never_starts = (starts < CONSTANTS.postposition_start_rate) & (ends > 2 * starts)
+    often_last = beside[:, 1] > CONSTANTS.clause_final_share * seen[:, 0]
+    low, high = CONSTANTS.clause_final_start_rates
     return Roles(
         verbs,
-        linker=verbs | (closes < 0.4) & (after_close > 0.6),
-        opener=opens > 1,
-        closer=closes > 0.73,
-        leaner=(opens < 0.06) & (closes > 2 * opens) & ~verbs & (not head_final),
-        trailer=often_last & (opens > 0.13) & (opens < 0.63) & verbs.any(),
-        edges=np.log(ratios, dtype=np.float32),
+        connective=verbs | seldom_ends & (context > CONSTANTS.connective_context),
+        phrase_initial=starts > 1,
+        phrase_final=ends > CONSTANTS.phrase_final_end_rate,
+        postposition_like=never_starts & ~verbs & (not head_final),
+        clause_final=often_last & (starts > low) & (starts < high) & verbs.any(),
+        edges=np.log(rates, dtype=np.float32),
     )
 
 
@@ -142,47 +136,60 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
         np.bincount(tags[at], minlength=t) / max(at.mean(), 1e-9)
         for at in (place == 0, place == 1, place == texts.lengths[owner] - 1)
     )
-    clauses = _clauses(texts)
+    clauses, least_evidence = _clauses(texts)
     held = _table(owner[later], tags[later], clauses, t)
-    words, v = texts.words.ids, len(texts.words.table)
+    words, v, unknown = (
+        texts.words.ids,
+        len(texts.words.table),
+        placeholders.find(texts),
+    )
     opening, leading = (
-        np.bincount(words[at], minlength=v) for at in (place == 0, later - 1)
+        np.bincount(words[at], minlength=v)
+        for at in ((place == 0) & ~unknown, later - 1)
     )
     opens = opening >= np.maximum(3, 0.5 * (place == 0).mean() * leading)
     follows = _table(words[later - 1], tags[later], opens, t)
+    eligible = first < CONSTANTS.verb_start_rate * counts
+    eligible &= np.bincount(tags, unknown, t) < CONSTANTS.placeholder_class * counts
 
     def rate(totals: np.ndarray, verbs: np.ndarray) -> float:
         return float(totals[verbs].sum() / max(counts[verbs].sum(), 1))
 
     def grown(verbs: np.ndarray) -> np.ndarray:
-        hits, usual = follows @ verbs, min(4 * counts[verbs].sum() / len(tags), 0.45)
-        subjects = hits > np.maximum(2, usual * (follows.sum(1) + 10))
-        rates = subjects @ follows / (counts + 20)
+        chance = counts[verbs].sum() / len(tags)
+        least = min(CONSTANTS.subject_lift * chance, CONSTANTS.subject_share)
+        seen = follows.sum(1) + CONSTANTS.rate_pseudocount
+        subjects = follows @ verbs > np.maximum(2, least * seen)
+        rates = subjects @ follows / (counts + CONSTANTS.verb_pseudocount)
         known = rate(rates * counts, verbs)
-        return (rates > _LIKE_A_VERB * known) & (first < 1.5 * counts)
+        return (rates > CONSTANTS.verb_likeness * known) & eligible
 
     def evidence(verbs: np.ndarray) -> float:
-        found, n = held @ verbs, held.sum(1)
+        found, n, extra = held @ verbs, held.sum(1), CONSTANTS.rate_pseudocount
         by_chance = ((1 - found.sum() / max(n.sum(), 1)) ** n).sum()
-        missing = (np.sum(found == 0) + 10) / (by_chance + 10)
+        missing = (np.sum(found == 0) + extra) / (by_chance + extra)
         return max(0, 1 - missing) * rate(second - first, verbs)
 
-    candidates = [np.zeros(t, bool)]
-    for tag in np.flatnonzero((first < counts) & (counts > _LEAST_SHARE * len(tags))):
+    candidates, common = [np.zeros(t, bool)], counts > CONSTANTS.verb_share * len(tags)
+    for tag in np.flatnonzero((first < counts) & common):
         verbs = np.arange(t) == tag
         candidates += [verbs := grown(verbs) for _ in range(3)]
     best = max(candidates, key=evidence)
-    clear = evidence(best) > _LEAST_EVIDENCE
+    clear = evidence(best) > least_evidence
     return Verbs(best & clear, clear and rate(last, best) < 1)
 
 
-def _clauses(texts: Texts) -> np.ndarray:
-    """Which texts are of middling length and, if the corpus has stops, end in one."""
-    marks, lengths = texts.marks, texts.lengths
-    middling, closed = (lengths >= 4) & (lengths <= 25), np.zeros(len(texts), bool)
+def _clauses(texts: Texts) -> tuple[np.ndarray, float]:
+    """Which texts should have a finite verb, and the evidence that verbs need in them.
+
+    Without full stops, headings cannot be left out, so less evidence has to do.
+    """
+    marks, lengths, (low, high) = texts.marks, texts.lengths, CONSTANTS.clause_lengths
+    middling, closed = (lengths >= low) & (lengths <= high), np.zeros(len(texts), bool)
     closed[marks.owners[marks.values == lengths[marks.owners]]] = True
-    closed &= middling
-    return closed if closed.sum() > middling.sum() / 5 else middling
+    if (closed & middling).sum() > middling.sum() / 5:
+        return closed & middling, CONSTANTS.verb_evidence
+    return middling, CONSTANTS.verb_evidence_without_stops
 
 
 def _table(rows: np.ndarray, tags: np.ndarray, kept: np.ndarray, t: int) -> np.ndarray:

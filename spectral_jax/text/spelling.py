@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spectral_jax import columns
+from spectral_jax.text.constants import CONSTANTS
 
 _PSEUDOTYPES = 10
 
@@ -14,33 +15,26 @@ def _shape(word: str) -> str:
 
 
 _FEATURES: Sequence[tuple[Callable, float]] = (
-    (_shape, 2.0),
-    (lambda word: word[:1].isupper(), 2.0),
-    (lambda word: "-" in word, 2.0),
-    (lambda word: word[-1:].lower(), 0.5),
-    (lambda word: word[-2:].lower(), 0.5),
-    (lambda word: word[-3:].lower(), 0.5),
-    (lambda word: word[:1].lower(), 0.3),
-    (lambda word: word[:2].lower(), 0.3),
-    (lambda word: min(len(word), 6), 0.5),
+    (_shape, CONSTANTS.shape_weight),
+    (lambda word: word[:1].isupper(), CONSTANTS.shape_weight),
+    (lambda word: "-" in word, CONSTANTS.shape_weight),
+    *((lambda w, i=i: w[-i:].lower(), CONSTANTS.suffix_weight) for i in (1, 2, 3)),
+    *((lambda w, i=i: w[:i].lower(), CONSTANTS.prefix_weight) for i in (1, 2)),
+    (lambda word: min(len(word), 6), CONSTANTS.length_weight),
 )
-"""Each with its weight. Those that overlap count for less."""
 
 
 def features(words: Sequence[str]) -> np.ndarray:
-    """The number of each word's value of each feature."""
+    """A `[feature, word]` array that numbers the values of each feature."""
     return np.stack([columns.intern(map(each, words)).ids for each, _ in _FEATURES])
 
 
 def log_joint(
-    values: np.ndarray,
-    classes: np.ndarray,
-    k: int,
-    chosen: np.ndarray,
+    values: np.ndarray, classes: np.ndarray, k: int, chosen: np.ndarray
 ) -> np.ndarray:
-    """log P(class, spelling) of some words, up to a constant for each.
+    """log P(class, spelling) of the `chosen` words, up to a constant for each.
 
-    The first words have `classes`, and are the evidence. None is evidence for itself.
+    The counts come from the first words, which have `classes`, each leaving itself out.
     """
     (known,) = np.nonzero(chosen < len(classes))
     own, sizes = classes[chosen[known]], np.bincount(classes, minlength=k)

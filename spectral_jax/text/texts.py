@@ -1,6 +1,5 @@
 """What an unsupervised model sees of a sentence: no punctuation and no gold trees."""
 
-import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -34,7 +33,7 @@ class Text(NamedTuple):
       top: The top bracket's split by the paper's rule, if the rule finds a verb.
       hyphens: The gaps that hold a hyphen and no mark.
       enclosed: The spans between paired brackets or quotes, inner ones first.
-      clitics: The gaps before a word, such as `'s`, that leans on the one before it.
+      clitics: The gaps before a word, such as `'s`, that attaches to the one before it.
     """
 
     words: Sequence[str]
@@ -72,7 +71,7 @@ class Texts(Sequence[Text]):
 
     @property
     def offsets(self) -> np.ndarray:
-        """Text `i` has the words `offsets[i]:offsets[i + 1]`."""
+        """Where each text begins: text `i` has words `offsets[i]:offsets[i + 1]`."""
         return self.positions.offsets
 
     @functools.cached_property
@@ -118,7 +117,7 @@ class Texts(Sequence[Text]):
         """The texts from right to left, which makes head-final ones head-initial.
 
         The top bracket and the clitics are dropped: the rule assumes a verb before its
-        object, and a clitic would lean the other way.
+        object, and a clitic would attach the other way.
         """
 
         def reflected(rows: Rows) -> Rows:
@@ -139,13 +138,9 @@ class Texts(Sequence[Text]):
         )
 
     def order(self) -> np.ndarray:
-        """The indices in the order in which their `Text`s compare."""
-        keys = self._sort_keys("words")
-        copies = map(collections.Counter(keys).__getitem__, keys)
-        tied, order = np.fromiter(copies, int) > 1, np.arange(len(self))
-        others = list(zip(*map(self.take(tied)._sort_keys, Text._fields[1:])))
-        order[tied] = order[tied][sorted(range(len(others)), key=others.__getitem__)]
-        return np.array(sorted(order.tolist(), key=keys.__getitem__), int)
+        """The indices that sort the texts: by their words, then by other fields."""
+        keys = zip(*map(self._sort_keys, Text._fields))
+        return np.array(sorted(range(len(self)), key=list(keys).__getitem__), int)
 
     def __len__(self) -> int:
         return len(self.top)
@@ -170,7 +165,7 @@ class Texts(Sequence[Text]):
         return f"<{len(self)} texts of {self.offsets[-1]} words>"
 
     def _sort_keys(self, name: str) -> list[Any]:
-        """For each text, bytes that compare as one of its fields does, but sooner."""
+        """One field of each text, as bytes that sort as it does, but faster."""
         field = getattr(self, name)
         if isinstance(field, np.ndarray):
             return field.tolist()

@@ -2,7 +2,9 @@ import collections
 import dataclasses
 import functools
 import math
+import pathlib
 import re
+from unittest import mock
 
 import jax
 import numpy as np
@@ -11,10 +13,12 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import Phrase, Sentence, Step, batching
 from spectral_jax.corpus import sample, splits
-from spectral_jax.distillation import ensemble, student, terminals
+from spectral_jax.disk import archives
+from spectral_jax.distillation import ensemble, student, terminals, training
 from spectral_jax.models import distilled, preparation
 from spectral_jax.progress import Run
 from spectral_jax.text import priors
+from tests import dispatches
 
 pytestmark = pytest.mark.xdist_group("distilled")
 
@@ -66,6 +70,55 @@ def test_an_interrupted_fit_resumes_to_the_same_model(model, tmp_path):
     resumed = sj.fit(CONFIG, TRAIN, on_step=interrupt, checkpoint=tmp_path / "state")
     assert seen == [1, 2, 3, 4, 5, 6]
     jax.tree.map(np.testing.assert_array_equal, resumed.params, model.params)
+
+
+def test_an_accelerator_trains_the_same_students_in_one_call_an_epoch():
+    def fitted(epochs):
+        with dispatches.counted() as counts:
+            params = sj.fit(dataclasses.replace(config, epochs=epochs), train).params
+        return params, counts
+
+    config = dataclasses.replace(CONFIG, students=3, views=2, epochs=2)
+    train = [each for each in TRAIN if len(each.words) <= 6][:40]
+    expected = sj.fit(config, train).params
+    with mock.patch.object(training, "batching", wraps=batching) as platform:
+        platform.on_accelerator.return_value = True
+        (found, short), (_, long) = fitted(2), fitted(4)
+    close = functools.partial(np.testing.assert_allclose, rtol=1e-2, atol=1e-5)
+    jax.tree.map(close, found, expected)
+    assert long.dispatches - short.dispatches == 2
+    assert long.transfers - short.transfers == 2 * config.students
+    assert short.dispatches < 60 and short.transfers < 80
+
+
+@pytest.mark.parametrize(
+    ("changes", "flag"),
+    [
+        ({"views": 3}, "views"),
+        ({"views": 2, "tags": "brown"}, "views"),
+        ({"teachers": ("rule",), "weights": (2,)}, "weights"),
+        ({"syntax": False, "prior": False, "teachers": ()}, "syntax"),
+        ({"syntax": False, "direction": "head-final", "teachers": ()}, "syntax"),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused(changes, flag):
+    with pytest.raises(sj.InputError, match=f"--{flag} has no effect"):
+        sj.fit(dataclasses.replace(CONFIG, **changes), TRAIN)
+
+
+def test_a_file_of_0_2_gets_a_view_at_load_and_is_saved_with_it(tmp_path):
+    stored = pathlib.Path(__file__).parents[1] / "format_1"
+    old, arrays = (
+        sj.load(stored / "distilled.model"),
+        archives.read(stored / "distilled.model")[1],
+    )
+    roles, tags = old.params.views.roles, arrays["terminals.tags"]
+    np.testing.assert_array_equal(roles.edges, [arrays["edges"][tags]])
+    assert not np.any(roles[:-1]) and not old.params.decodes_marks
+    sj.save(old, tmp_path / "model")
+    again = sj.load(tmp_path / "model").params
+    jax.tree.map(np.testing.assert_array_equal, again, old.params)
+    assert sj.load(stored / "distilled-0.3.model").params.decodes_marks
 
 
 def test_labels_and_confidence_annotate_the_same_tree(model):
@@ -207,7 +260,7 @@ def test_a_closing_parenthesis_moves_halfway_up_the_phrases_that_end_there():
     )
     cues = priors.cues(texts, batching.Batch(np.arange(3), 7, 3))
     right = np.add.outer(np.arange(7), np.arange(1, 8)) == texts.lengths[:, None, None]
-    lifted = np.asarray(ensemble.lift_aside(jax.numpy.float32(right), cues))
+    lifted = np.asarray(ensemble.raise_parenthesis(jax.numpy.float32(right), cues))
     assert cues.aside.tolist() == [5, 0, 0] and (lifted[1:] == right[1:]).all()
     including = [lifted[0, i, 5 - i] for i in range(5)]
     without = [lifted[0, i, 4 - i] for i in range(4)]

@@ -1,4 +1,5 @@
 import dataclasses
+import pathlib
 import sys
 import types
 
@@ -7,7 +8,7 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import Phrase, Sentence, batching, columns, models, settings
-from spectral_jax.distillation.teachers import vote, weights_by_agreement
+from spectral_jax.distillation.voting import vote, weights_by_agreement
 from spectral_jax.models import Model, distilled, preparation, teachers
 from spectral_jax.progress import Note, Run
 
@@ -105,6 +106,30 @@ def test_a_file_is_matched_by_its_words(spans, tmp_path, mirrored):
     assert spans(str(path), most=2) == [*SPANS[:2], None]
     path.write_text("(X (X (T the) (T owl)) (X (T ate) (T 5)))\n")
     assert spans(str(path))[0] == {(0, 5), (0, 2), (2, 4)}
+
+
+@pytest.mark.parametrize(
+    "trees",
+    [
+        "((hens) (saw (a fox)))\n((a red fox) ran)\n",
+        "(S (NP hens) (VP saw (NP a fox)))\n(S (NP a red fox) ran)\n",
+    ],
+)
+def test_a_file_needs_no_labels_or_tags(spans, tmp_path, trees):
+    (tmp_path / "bare.ptb").write_text(trees)
+    assert spans(str(tmp_path / "bare.ptb")) == [set(), *SPANS[1:]]
+
+
+def test_a_saved_model_teaches_what_it_parses(spans, plug_in, tmp_path):
+    sj.save(Model(plug_in.Config(), {}, ()), tmp_path / "saved")
+    assert spans(str(tmp_path / "saved")) == SPANS and not plug_in.seen
+
+
+def test_a_saved_model_that_needs_tags_is_refused_without_a_flag(tmp_path):
+    words = [Sentence(("the", "owls", "hunt"))] * 3
+    stored = pathlib.Path(__file__).parents[1] / "format_1" / "ccm.model"
+    with pytest.raises(sj.InputError, match=r"needs tags; give one fitted on words$"):
+        sj.fit(distilled.Config(students=1, teachers=(stored,)), words)
 
 
 def test_only_files_are_declared_as_input(tmp_path, monkeypatch):

@@ -49,11 +49,11 @@ def named(texts, **options):
     return [set(itertools.compress(tags, each)) for each in found[:3]]
 
 
-def test_verbs_linkers_and_openers_are_found_from_order_alone():
+def test_verbs_connectives_and_phrase_initial_tags_are_found_from_order_alone():
     texts = prepare(language(["SVO"]))[2]
-    verbs, linkers, openers = named(texts)
-    assert verbs == {"past", "present"} and linkers == verbs | {"preposition"}
-    assert "pronoun" in openers and "noun" not in openers
+    verbs, connectives, initials = named(texts)
+    assert verbs == {"past", "present"} and connectives == verbs | {"preposition"}
+    assert "pronoun" in initials and "noun" not in initials
     assert named(texts, syntax=False)[:2] == [set(), set()]
 
 
@@ -88,16 +88,27 @@ def test_views_outvote_one_that_takes_other_words_for_verbs_unless_it_is_the_tex
 @pytest.mark.parametrize(
     ("name", "role", "some", "none"),
     [
-        ("sinica-zh", "leaner", {"DE", "Di"}, {"Nab", "P21", "Caa"}),
-        ("pcc-de", "trailer", {"VVINF", "VVPP"}, {"NN", "ADJA", "VVFIN"}),
+        ("sinica-zh", "postposition_like", {"DE", "Di"}, {"Nab", "P21", "Caa"}),
+        ("pcc-de", "clause_final", {"VVINF", "VVPP"}, {"NN", "ADJA", "VVFIN"}),
     ],
 )
-def test_particles_lean_and_participles_trail(corpora, name, role, some, none):
+def test_particles_are_postpositions_and_participles_end_clauses(
+    corpora, name, role, some, none
+):
     texts = prepare(sj.read(corpora / name / "train.ptb"))[2]
     tags = batching.vocabulary(texts.tags)
     (found,) = roles.find([texts], [tags], False)
     own = set(itertools.compress(tags, getattr(found, role)))
     assert some <= own and not own & none and none <= set(tags)
+
+
+def test_a_class_of_placeholders_is_no_verb():
+    def hidden(sentence):
+        pairs = zip(sentence.words, sentence.tags)
+        words = tuple("<unk>" if tag == "past" else word for word, tag in pairs)
+        return sj.Sentence(words, sentence.tags)
+
+    assert named(prepare(map(hidden, language(["SVO"])))[2])[0] == {"present"}
 
 
 def test_shuffled_words_have_no_verbs():
@@ -112,16 +123,18 @@ def test_shuffled_words_have_no_verbs():
 
 def test_the_spans_that_cut_clauses_and_chunks_are_those_of_their_definitions():
     random, n = np.random.default_rng(0), 7
-    verb, linker, opener, leaner = random.random((4, 40, n)) < 0.25
-    closer, trailer = random.random((2, 40, n)) < 0.6
+    verb, connective, initial, postposition = random.random((4, 40, n)) < 0.25
+    final, clause_final = random.random((2, 40, n)) < 0.6
     marks, never = random.random((40, n + 1)) < 0.15, np.zeros((40, n + 1), bool)
     marks[:, [0, n]] = True
     lengths, within = np.full(40, n), np.zeros((40, n + 1, 2), int)
     cues = priors.Cues(lengths, marks, 0 * lengths, never, within, never, 0 * lengths)
-    words = roles.Roles(verb, linker, opener, closer, leaner, trailer, None)
+    words = roles.Roles(
+        verb, connective, initial, final, postposition, clause_final, None
+    )
     clause, chunk = priors.cuts_clause(cues, words), priors.cuts_chunk(cues, words)
-    leaning = priors.starts_at_leaner(cues, words)
-    split = priors.splits_trailer(cues, words)
+    starting = priors.starts_at_postposition(cues, words)
+    split = priors.splits_clause_final(cues, words)
     for row, (i, j) in itertools.product(
         range(40), itertools.combinations(range(8), 2)
     ):
@@ -129,18 +142,18 @@ def test_the_spans_that_cut_clauses_and_chunks_are_those_of_their_definitions():
         assert clause[row, i, j - i - 1] == (
             any(verb[row, i + 1 : j]) and not ends_clause
         )
-        assert leaning[row, i, j - i - 1] == (leaner[row, i] and j > i + 1)
-        trails = j > i + 1 and trailer[row, j - 1] and closer[row, j - 2]
+        assert starting[row, i, j - i - 1] == (postposition[row, i] and j > i + 1)
+        trails = j > i + 1 and clause_final[row, j - 1] and final[row, j - 2]
         whole = marks[row, i] or verb[row, i]
         assert split[row, i, j - i - 1] == (trails and marks[row, j] and not whole)
         for found, gap in zip(chunk, (i, j)):
             edge = (
                 marks[row, gap]
-                or opener[row, gap]
-                or any(linker[row, gap - 1 : gap + 1])
+                or initial[row, gap]
+                or any(connective[row, gap - 1 : gap + 1])
             )
             assert found[row, i, j - i - 1] == (
-                any(linker[row, i + 1 : j]) and not edge
+                any(connective[row, i + 1 : j]) and not edge
             )
 
 

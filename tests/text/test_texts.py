@@ -1,16 +1,19 @@
 """Texts as columns, against one sentence at a time."""
 
+import collections
+import dataclasses
 import subprocess
 import sys
 import types
 
+import numpy as np
 import pytest
 
 from spectral_jax import InputError, Sentence, batching
-from spectral_jax.corpus import tagsets
+from spectral_jax.corpus import files, tagsets
 from spectral_jax.models import preparation
 from spectral_jax.progress import Run
-from spectral_jax.text import direction
+from spectral_jax.text import direction, placeholders
 from spectral_jax.text.texts import Preparation
 from tests.oracles import texts as oracle
 
@@ -83,6 +86,59 @@ def test_the_predictable_side_of_a_mark_tells_the_direction(lines, head_final):
     prepared = Preparation("induced", tagsets.TagSet("", {}), {" ": "C"})
     texts = prepared.texts([Sentence(tuple(line.split())) for line in lines])
     assert direction.is_head_final(texts) == head_final
+
+
+def zipfian_text(head_final):
+    """Phrases of one of twelve function words and one of very many nouns."""
+    random = np.random.default_rng(0)
+    for _ in range(400):
+        phrases = [
+            (f"f{random.integers(12)}", f"w{random.zipf(1.1)}") for _ in range(3)
+        ]
+        yield sum(phrases, ())[:: -1 if head_final else 1]
+
+
+def prepared_words(rows):
+    prepared = Preparation("induced", tagsets.TagSet("", {}), {" ": "C"})
+    return prepared.texts(list(map(Sentence, rows)))
+
+
+@pytest.mark.parametrize("head_final", [False, True])
+@pytest.mark.parametrize("spelling", ["<unk>", "UNK", "UNK-LC-s", "N", "<num>", "00"])
+def test_placeholders_leave_the_direction_as_it_was(head_final, spelling):
+    rows = list(zipfian_text(head_final))
+    counts = collections.Counter(word for row in rows for word in row)
+
+    def replaced(by):
+        return prepared_words(
+            tuple(word if counts[word] > 20 else by for word in row) for row in rows
+        )
+
+    assert direction.is_head_final(prepared_words(rows)) == head_final
+    assert direction.is_head_final(replaced("thing")) != head_final
+    assert direction.is_head_final(replaced(spelling)) == head_final
+
+
+def test_a_placeholder_of_any_spelling_is_known_by_following_itself():
+    texts = prepared_words([("the", "xx", "xx", "of", "the", "xx", "unkind")] * 9)
+    assert set(texts.words.take(placeholders.find(texts)).tolist()) == {"xx"}
+    texts = prepared_words([("yes", "the", "owl", "yes")] * 9)
+    assert not placeholders.find(texts).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "head_final"), [("pcc-de", False), ("masc", False), ("keyaki-ja", True)]
+)
+def test_real_text_keeps_its_direction_under_a_small_vocabulary(
+    corpora, name, head_final
+):
+    given = files.read_columns(corpora / name / "train.ptb")
+    texts = Preparation("fine", tagsets.recognise(given)).texts(given)
+    for size in 300, 1000:
+        kept = set(batching.vocabulary(texts.words)[:size])
+        words = texts.words.rewrite(lambda w, kept=kept: w if w in kept else "rare")
+        cut = dataclasses.replace(texts, words=words)
+        assert direction.is_head_final(cut) == head_final
 
 
 def test_what_a_models_settings_need_loads_without_jax():

@@ -1,5 +1,6 @@
-"""Trees, span marginals and sentence probabilities from a distilled parser."""
+"""Trees, span marginals, sentence probabilities and samples from a distilled parser."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import jax
@@ -7,29 +8,31 @@ import numpy as np
 
 from spectral_jax import batching
 from spectral_jax.batching import Batch
+from spectral_jax.charts.factored import Grammar
 from spectral_jax.columns import Columns
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import limits
-from spectral_jax.distillation import ensemble, terminals
+from spectral_jax.distillation import ensemble, generation, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, distilled, inference, labelling, preparation
+from spectral_jax.models import Model, inference, labelling, preparation
+from spectral_jax.models.distilled import definition
 from spectral_jax.progress import OnStep, Run
-from spectral_jax.sentence import Sentence
+from spectral_jax.sentence import Phrase, Sentence, in_bracket_order
 from spectral_jax.text import priors
+from spectral_jax.text.constants import CONSTANTS
+from spectral_jax.text.roles import Roles
 from spectral_jax.text.texts import Texts
 
 MOST_CELLS = 1024 * 300**2
 """States times the square of a sentence's padded length, which is 740 MB of chart."""
 
-_OWN_TAGS = 0.35
-"""The least say of the text's own tags, against induced classes."""
 _BATCH_CELLS = 1 << 22
 _BUCKETS = batching.single_pass(ensemble.ALL_STUDENTS_LIMIT, 80, 300)
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
-    """Gives each sentence the minimum-risk tree under the students' mean marginals."""
+    """Each sentence with its minimum-risk tree under the students' mean marginals."""
     config, views = model.config, _read(model, sentences, run)
     found, mirrored = _decode(model, views, run, config.labels), model.params.head_final
     return labelling.parses(
@@ -55,10 +58,8 @@ def log_probabilities(
     The probability is the mean under the students of the first view. It is that of the
     terminals, without punctuation and without the prior.
     """
-    params, (texts, _) = distilled.require(model), inference.read(model, sentences, run)
-    texts, (rows,), batches = _encode(model, [texts])
-    grammars = jax.device_put(distilled.first_view(params))
-    single = np.asarray(params.single)
+    grammars, single = jax.device_put(_first_view(model)), model.params.single
+    texts, (rows,), batches = _encode(model, inference.read(model, sentences, run)[:1])
     totals, alone = np.zeros(len(texts)), texts.lengths == 1
     totals[alone] = np.log(single[rows.values[rows.offsets[:-1][alone]]])
 
@@ -74,8 +75,31 @@ def log_probabilities(
 def score(
     model: Model, sentences: Iterable[Sentence], *, on_step: OnStep | None = None
 ) -> list[tuple[float, int]]:
-    """`log_probabilities` for any sentences."""
+    """Each sentence's log-probability and number of words, from any iterable."""
     return log_probabilities(model, limits.checked(sentences), Run(on_step))
+
+
+def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
+    """Random sentences with their trees, each from a student of the first view."""
+    params, random = model.params, np.random.default_rng(seed)
+    drawn = generation.sentences(_first_view(model), params.single, random)
+    tables = model.vocabularies, params.terminals
+    for row, phrases in itertools.islice(drawn, count):
+        pairs, n = [terminals.spell(*tables, i, random) for i in row], len(row)
+        if params.head_final:
+            pairs.reverse()
+            phrases = [p._replace(start=n - p.end, end=n - p.start) for p in phrases]
+        tree = [Phrase("ROOT", 0, n), *(phrases or [Phrase("X", 0, n)])]
+        words, tags = zip(*pairs)
+        yield Sentence(words, tags, tree=in_bracket_order(tree))
+
+
+def _first_view(model: Model) -> Grammar:
+    """The stacked grammars whose terminals are `params.terminals`."""
+    if model.name != "distilled":
+        raise InputError(f"this needs a distilled model's grammar, not {model.name}")
+    views = len(model.params.views.tags)
+    return Grammar(*(stacked[::views] for stacked in model.params.grammars))
 
 
 def _read(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Texts]:
@@ -92,18 +116,16 @@ def _decode(
         f"Sentences over {ensemble.ALL_STUDENTS_LIMIT} words, parsed by one student",
         int((texts.lengths > ensemble.ALL_STUDENTS_LIMIT).sum()),
     )
-    prior = Prior(
-        distilled.views_of(params).roles,
-        params.head_final,
-        params.clitic_penalty,
-        np.float32(model.config.prior),
-    )
+    roles, strength = Roles(*params.views.roles), np.float32(model.config.prior)
+    prior = Prior(roles, params.head_final, params.clitic_penalty, strength)
     weights = jax.device_put((params.grammars, prior))
-    shares = np.ones(np.shape(params.grammars.root)[0], np.float32)
+    shares, own = (
+        np.ones(len(params.grammars.root), np.float32),
+        CONSTANTS.own_tags_share,
+    )
     if preparation.of(model).tags != "induced":
-        shares[:: len(rows)] = max(1, (len(rows) - 1) * _OWN_TAGS / (1 - _OWN_TAGS))
-
-    marks = model.config.prior and bool(np.size(params.views.tags))
+        shares[:: len(rows)] = max(1, (len(rows) - 1) * own / (1 - own))
+    marks = bool(model.config.prior and params.decodes_marks)
 
     def function(batch: Batch) -> tuple:
         cues = priors.cues(texts, batch)
@@ -129,8 +151,8 @@ def _encode(
             f"{_BUCKETS[-2]} for a model of over {MOST_CELLS // _BUCKETS[-1] ** 2} "
             "states; split it"
         )
-    tags, rows = np.asarray(distilled.views_of(model.params).tags), []
+    tags, rows = model.params.views.tags, []
     for i, view in enumerate(views):
-        own = {n: model.vocabularies[distilled.key(n, i)] for n in ("tags", "words")}
+        own = {n: model.vocabularies[definition.key(n, i)] for n in ("tags", "words")}
         rows.append(terminals.encode(own, tags[i], view))
     return texts, rows, batches

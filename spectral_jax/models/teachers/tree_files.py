@@ -17,13 +17,30 @@ def read(path: str, sentences: Columns, texts: Texts, run: Run) -> Phrases:
     """Each text's phrases over its words; none if the file lacks that text.
 
     The file may be in any order and any case. It may lack punctuation, and symbols
-    such as `%`, whose status parsers disagree on. Its tags are ignored.
+    such as `%`, whose status parsers disagree on. Its tags are ignored. Brackets
+    may be labelled or not: the reading that matches the most texts is taken.
     """
-    named = files.names_trees(path)
-    parsed = files.read_columns(path, None if named else "brackets", run.encoding)
-    if not parsed.has["tree"].any():
+    matches = [
+        _matched(parsed.take(parsed.has["tree"]), sentences, texts)
+        for parsed in files.readings(path, run.encoding)
+        if parsed.has["tree"].any()
+    ]
+    if not matches:
         raise InputError(f"{path}: no phrase trees in it, which a teacher's file needs")
-    parsed = parsed.take(parsed.has["tree"])
+    phrases, missing, count = min(matches, key=lambda match: match[1])
+    if missing == len(texts):
+        raise InputError(
+            f"{path}: none of its {count:,} trees has the words of a training "
+            "sentence; parse the training text, with the same tokens"
+        )
+    run.note(f"Sentences without a tree in {path}", missing)
+    return phrases
+
+
+def _matched(
+    parsed: Columns, sentences: Columns, texts: Texts
+) -> tuple[Phrases, int, int]:
+    """Each text's phrases, the number of texts without any, and the number of trees."""
     seen = sentences.take(texts.origin).words.rewrite(tokens.folded)
     every = columns.join([texts.words, seen, parsed.words.rewrite(tokens.folded)])
     ours, seen_ids, theirs = np.split(
@@ -50,17 +67,12 @@ def read(path: str, sentences: Columns, texts: Texts, run: Run) -> Phrases:
         ends = own.restore_spans(owner, spans.start[filled], spans.end[filled])
         found.append([owner, *ends])
         missing[new] = False
-    if missing.all():
-        raise InputError(
-            f"{path}: none of its {len(parsed):,} trees has the words of a training "
-            "sentence; parse the training text, with the same tokens"
-        )
-    run.note(f"Sentences without a tree in {path}", int(missing.sum()))
     table = np.concatenate(found, axis=1)
     owner, start, end = table[:, np.argsort(table[0], kind="stable")]
     offsets = ragged.offsets_of(np.bincount(owner, minlength=len(texts)))
     nameless = columns.constant("", len(owner))
-    return Phrases(offsets, nameless, start, end, nameless)
+    phrases = Phrases(offsets, nameless, start, end, nameless)
+    return phrases, int(missing.sum()), len(parsed)
 
 
 def _keys(ids: np.ndarray, words: Words) -> Iterator[bytes]:

@@ -12,28 +12,24 @@ from spectral_jax.columns import ragged
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.distillation import prior
 from spectral_jax.text import priors
+from spectral_jax.text.constants import CONSTANTS
 from spectral_jax.text.roles import Roles
 from spectral_jax.text.texts import Texts
 
 Charts = list[np.ndarray]
 """Each text's `[start, width - 1]` span probabilities; all 0 if a teacher abstains."""
 
-_OUTVOTED = 0.4
-"""A teacher is dropped below this share of the best one's agreement."""
 
+def rule_based(name: str, texts: Texts, tags: Rows, roles: Roles) -> Charts:
+    """The charts of a teacher in `RULE_BASED`, given the roles of the tags."""
+    # Padding gets tag -1, the unknown one, which is no verb.
+    shifted = Rows(tags.values + 1, tags.offsets)
 
-def rule(texts: Texts, tags: Rows, roles: Roles) -> Charts:
-    """The most right-branching tree that respects punctuation, subjects and chunks."""
-    return by_batch(
-        texts, lambda b: _rule_tree(priors.cues(texts, b), _padded(roles, tags, b))
-    )
+    def charts(batch: batching.Batch) -> Array:
+        words = roles.take(batch.pad(shifted) - 1)
+        return RULE_BASED[name](priors.cues(texts, batch), words)
 
-
-def edges(texts: Texts, tags: Rows, roles: Roles) -> Charts:
-    """Marginals that favour first and last tags which are common beside marks."""
-    return by_batch(
-        texts, lambda b: _edge_marginals(priors.cues(texts, b), _padded(roles, tags, b))
-    )
+    return by_batch(texts, charts)
 
 
 def by_batch(texts: Texts, function: Callable[[batching.Batch], ArrayLike]) -> Charts:
@@ -47,7 +43,7 @@ def by_batch(texts: Texts, function: Callable[[batching.Batch], ArrayLike]) -> C
 
 
 def weights_by_agreement(teachers: Sequence[Charts]) -> Float[np.ndarray, " teachers"]:
-    """Weighs each teacher by how many spans it expects to share with the others.
+    """Each teacher's weight, by how many spans it expects to share with the others.
 
     Teachers that err independently agree where they are right. Words and whole
     sentences are in every tree, and do not count. A pair of teachers is compared on
@@ -57,7 +53,7 @@ def weights_by_agreement(teachers: Sequence[Charts]) -> Float[np.ndarray, " teac
     words = _voting(teachers) * np.sqrt([len(chart) for chart in teachers[0]])
     shared = (inner @ inner.T).astype(float) / np.maximum(words @ words.T, 1)
     agreement = shared.sum(1) - shared.diagonal() + 1e-9
-    kept = agreement * (agreement >= _OUTVOTED * agreement.max())
+    kept = agreement * (agreement >= CONSTANTS.least_agreement * agreement.max())
     return kept / kept.sum()
 
 
@@ -70,11 +66,6 @@ def vote(teachers: Sequence[Charts], weights: ArrayLike) -> Rows:
     return Rows(np.asarray(mean), ragged.offsets_of(cells))
 
 
-def _padded(roles: Roles, tags: Rows, batch: batching.Batch) -> Roles:
-    """Each word's role. Padding takes that of the unknown tag, which is no verb."""
-    return roles.take(batch.pad(Rows(tags.values + 1, tags.offsets)) - 1)
-
-
 def _flat(charts: Charts) -> np.ndarray:
     return np.concatenate(charts, axis=None, dtype=np.float32)
 
@@ -84,29 +75,34 @@ def _voting(teachers: Sequence[Charts]) -> np.ndarray:
 
 
 @jax.jit
-def _rule_tree(cues: priors.Cues, words: Roles) -> Array:
+def _rule(cues: priors.Cues, words: Roles) -> Array:
+    """The most right-branching tree that respects punctuation, subjects and chunks."""
     unlikely = (
         priors.broken(cues)
         | priors.crosses_enclosure(cues)
         | priors.starts_at_clitic(cues)
     )
     scores = (
-        0.125 * priors.is_segment(cues)
-        - 0.25 * priors.cuts_compound(cues)
-        - sum(0.3 * each for each in priors.cuts_chunk(cues, words))
-        - 0.5 * priors.splits_subject(cues, words)
-        - 1.0 * unlikely
-        - 5.0 * priors.crosses_top(cues)
+        CONSTANTS.rule_segment_bonus * priors.is_segment(cues)
+        - CONSTANTS.rule_compound_penalty * priors.cuts_compound(cues)
+        - CONSTANTS.rule_chunk_penalty * sum(priors.cuts_chunk(cues, words))
+        - CONSTANTS.rule_subject_penalty * priors.splits_subject(cues, words)
+        - CONSTANTS.rule_punctuation_penalty * unlikely
+        - CONSTANTS.rule_top_penalty * priors.crosses_top(cues)
     )
     return spans.best(scores, cues.lengths)
 
 
 @jax.jit
-def _edge_marginals(cues: priors.Cues, words: Roles) -> Array:
+def _edges(cues: priors.Cues, words: Roles) -> Array:
+    """Marginals that favour first and last tags which are common beside marks."""
     scores = (
         prior.from_punctuation(cues)
         + prior.boundary_scores(words.edges)
-        - prior.CLAUSE_PENALTY * priors.cuts_clause(cues, words)
-        - sum(2.0 * each for each in priors.cuts_chunk(cues, words))
+        - CONSTANTS.clause_penalty * priors.cuts_clause(cues, words)
+        - CONSTANTS.edges_chunk_penalty * sum(priors.cuts_chunk(cues, words))
     )
     return spans.marginals(scores, cues.lengths)
+
+
+RULE_BASED = {"rule": _rule, "edges": _edges}

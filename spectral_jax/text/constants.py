@@ -1,0 +1,99 @@
+"""The distilled parser's thresholds and weights, with how each was chosen.
+
+Those marked (F1) were chosen by sentence F1 on the `dev` splits in docs/distilled.md,
+with one value for all languages. The others are round values that smooth a count or
+bound a cost; no search is on record for them.
+"""
+
+from typing import NamedTuple
+
+
+class Constants(NamedTuple):
+    """A tag's *start rate* and *end rate* are how often it follows and precedes a mark
+    or sentence boundary, where 1 is chance. Penalties and bonuses are log weights.
+    """
+
+    # Placeholders. In 27 treebanks, `<unk>` repeats at 0.57 of chance or more.
+    placeholder_share: float = 0.03  # Of all words.
+    placeholder_repeats: float = 0.4  # Relative to chance.
+    placeholder_class: float = 0.9  # A tag with this share of them is never a verb.
+
+    # The weights of spelling in word classes. Features that overlap count for less.
+    shape_weight: float = 2.0
+    suffix_weight: float = 0.5
+    prefix_weight: float = 0.3
+    length_weight: float = 0.5
+
+    # The roles of tags (F1). Thresholds on rates include the floor: 0.73 is 0.7 + 0.03.
+    rate_pseudocount: int = 10
+    rate_floor: float = 0.03  # Added to every rate, to bound its log.
+    phrase_final_end_rate: float = 0.73
+    connective_end_rate: float = 0.4
+    connective_context: float = 0.6  # The mean end rate of the words before it.
+    postposition_start_rate: float = 0.06
+    clause_final_share: float = 0.4  # Of its words, before a mark.
+    clause_final_start_rates: tuple[float, float] = (0.13, 0.63)
+
+    # Finite verbs.
+    clause_lengths: tuple[int, int] = (4, 25)  # Such sentences should have a verb.
+    verb_share: float = 0.003  # Of all words, for a tag to be tried as a verb.
+    subject_lift: int = 4  # Subjects precede verbs at this multiple of chance,
+    subject_share: float = 0.45  # or with this share of their occurrences.
+    verb_pseudocount: int = 20
+    verb_likeness: float = 0.3  # Its rate after subjects, against known verbs' (F1).
+    verb_start_rate: float = 1.5  # A tag that opens sentences more often is no verb.
+    verb_evidence: float = 0.4  # English, Icelandic and German pass; Chinese does not.
+    verb_evidence_without_stops: float = 0.3  # The same ones pass, unpunctuated.
+    verb_majority: float = 0.6  # Of the views that show any verbs (F1).
+
+    # The span prior (F1).
+    broken_penalty: float = 4.0  # This and the next serve the EM models too.
+    top_penalty: float = 2.0
+    enclosure_penalty: float = 4.0
+    clitic_penalty: float = 4.0
+    compound_penalty: float = 2.0
+    clause_penalty: float = 2.0
+    head_final_penalty: float = 2.0  # Keeps Japanese out of a poor optimum.
+    chunk_penalty: float = 0.5
+    postposition_penalty: float = 3.0
+    clause_final_penalty: float = 1.0
+    edge_weight: float = 0.3
+    # Of the top weight, for `edges`. Without this test, induced classes lost 10 points.
+    edge_trust: float = 0.6
+
+    # The teachers (F1): the scores of `rule`, the penalty of `edges`, and the vote.
+    rule_segment_bonus: float = 0.125
+    rule_compound_penalty: float = 0.25
+    rule_chunk_penalty: float = 0.3
+    rule_subject_penalty: float = 0.5
+    rule_punctuation_penalty: float = 1.0
+    rule_top_penalty: float = 5.0
+    edges_chunk_penalty: float = 2.0
+    least_agreement: float = 0.4  # Of the best teacher's, or the teacher is dropped.
+    vote_weights: tuple[float, ...] = (3.0, 1.0)  # β in the first epochs; then 0.
+
+    # The teachers' cost. Short sentences teach nearly as well, and DMV+CCM is quartic.
+    voted_sentences: int = 6000
+    voted_length: int = 20
+    teacher_iterations: int = 8
+
+    # The students' stepwise EM.
+    terminal_count: int = 20  # A rarer word is read as its tag.
+    tag_pseudocount: int = 10  # A word seen this often is half smoothed to its tag.
+    initial_words: float = 4000.0  # The random start weighs as much as so many words.
+    epoch_sentences: int = 5000
+    batch_size: int = 32
+    batches_per_update: int = 3
+    # Large steps explore. The last epochs settle, with ever smaller ones.
+    step_size: float = 0.6
+    decay_start: float = 0.6  # A share of the epochs, as is the period.
+    decay_period: float = 0.3
+    decay_factor: float = 0.35
+
+    # Decoding (F1).
+    own_tags_share: float = 0.35  # The least weight of the text's own tags.
+    width_exponent: float = 0.4  # Marginals are divided by the width to this power.
+    segment_bonus: float = 0.5  # Added to the marginal of a span between two marks.
+
+
+CONSTANTS = Constants()
