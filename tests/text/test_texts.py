@@ -141,9 +141,9 @@ def test_real_text_keeps_its_direction_under_a_small_vocabulary(
         assert direction.is_head_final(cut) == head_final
 
 
-def test_what_a_models_settings_need_loads_without_jax():
+def test_texts_are_prepared_without_jax():
     code = (
-        "import sys, spectral_jax.models.inference, spectral_jax.text.arc_priors\n"
+        "import sys, spectral_jax.text.direction, spectral_jax.text.arc_priors\n"
         "assert not {'jax', 'jaxtyping', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
