@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from spectral_jax.cli import console, evaluate, flags, inputs
 from spectral_jax.corpus import files
+from spectral_jax.evaluation import comparison
 from spectral_jax.evaluation import options as scoring
 from spectral_jax.progress import Run
 
@@ -25,8 +26,6 @@ def run(arguments: Sequence[str]) -> None:
     )
     if len(paths) < 3:
         raise flags.usage_error(__doc__)
-    from spectral_jax.evaluation import comparison
-
     systems: dict[str, comparison.Runs] = {}
     for number, (name, seeds) in enumerate(map(_system, paths[1:]), 1):
         runs = (options.read(path, reading, chosen.protocol) for path in seeds)

@@ -17,7 +17,7 @@ from spectral_jax.columns import Columns
 from spectral_jax.corpus import files
 from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
-from spectral_jax.evaluation import markup, protocols, report
+from spectral_jax.evaluation import analysis, markup, protocols, report
 from spectral_jax.evaluation import options as scoring
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
@@ -58,7 +58,9 @@ class Options:
         if self.json:
             print(json.dumps(plain, indent=2))
         elif self.latex:
-            print(markup.to_booktabs(tables), end="")
+            print(
+                *(markup.to_latex(t, booktabs=True) for t in tables), sep="\n", end=""
+            )
         else:
             console.show(tables)
 
@@ -108,11 +110,9 @@ def run(arguments: Sequence[str]) -> None:
     scores = report.summarise(counts, chosen.seed)
     tables, plain = scores.tables(), scores.to_json()
     if asked.errors or outputs:
-        from spectral_jax.evaluation import analysis
-
         found = analysis.of(counts, asked.top)
         if asked.plot:
-            from spectral_jax.plots import errors
+            from spectral_jax.plots import errors  # Matplotlib is slow to import.
 
             errors.save(asked.plot, found)
         if asked.per_sentence:

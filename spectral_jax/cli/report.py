@@ -71,7 +71,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _draw(found: summary.Summary, out: pathlib.Path) -> None:
-    from spectral_jax.plots import figures, sweeps
+    from spectral_jax.plots import figures, sweeps  # Matplotlib is slow to import.
 
     pictures = {"length": sweeps.by_length}
     if sweeps.panels(found):

@@ -1,4 +1,4 @@
-"""Puts predictions on the gold tokens, forgiving what other parsers do to the text."""
+"""Puts predictions on the gold tokens, allowing for other parsers' preprocessing."""
 
 import dataclasses
 import functools
@@ -80,27 +80,22 @@ def unpaired(gold: Columns, predicted: Columns) -> InputError:
 
 
 def check_ranges(sentences: Columns) -> None:
-    """Refuses a phrase or head outside its sentence, as only a caller can make one."""
-    phrases, lengths = sentences.phrases, sentences.lengths
-    limit = np.repeat(lengths, np.diff(phrases.offsets))
-    outside = (
-        (phrases.start < 0) | (phrases.start > phrases.end) | (phrases.end > limit)
-    )
-    for i in np.searchsorted(phrases.offsets[1:], np.flatnonzero(outside), "right"):
-        raise InputError(f"{sentences.places[i]}: a phrase lies outside the sentence")
-    if sentences.has["heads"].any():
-        heads, given = sentences.heads, np.repeat(sentences.has["heads"], lengths)
-        outside = given & ((heads < -1) | (heads >= np.repeat(lengths, lengths)))
-        for i in np.searchsorted(
-            sentences.offsets[1:], np.flatnonzero(outside), "right"
-        ):
-            raise InputError(f"{sentences.places[i]}: a head lies outside the sentence")
+    """Raises `InputError` for a phrase or head outside its sentence."""
+    (offsets, _, start, end, _), lengths = sentences.phrases, sentences.lengths
+    outside = (start < 0) | (start > end) | (end > np.repeat(lengths, np.diff(offsets)))
+    faults = {"phrase": ragged.totals(outside, offsets) > 0}
+    if (given := sentences.has["heads"]).any():
+        outside = (sentences.heads < -1) | (sentences.heads >= lengths.repeat(lengths))
+        faults["head"] = given & (ragged.totals(outside, sentences.offsets) > 0)
+    for kind, faulty in faults.items():
+        for place in sentences.places[faulty]:
+            raise InputError(f"{place}: a {kind} lies outside the sentence")
 
 
 def _with_wordless(
     gold: Columns, predicted: Columns, optional: np.ndarray, run: Run
 ) -> Columns:
-    """Puts back the sentences that went with their punctuation, if that is all."""
+    """The predictions, with an empty one for each gold sentence that has no words."""
     worded = ragged.totals(~optional, gold.offsets) > 0
     if (
         worded.sum() != len(predicted)
@@ -142,7 +137,7 @@ def _present(gold: Columns, predicted: Columns, optional: np.ndarray) -> np.ndar
 
 
 def _differences(gold: Strings, predicted: Strings) -> np.ndarray:
-    """`_difference` for two columns over one table; each pair is judged once."""
+    """The `_difference` of each pair of words, in two columns that share a table."""
     unsure, size = np.flatnonzero(gold.ids != predicted.ids), np.int64(len(gold.table))
     keys = gold.ids[unsure] * size + predicted.ids[unsure]
     pairs, which = np.unique(keys, return_inverse=True)
@@ -153,7 +148,7 @@ def _differences(gold: Strings, predicted: Strings) -> np.ndarray:
 
 
 def _difference(gold: str, predicted: str) -> int:
-    """The least that has to be forgiven for two words to be the same."""
+    """How two words differ: not at all, in case, in a number's form, or otherwise."""
     gold, predicted = _spelled(gold), _spelled(predicted)
     if gold == predicted:
         return _SAME

@@ -67,15 +67,8 @@ class Analysis:
 
     @property
     def width_words(self) -> str:
-        """What `by_width` is by."""
+        """The name of the quantity that `by_width` bins."""
         return "arc length" if self.protocol == "attachment" else "span width"
-
-    def to_json(self) -> dict[str, Any]:
-        """The analysis as plain dictionaries and lists, bar the sentences' counts."""
-        return {name: each for name, each in vars(self).items() if name != "counts"} | {
-            name: [row._asdict() for row in getattr(self, name)]
-            for name in ("wrong", "missed", "worst")
-        }
 
     def tables(self) -> list[Table]:
         """A table for each of the attributes that has rows."""
@@ -111,7 +104,8 @@ class Analysis:
         """`sentences` as tab-separated values, under a header."""
         return markup.to_csv(self.sentences(), delimiter="\t")
 
-    __str__, _repr_html_, to_latex = markup.as_text, markup.as_html, markup.as_booktabs
+    __str__, _repr_html_ = markup.as_text, markup.as_html
+    to_json, to_latex = markup.as_json, markup.as_booktabs
 
 
 def analyse(
@@ -124,13 +118,13 @@ def analyse(
     on_step: OnStep | None = None,
     **options: Any,
 ) -> Analysis:
-    """The errors behind `evaluate` at its widest limit; lists have `top` entries."""
+    """The errors of a prediction within the widest limit; lists have `top` entries."""
     chosen = protocols.choose(protocol, max_length, **options)
     return of(protocols.count(gold, predicted, chosen, Run(on_step)), top)
 
 
 def of(counts: Counts, top: Any) -> Analysis:
-    """`analyse`, given the counts."""
+    """The error analysis of some counts, with `top` entries in each list."""
     if not isinstance(top, int) or top < 1:
         raise InputError(f"top must be a whole number of at least 1, got {top!r}")
     within = counts.within(counts.limits[-1])
@@ -195,7 +189,7 @@ def _by_width(counts: Counts, wanted: Spans, found: Spans, missed: Spans) -> Det
 
 
 def _commonest(counts: Counts, units: Spans, top: int) -> list[Error]:
-    """Spans are told by their label and all their tags, arcs by their two ends."""
+    """The commonest kinds of `units`: spans by label and tags, arcs by their ends."""
     gold, kept = counts.gold, counts.words.indices
     arcs = counts.protocol == "attachment"
     units = units if arcs else units.take(units.width <= _LONGEST_SEQUENCE)

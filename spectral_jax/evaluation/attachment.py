@@ -18,11 +18,11 @@ MAX_WORDS = 1500
 
 ROOT = "root"
 _ARCS = ROOT, "->", "<-"
-"""As a span, an arc has the words from one of its ends to the other, and this label."""
+"""An arc is stored as the span between its two words, with one of these labels."""
 
 
 def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
-    """Matches each word's arc, the root's included, without the gold's punctuation."""
+    """Each sentence's arcs and matched arcs, with the root's, without punctuation."""
     tag_set = tagsets.recognise(gold, options.tag_map)
     kept = tag_set.word_mask(gold)
     predicted = alignment.align(gold, predicted, run, ~kept)
@@ -53,8 +53,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     matches = {name: _matches(wanted, each, offsets) for name, each in guesses.items()}
     counted = np.repeat(within, lengths)
     short = wanted[counted], ragged.offsets_of(lengths * within)
-    chance = projective.RandomTrees(int(lengths[within].max(initial=1)))
-    matches["random"] = chance.matches(*short)
+    matches["random"] = projective.random_matches(*short)
     matches["projective ceiling"] = projective.best_matches(*short)
     source = f"; {rules} head rules" if rules else ""
     return Counts(
@@ -65,7 +64,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         words=words,
         scored=scored,
         lengths=lengths,
-        limits=counts.limits(options.max_length),
+        limits=options.max_length or counts.DEFAULT_LIMITS,
         systems={
             name: {"matched": directed, "either_way": undirected, "arcs": lengths}
             for name, (directed, undirected) in matches.items()
@@ -117,7 +116,10 @@ def _some(sentences: Columns, chosen: np.ndarray) -> Columns:
 def _heads(
     sentences: Columns, kept: np.ndarray, needed: np.ndarray, rules: str | None
 ) -> tuple[np.ndarray, int]:
-    """The heads among the `kept` tokens of the `needed` sentences; how many moved."""
+    """The heads among the `kept` tokens, and how many moved off punctuation.
+
+    Only the `needed` sentences get any.
+    """
     by_rule, needed = _needs_rules(sentences), needed & (sentences.lengths > 0)
     for i in np.flatnonzero(needed & ~by_rule & ~sentences.has["heads"]):
         if sentences.conll[i] is None:

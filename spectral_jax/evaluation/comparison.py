@@ -39,7 +39,7 @@ class System(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """A `significance.Difference`, `first` less `second`, and how far the two agree.
+    """A `significance.Difference`, `first` minus `second`, and their agreement.
 
     `adjusted_p_value` allows for the other pairs at this length limit, as Holm does.
     """
@@ -67,13 +67,6 @@ class Comparison:
     baselines: Sequence[System]
     comparisons: Sequence[Pair]
 
-    def to_json(self) -> dict[str, Any]:
-        """The comparison as plain dictionaries and lists."""
-        return vars(self) | {
-            name: [row._asdict() for row in getattr(self, name)]
-            for name in ("systems", "baselines", "comparisons")
-        }
-
     def tables(self) -> list[Table]:
         """For each length limit, the scores and then the differences."""
         limits = dict.fromkeys(row.max_length for row in self.systems)
@@ -81,7 +74,8 @@ class Comparison:
             table(limit) for limit in limits for table in (self._scores, self._pairs)
         ]
 
-    __str__, _repr_html_, to_latex = markup.as_text, markup.as_html, markup.as_booktabs
+    __str__, _repr_html_ = markup.as_text, markup.as_html
+    to_json, to_latex = markup.as_json, markup.as_booktabs
 
     def _scores(self, limit: int | None) -> Table:
         rows = [s for s in (*self.systems, *self.baselines) if s.max_length == limit]
@@ -141,7 +135,7 @@ def compare(
     on_step: OnStep | None = None,
     **options: Any,
 ) -> Comparison:
-    """Tests the difference between each two systems; `options` are `evaluate`'s.
+    """The systems' scores and a test of each pair; `options` are `evaluate`'s.
 
     A system is its predicted sentences, or a list of such for several seeds. Give the
     systems one by one, in one list, or in one dictionary that names them.
@@ -159,7 +153,7 @@ def compare(
 def of(
     gold: Iterable[Sentence], systems: Mapping[str, Runs], options: Options, run: Run
 ) -> Comparison:
-    """`compare` for named systems, whose predictions are read one at a time."""
+    """The comparison of named systems, whose predictions are read one at a time."""
     if len(systems) < 2:
         raise InputError(f"compare needs two or more systems, got {len(systems)}")
     gold = columns.of(gold)
@@ -171,7 +165,7 @@ def of(
             runs[name].append(_Run(counts.headline()[1], counts.found))
             scored &= counts.scored
     baselines = {n: counts.headline(n)[1] for n in counts.systems if n != PREDICTED}
-    limits: Sequence[int | None] = sorted(set(options.max_length)) or [None]
+    limits: Sequence[int | None] = options.max_length or [None]
     rows, pairs = [], []
     for limit in limits:
         within = scored & counts.within(limit)

@@ -1,4 +1,4 @@
-"""What every protocol yields: counts for each sentence, from which all else follows."""
+"""The counts for each sentence that every protocol yields, and ratios of them."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -98,11 +98,6 @@ class Counts:
     def headline(self, system: str = PREDICTED) -> tuple[str, Ratio]:
         """The name of the protocol's first metric, and a system's counts for it."""
         return next(iter(self.metrics(self.systems[system]).items()))
-
-
-def limits(max_length: Sequence[int]) -> Sequence[int | None]:
-    """The limits at which to score, given those asked for."""
-    return sorted(set(max_length)) or DEFAULT_LIMITS
 
 
 def by_label(labels: Strings, weights: np.ndarray | None = None) -> dict[str, int]:

@@ -18,7 +18,10 @@ _QUOTES = frozenset("'\"/")
 
 
 def line_by_line(gold: Columns, predicted: Columns) -> Columns:
-    """EVALB pairs lines: a blank one is a failed parse, and one may hold fragments."""
+    """The predictions, one for each line of the gold file, as EVALB pairs them.
+
+    A blank line is a failed parse, and several trees on a line are fragments of one.
+    """
     size, lines = len(gold), _lines(predicted)
     if not (
         np.array_equal(_lines(gold), np.arange(size))
@@ -56,7 +59,7 @@ def line_by_line(gold: Columns, predicted: Columns) -> Columns:
 
 
 def tags_of(sentences: Columns) -> Strings:
-    """The tags as a bracketed file has them, but for features and roles."""
+    """The tags as a bracketed file has them, without features and function tags."""
     return sentences.tags.rewrite(lambda tag: tokens.bare(tag) or brackets.NO_TAG)
 
 
@@ -68,7 +71,7 @@ def kept(sentences: Columns, deleted: frozenset[str]) -> np.ndarray:
 def kept_by_own_tags(
     gold: Columns, predicted: Columns, parameters: prm.Parameters
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which tokens stay on each side, where neither need have the other's tokens."""
+    """Masks of the gold and of the predicted tokens that their own tags keep."""
     sides = gold, predicted
     left, right = (kept(each, parameters.delete_label) for each in sides)
     n_left = ragged.totals(left, gold.offsets)

@@ -88,7 +88,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         scored=scored,
         lengths=lengths,
         # EVALB's two summaries: up to the cut-off, and then all sentences.
-        limits=sorted(set(options.max_length)) or (max(parameters.cutoff_len, 1), None),
+        limits=options.max_length or (max(parameters.cutoff_len, 1), None),
         systems={
             name: _tally(wanted, tree, words, parameters)
             | {"tagged": tagged if name == PREDICTED else words.lengths}
@@ -144,7 +144,7 @@ def _matches(wanted: Spans, found: Spans, parameters: prm.Parameters) -> np.ndar
 
 
 def _baselines(wanted: Spans, wrappers: Spans, n: np.ndarray) -> dict[str, Spans]:
-    """Branching trees, under the gold tree's wrapper and with the commonest label."""
+    """Left- and right-branching trees, with the commonest label, under `wrappers`."""
     usual = counts.by_label(_unwrapped(wanted).label)
     label = min(filter(usual.get, usual), key=lambda x: (-usual[x], x), default="")
     offsets = ragged.offsets_of(np.maximum(n - 1, 0))

@@ -1,9 +1,10 @@
 """Tables as CSV, Markdown and LaTeX, in which every cell stays the text that it is."""
 
 import csv
+import dataclasses
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from spectral_jax import tables
@@ -36,7 +37,7 @@ _LATEX = str.maketrans(
 
 
 def to_csv(table: Table, delimiter: str = ",") -> str:
-    """The header and rows. A cell that a spreadsheet would run gets a leading `'`."""
+    """The table as CSV. A cell that a spreadsheet would run gets a leading `'`."""
 
     def cell(text: str) -> str:
         runs = text.lstrip().startswith(tuple("=+-@"))
@@ -69,14 +70,9 @@ def latex_text(text: str) -> str:
     return re.sub(r"([-,])(?=\1)", r"\1{}", tables.printable(text).translate(_LATEX))
 
 
-def to_booktabs(results: Iterable[Table]) -> str:
-    """A `table` environment for each, with the rules of the `booktabs` package."""
-    rules = r"\toprule", r"\midrule", r"\bottomrule"
-    return "\n".join(to_latex(table, rules) for table in results)
-
-
-def to_latex(table: Table, rules: Sequence[str] = (r"\hline",) * 3) -> str:
-    """A `table` environment, which with the default rules needs no package."""
+def to_latex(table: Table, booktabs: bool = False) -> str:
+    """A `table` environment, which needs no package unless `booktabs` is set."""
+    rules = [r"\toprule", r"\midrule", r"\bottomrule"] if booktabs else [r"\hline"] * 3
     figures = table.figures()
 
     def line(cells: Sequence[str]) -> str:
@@ -116,4 +112,12 @@ def as_html(result: Any) -> str:
 
 def as_booktabs(result: Any) -> str:
     """A result's `tables()` as LaTeX, for the `booktabs` package."""
-    return to_booktabs(result.tables())
+    return "\n".join(to_latex(table, booktabs=True) for table in result.tables())
+
+
+def as_json(result: Any) -> Any:
+    """A result as plain dictionaries and lists, with the fields that it prints."""
+    if dataclasses.is_dataclass(result):
+        names = [field.name for field in dataclasses.fields(result) if field.repr]
+        return {name: as_json(getattr(result, name)) for name in names}
+    return [row._asdict() for row in result] if isinstance(result, list) else result

@@ -32,6 +32,7 @@ class Options:
 
     def __post_init__(self) -> None:
         settings.check(self)
+        object.__setattr__(self, "max_length", tuple(sorted(set(self.max_length))))
         if self.protocol != "evalb":
             settings.refuse(self, "prm", because="without --protocol=evalb")
         if self.protocol != "attachment":

@@ -38,7 +38,7 @@ COLLINS = Parameters(
 
 
 def read(path: str) -> Parameters:
-    """Reads lines of a keyword and its values; `#` begins a comment line."""
+    """The parameters in a file of keywords and values; `#` begins a comment line."""
     fields: dict[str, Any] = {}
     sets: dict[str, set] = collections.defaultdict(set)
     for place, line in lines.read(path):
@@ -62,7 +62,7 @@ def read(path: str) -> Parameters:
 
 
 def equivalents(label: str, pairs: Pairs) -> set[str]:
-    """Equivalence as EVALB has it: either way round, but not transitive."""
+    """A label and those paired with it. As in EVALB, this is not transitive."""
     return {label}.union(*(pair for pair in pairs if label in pair))
 
 

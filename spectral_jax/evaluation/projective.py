@@ -1,6 +1,7 @@
-"""What chance, and the best possible parser, score with one root and no crossing.
+"""The attachment scores of a random projective tree, and of the best one.
 
-The heads of all sentences lie end to end, and `offsets` says where each one begins.
+A projective tree has one root and no crossing arcs. The heads of all sentences lie end
+to end, and `offsets` says where each one begins.
 """
 
 import math
@@ -16,8 +17,8 @@ _CELLS = 1 << 18
 """Sentences share a chart of about this size, which a processor's cache holds."""
 
 
-class RandomTrees:
-    """Exact arc probabilities in uniformly drawn projective trees of any length.
+def random_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each sentence's expected directed and undirected matches with a uniform tree.
 
     With `T(n)` trees over `n` words, there are `T(w)` ways to fill an arc of length
     `w`. Merging the arc into its head leaves a tree over `n - w` words, and if that
@@ -25,42 +26,32 @@ class RandomTrees:
 
         P_n(h -> h + w) = T(w) T(n - w) / T(n) * (1 + E_{n - w}[k of h]).
     """
+    owner, word = ragged.owners(offsets), ragged.positions(offsets)
+    n, root = np.diff(offsets)[owner], heads < 0
+    sizes = range(1, n.max(initial=1) + 1)
+    log_trees = np.array([0, *(_log_comb(3 * k - 2, k - 1, k) for k in sizes)])
+    log_sides = np.array([0, *(_log_comb(3 * k, k, 2 * k + 1) for k in sizes)])
 
-    def __init__(self, longest: int) -> None:
-        sizes = range(longest + 1)
-        self._log_halves = np.array([_log_comb(3 * k, k, 2 * k + 1) for k in sizes])
-        self._log_trees = np.array(
-            [_log_comb(3 * n - 2, n - 1, n) if n else 0.0 for n in sizes]
-        )
-        self._ways = np.zeros((longest + 1, longest))  # 1 + E_n[k of h], at [n, h]
-        for n in sizes[1:]:
-            shares = self._share(n, np.arange(1, n))
-            self._ways[n, :n] = 1 + shares[::-1] @ self._ways[1:n, :n]
+    def share(n: int | np.ndarray, w: np.ndarray) -> np.ndarray:
+        return np.exp(log_trees[w] + log_trees[n - w] - log_trees[n])
 
-    def matches(self, heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Each sentence's expected directed matches, and its undirected ones."""
-        owner, word = ragged.owners(offsets), ragged.positions(offsets)
-        n, root, arc = np.diff(offsets)[owner], heads < 0, heads >= 0
-        directed, reverse = np.zeros((2, len(heads)))
-        halves = self._log_halves[word[root]] + self._log_halves[(n - 1 - word)[root]]
-        directed[root] = np.exp(halves - self._log_trees[n[root]])
-        n, head, word = n[arc], heads[arc], word[arc]
-        directed[arc] = self._arcs(n, head, word)
-        reverse[arc] = self._arcs(n, word, head)
-        chances = directed, directed + reverse
-        return np.array([np.bincount(owner, p, len(offsets) - 1) for p in chances])
+    ways = np.zeros((len(sizes) + 1, len(sizes)))  # 1 + E_n[k of h], at [n, h]
+    for k in sizes:
+        ways[k, :k] = 1 + share(k, np.arange(1, k))[::-1] @ ways[1:k, :k]
 
-    def _arcs(self, n: np.ndarray, head: np.ndarray, word: np.ndarray) -> np.ndarray:
-        length, mirrored = abs(word - head), np.where(word > head, head, n - 1 - head)
-        return self._share(n, length) * self._ways[n - length, mirrored]
+    def of_arc(head: np.ndarray, word: np.ndarray) -> np.ndarray:
+        w, mirrored = abs(word - head), np.where(word > head, head, n - 1 - head)
+        return share(n, w) * ways[n - w, mirrored]
 
-    def _share(self, n: int | np.ndarray, length: np.ndarray) -> np.ndarray:
-        log_trees = self._log_trees
-        return np.exp(log_trees[length] + log_trees[n - length] - log_trees[n])
+    head = np.where(root, word, heads)
+    of_root = np.exp(log_sides[word] + log_sides[n - 1 - word] - log_trees[n])
+    directed = np.where(root, of_root, of_arc(head, word))
+    chances = directed, directed + ~root * of_arc(word, head)
+    return np.array([np.bincount(owner, p, len(offsets) - 1) for p in chances])
 
 
 def best_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The most directed, and the most undirected, matches of each sentence."""
+    """Each sentence's directed and undirected matches with the best tree."""
     lengths = np.diff(offsets)
     best = np.stack([lengths, lengths])
     rest = np.flatnonzero(~_is_projective(heads, offsets) & (lengths > 0))
@@ -74,7 +65,8 @@ def best_matches(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def _is_projective(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Arcs are spans between positions, of which the root takes the one before all."""
+    """Whether each sentence has one root and no crossing arcs."""
+    # The root's arc comes from a position before the first word.
     word, head = ragged.positions(offsets) + 1, heads + 1
     ends = np.minimum(word, head), np.maximum(word, head)
     arcs = Spans(ragged.owners(offsets), *ends, columns.constant("", len(heads)))
@@ -83,10 +75,10 @@ def _is_projective(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def _eisner(heads: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Eisner's algorithm on sentences of ascending length, as if they were one.
+    """`best_matches` by Eisner's algorithm, for sentences of ascending length.
 
-    A chart is indexed `[width, directed or not, position]`, where the position is a
-    span's first word or its last. Spans that straddle two sentences are never used.
+    All share one chart, indexed `[width, directed or not, position]`, where the
+    position is a span's first word or its last. Spans across two sentences go unused.
     """
     n, lengths, word = len(heads), np.diff(offsets), ragged.positions(offsets)
     distance = np.where(heads < 0, 0, heads - word)

@@ -48,7 +48,7 @@ class Report:
         system: str = PREDICTED,
         metric: str | None = None,
     ) -> float:
-        """One figure: by default the prediction's headline at the widest limit."""
+        """One score: by default the prediction's main metric at the widest limit."""
         wanted = max_length or self.scores[-1].max_length
         for score in self.scores:
             if (score.system, score.max_length) == (system, wanted):
@@ -57,12 +57,10 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """The report as plain dictionaries and lists."""
-        scores = []
-        for score in self.scores:
-            fields = score._asdict()
-            metrics = fields.pop("metrics")
-            scores.append(fields | metrics)
-        return dataclasses.asdict(self) | {"scores": scores}
+        plain = markup.as_json(self)
+        for score in plain["scores"]:
+            score |= score.pop("metrics")
+        return plain
 
     def headline_table(self) -> Table:
         """The headline metric of every system at every limit."""
@@ -82,7 +80,7 @@ class Report:
         )
 
     def tables(self) -> list[Table]:
-        """The headline, every metric at the widest limit, and the details."""
+        """Tables of the main metric, of all metrics, and of the scores by label."""
         widest = self.scores[-1].max_length
         last = {s.system: s.metrics for s in self.scores if s.max_length == widest}
         tables = [

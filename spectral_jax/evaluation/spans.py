@@ -62,7 +62,7 @@ def distinct(spans: Spans, labelled: bool) -> Spans:
 
 
 def among(wanted: Spans, found: Spans) -> np.ndarray:
-    """Which `wanted` spans are among the `distinct` ones `found`, labels aside."""
+    """Which `wanted` spans are `found`, labels aside; `found` must be `distinct`."""
     own, other = _keys(wanted, found, labelled=False)
     return np.append(other, -1)[np.searchsorted(other, own)] == own
 

@@ -22,7 +22,7 @@ _LI = {"$": "X", "SYM": tagsets.PUNCTUATION, "LS": tagsets.PUNCTUATION}
 
 
 def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
-    """Matches sets of spans of two or more words, without the gold's punctuation."""
+    """Each sentence's gold, predicted and matched spans, without punctuation."""
     with_sentence, is_li = options.protocol == "klein", options.protocol == "li"
     tag_set = tagsets.recognise(gold, options.tag_map)
     coarse = tag_set.coarse_column(gold)
@@ -77,7 +77,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         words=words,
         scored=scored,
         lengths=n,
-        limits=counts.limits(options.max_length),
+        limits=options.max_length or counts.DEFAULT_LIMITS,
         systems=systems,
         metrics=functools.partial(_metrics, corpus_first=options.protocol != "kim"),
         wanted=wanted,
@@ -106,7 +106,11 @@ def random_chance(width: np.ndarray, n: np.ndarray) -> np.ndarray:
 
 
 def _as_li_filters(gold: Columns, coarse: Strings) -> tuple[Columns, Strings]:
-    """Amends the coarse tags, and masks the words so that none is a clause break."""
+    """The gold sentences and coarse tags under the filter of Li et al.
+
+    Tokens that it treats differently are spelled as their tags, so that the top-bracket
+    rule takes none of them for a clause break.
+    """
     own = gold.tags.rewrite(lambda tag: _LI.get(tokens.bare(tag), ""))
     amended = own.map(bool, bool)
     words = gold.words.replaced(amended, gold.tags.take(amended))

@@ -1,7 +1,7 @@
 """Trees for the LaTeX packages `forest` and `tikz-dependency`; words stay text."""
 
 from spectral_jax.evaluation import markup
-from spectral_jax.plots import arcs, layout
+from spectral_jax.plots import layout
 from spectral_jax.sentence import Sentence
 
 
@@ -29,7 +29,7 @@ def dependency(sentence: Sentence) -> str:
         cells = (markup.latex_text(x).replace(r"\&", r"\char38{}") for x in row)
         lines.append(r" \& ".join(f"{{{cell}}}" for cell in cells) + r" \\")
     lines.append(r"\end{deptext}")
-    for head, word, label, level in arcs.of(sentence):
+    for head, word, label, level in layout.arcs(sentence):
         text = markup.latex_text(label).replace(r"\&", r"\char38{}")
         style = f"[edge height={3 * level}ex{', hide label' * (not label)}]"
         start = rf"\deproot{style}" if head < 0 else rf"\depedge{style}{{{head + 1}}}"

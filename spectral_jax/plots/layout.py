@@ -1,4 +1,4 @@
-"""Where each node of a tree goes, for the terminal and for pictures alike."""
+"""Where each node and each arc goes, for the terminal and for pictures alike."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,8 +18,17 @@ class Node(NamedTuple):
     children: Sequence[Any] = ()
 
 
+class Arc(NamedTuple):
+    """An arc `level` steps away from the words. The root's has the head -1."""
+
+    head: int
+    word: int
+    label: str
+    level: int
+
+
 def nodes(sentence: Sentence, least_room: int = 0) -> list[Node]:
-    """Words, tags and phrases, each after its children. Columns count characters."""
+    """A node for each word, tag and phrase, children first. Columns are characters."""
     if not sentence.words:
         raise InputError(f"{sentence.place}: no words to draw; change --sentence")
     if sentence.tree is None:
@@ -53,4 +62,24 @@ def nodes(sentence: Sentence, least_room: int = 0) -> list[Node]:
         level = 1 + max(child.level for child in children)
         roots[start] = Node(label, (start, end), column, level, children)
         placed.append(roots[start])
+    return placed
+
+
+def arcs(sentence: Sentence) -> list[Arc]:
+    """The arcs, each above the shorter ones that it overlaps; the roots' are last."""
+    n, heads = len(sentence.words), sentence.heads
+    if not n or heads is None or not all(-1 <= head < n for head in heads):
+        raise InputError(
+            f"{sentence.place}: no dependencies to draw here; --model parses it first"
+        )
+    labels = [edge * (edge != "_") for edge in sentence.edges or [""] * n]
+    placed, height = [], [0] * n  # Over each gap.
+    for word in sorted(
+        range(n), key=lambda i: n if heads[i] < 0 else abs(heads[i] - i)
+    ):
+        start, end = sorted((heads[word], word))
+        level = 1 + max(height if start < 0 else height[start:end], default=0)
+        if start >= 0:
+            height[start:end] = [level] * (end - start)
+        placed.append(Arc(heads[word], word, labels[word], level))
     return placed

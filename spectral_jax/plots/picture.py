@@ -52,9 +52,7 @@ class Picture:
         if _is_latex(path):
             atomic.write(path, self.to_latex())
         else:
-            from spectral_jax.plots import trees
-
-            trees.save(path, self.sentence, self.gold, self.heat_map, self.arcs)
+            self._save_image(path)
 
     def to_latex(self) -> str:
         """The tree and any gold one, for `forest` or `tikz-dependency`."""
@@ -77,11 +75,13 @@ class Picture:
         return "\n\n".join(parts)
 
     def _repr_svg_(self) -> str:
-        from spectral_jax.plots import trees
-
-        svg = io.BytesIO()
-        trees.save(svg, self.sentence, self.gold, self.heat_map, self.arcs)
+        self._save_image(svg := io.BytesIO())
         return svg.getvalue().decode()
+
+    def _save_image(self, path: str | os.PathLike | io.BytesIO) -> None:
+        from spectral_jax.plots import trees  # Matplotlib is slow to import.
+
+        trees.save(path, self.sentence, self.gold, self.heat_map, self.arcs)
 
 
 def draw(
@@ -94,7 +94,7 @@ def draw(
     arcs: bool = False,
     on_step: OnStep | None = None,
 ) -> Picture:
-    """Pictures a sentence's tree, or if it has none its dependencies.
+    """A picture of a sentence's tree or, if it has none, of its dependencies.
 
     Args:
       sentence: What to draw.

@@ -3,12 +3,12 @@
 import shutil
 
 from spectral_jax import tables
-from spectral_jax.plots import arcs, layout
+from spectral_jax.plots import layout
 from spectral_jax.sentence import Sentence
 
 
 def tree(sentence: Sentence) -> str:
-    """The tree, with the words on the last line, or if too wide one to a line.
+    """The tree as text: words on the last line or, if too wide, one to a line.
 
     >>> from spectral_jax import Phrase
     >>> print(tree(Sentence(("owls", "hunt"), tree=(Phrase("S", 0, 2),))))
@@ -35,14 +35,14 @@ def tree(sentence: Sentence) -> str:
 
 
 def dependencies(sentence: Sentence) -> str:
-    """A word to a line, with arcs from its head on the left.
+    """The dependencies as text: a word to a line, with the arcs on the left.
 
     >>> print(dependencies(Sentence(("barn", "owls", "hunt"), heads=(1, 2, -1))))
       ┌>barn
       ├>owls
     ──┴>hunt
     """
-    placed = arcs.of(sentence)
+    placed = layout.arcs(sentence)
     # Each cell says which ways lines leave it: 1 up, 2 down, 4 left, 8 right.
     grid = [[0] * 2 * placed[-1].level for _ in sentence.words]
     for head, word, _, level in placed:

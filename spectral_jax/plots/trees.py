@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from spectral_jax import tables
 from spectral_jax.corpus import tagsets
-from spectral_jax.plots import arcs, figures, layout
+from spectral_jax.plots import figures, layout
 from spectral_jax.sentence import Sentence, Span
 
 _INCHES_PER_COLUMN, _INCHES_PER_LEVEL, _INCHES_PER_CELL = 0.09, 0.36, 0.2
@@ -42,7 +41,7 @@ def save(
         )
         panels = [figure.add_subplot(grid[row, 0]) for row in range(len(trees))]
         for axes, nodes, each, other in zip(panels, trees, shown, [gold, None]):
-            colours = _verdicts(nodes, other) if other and not as_arcs else {}
+            colours = _colours(nodes, other) if other and not as_arcs else {}
             _draw(axes, nodes, columns, colours)
             if as_arcs:
                 _draw_arcs(axes, nodes, each, other)
@@ -56,9 +55,9 @@ def save(
 
 
 def _with_arcs(sentence: Sentence, shown: Sequence[Sentence]) -> list[layout.Node]:
-    """Each token's word and tag, and last a blank node as high as the arcs reach."""
-    placed = arcs.of(sentence)
-    room = max(len(arc.label) for each in shown for arc in arcs.of(each)) - 3
+    """Nodes for the words and tags, then a blank one as high as the arcs reach."""
+    placed = layout.arcs(sentence)
+    room = max(len(arc.label) for each in shown for arc in layout.arcs(each)) - 3
     nodes = layout.nodes(sentence.with_parse(()), room)
     top = layout.Node("", (0, 0), 0, nodes[-1].level + placed[-1].level)
     return [*(node._replace(children=()) for node in nodes), top]
@@ -68,7 +67,7 @@ def _draw_arcs(
     axes: Axes, nodes: Sequence[layout.Node], sentence: Sentence, gold: Sentence | None
 ) -> None:
     columns, base = [n.column for n in nodes if n.level == 0], nodes[-2].level
-    for head, word, label, level in arcs.of(sentence):
+    for head, word, label, level in layout.arcs(sentence):
         colour = _PLAIN
         if gold and gold.heads:
             colour = _AGREES if gold.heads[word] == head else _CROSSES
@@ -88,7 +87,7 @@ def _draw_arcs(
         )
 
 
-def _verdicts(nodes: Sequence[layout.Node], gold: Sentence) -> dict[Span, str]:
+def _colours(nodes: Sequence[layout.Node], gold: Sentence) -> dict[Span, str]:
     """A colour for each predicted span; as in scoring, punctuation does not count."""
     positions = tagsets.recognise([gold]).word_positions(gold)
 
@@ -109,7 +108,6 @@ def _verdicts(nodes: Sequence[layout.Node], gold: Sentence) -> dict[Span, str]:
 def _draw(
     axes: Axes, nodes: Sequence[layout.Node], columns: int, colours: dict[Span, str]
 ) -> None:
-    lines, line_colours = [], []
     for node in nodes:
         colour = colours.get(node.span, _PLAIN)
         axes.text(
@@ -126,9 +124,7 @@ def _draw(
             x = node.column, node.column, child.column, child.column
             fork = node.level - 0.5
             y = node.level - 0.25, fork, fork, child.level + 0.25
-            lines.append(list(zip(x, y)))
-            line_colours.append(colour)
-    axes.add_collection(LineCollection(lines, colors=line_colours, linewidths=1))
+            axes.plot(x, y, color=colour, linewidth=1)
     axes.set(xlim=(-2, columns + 2), ylim=(-0.5, nodes[-1].level + 0.5))
     axes.set_axis_off()
 

@@ -21,7 +21,7 @@ Stage = list[Fit]
 
 
 def stages(model: str, axes: Mapping[str, Sequence[Any]]) -> list[Stage]:
-    """Every combination of the values in `axes`; other settings keep their defaults."""
+    """The grid of all combinations in `axes`; other settings keep their defaults."""
     config = models.module(model).Config
     values, (own, shared, decoding) = _values(config, axes), _kinds(config)
     order = [*own, *reversed(shared), *decoding]
@@ -44,7 +44,7 @@ def points(whole: Iterable[Stage]) -> list[Point]:
 
 
 def shard(whole: Sequence[Stage], index: int, count: int) -> list[Stage]:
-    """Part `index` of `count`. A stage is only cut when there are too few to go round.
+    """Part `index` of `count`. Stages are only cut if they are fewer than the parts.
 
     The parts depend on the grid alone, so shards need not know of each other.
     """

@@ -69,7 +69,7 @@ def environment() -> dict[str, Any]:
 
 
 def flagfile(record: Record, data: Data) -> str:
-    """The flags with which `fit` repeats the run, under that command as a comment."""
+    """A flagfile with which `fit` repeats the run; a comment gives the command."""
     command = shlex.join(["spectral-jax", "fit", record.model, *record.paths["train"]])
     flags = record.settings | {"format": data.format, "encoding": data.encoding}
     lines = [f"# {tables.printable(command)} --flagfile=THIS_FILE --out=MODEL_FILE"]

@@ -35,7 +35,7 @@ def run(
     on_step: OnStep | None = None,
     on_record: Callable[[Record], object] | None = None,
 ) -> list[Record]:
-    """Fits and scores every combination of the values in `axes`.
+    """The runs that fit and score every combination of the values in `axes`.
 
     Args:
       model: A model's name, such as `spectral`.

@@ -231,7 +231,9 @@ def _outdated_by(record: Record, plan: folder.Plan) -> str | None:
 def _notes(plan: folder.Plan, stored: list[Record], current: list[Record]) -> list[str]:
     planned = set(plan.runs)
     errors = collections.Counter(
-        ("Refused" if each.refused_setting else "Failed", each.error)
+        ("Refused", each.error.removesuffix("; leave it out"))
+        if each.refused_setting
+        else ("Failed", each.error)
         for each in current
         if each.name in planned and each.error
     )

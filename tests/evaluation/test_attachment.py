@@ -34,7 +34,7 @@ def test_chance_and_ceiling_equal_enumeration(monkeypatch):
     monkeypatch.setattr(projective, "_CELLS", 500)
     draw = random.Random(0)
     gold = [draw.choice(oracle.forests(draw.randint(1, 6))) for _ in range(200)]
-    chance = projective.RandomTrees(7).matches(*end_to_end(gold))
+    chance = projective.random_matches(*end_to_end(gold))
     best = projective.best_matches(*end_to_end(gold))
     for i, heads in enumerate(gold):
         trees = oracle.projective_trees(len(heads))
@@ -44,11 +44,11 @@ def test_chance_and_ceiling_equal_enumeration(monkeypatch):
 
 
 def test_a_word_has_one_head_in_expectation_at_any_length():
-    n, chance = 400, projective.RandomTrees(400)
-    assert chance.matches(*end_to_end([[-1] * n]))[0] == pytest.approx(1)
+    n, chance = 400, projective.random_matches
+    assert chance(*end_to_end([[-1] * n]))[0] == pytest.approx(1)
     # Over all stars, every possible arc and every possible root counts once.
     stars = [[-1 if i == hub else hub for i in range(n)] for hub in range(n)]
-    assert chance.matches(*end_to_end(stars))[0].sum() == pytest.approx(n)
+    assert chance(*end_to_end(stars))[0].sum() == pytest.approx(n)
 
 
 def test_scores_sum_over_the_corpus_within_each_limit():
