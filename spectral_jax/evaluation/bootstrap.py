@@ -1,6 +1,6 @@
 """Confidence intervals from resampling the sentences with replacement."""
 
-import statistics
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,7 +39,8 @@ def interval(scores: np.ndarray, sentences: int) -> tuple[float, float]:
     tail = 0.025
     if sentences < _FEW_SENTENCES:
         # Within 2% of sqrt(n / (n - 1)) times Student's t quantile, from n = 5 on.
-        tail = statistics.NormalDist().cdf(-1.96 / max(1 - 1.8 / sentences, 0.1))
+        z = 1.96 / max(1 - 1.8 / sentences, 0.1)
+        tail = math.erfc(z / math.sqrt(2)) / 2
     return tuple(np.quantile(scores, [tail, 1 - tail]).tolist())
 
 
