@@ -16,16 +16,31 @@ tables if it is in the tree and from another if it is not.
 
 import functools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spectral_jax.em import decoding, yields
-from spectral_jax.em.parameters import CONSTITUENT, DISTITUENT, SMOOTHING
-from spectral_jax.em.parameters import Ccm as Params
+from spectral_jax.charts import spans
+from spectral_jax.em import yields
+
+CONSTITUENT, DISTITUENT = 0, 1
+SMOOTHING = (2.0, 8.0)
+"""Counts added to each yield and context, as a constituent and as a distituent."""
+
+
+class Params(NamedTuple):
+    """Log probabilities given `CONSTITUENT` or `DISTITUENT`, or expected counts.
+
+    Attributes:
+      yields: `[yield, class]`.
+      contexts: `[tag before, tag after, class]`; the last tag is the boundary.
+    """
+
+    yields: Float[ArrayLike, "yields 2"]
+    contexts: Float[ArrayLike, "t t 2"]
 
 
 class Batch(NamedTuple):
@@ -69,10 +84,10 @@ def split_counts(batches: Iterable[Batch], yields: int, tags: int) -> Params:
 
 def e_step(params: Params, *batches: Batch) -> tuple[Float[Array, ""], Params]:
     """The log-likelihood and expected counts of some batches."""
-    found = _nothing(params)
+    found = zeros((np.zeros(()), params))
     for batch in batches:
         shared, ratios = scores(params, batch)
-        found = _add(found, batch, shared, *decoding.span_chart(ratios, batch.lengths))
+        found = _add(found, batch, shared, *spans.expectations(ratios, batch.lengths))
     return found
 
 
@@ -89,7 +104,7 @@ def m_step(counts: Params, smoothing: tuple = SMOOTHING) -> Params:
 
 @jax.jit
 def log_prior(params: Params, smoothing: tuple = SMOOTHING) -> Float[Array, ""]:
-    """What smoothing adds to the log-likelihood, to make the sum that EM raises."""
+    """The log prior that smoothing implies; EM raises it plus the log-likelihood."""
     return log_joint(
         params, jax.tree.map(lambda x: jnp.full_like(x, jnp.array(smoothing)), params)
     )
@@ -105,7 +120,7 @@ def log_joint(params: Params, counts: Params) -> Float[Array, ""]:
 def scores(
     params: Params, batch: Batch
 ) -> tuple[Float[Array, " b"], Float[Array, "b n n"]]:
-    """Splits log P(sentence, tree) into what all trees share and a score per span.
+    """The part of log P(sentence, tree) that all trees share, and each span's score.
 
     The first treats every span as a distituent. The second is the log odds ratio
     that turns a span into a constituent, plus the batch's prior.
@@ -124,9 +139,9 @@ def scores(
 
 
 @jax.jit
-def zeros(params: Params) -> Params:
-    """Counts of nothing yet."""
-    return jax.tree.map(jnp.zeros_like, params)
+def zeros(like: Any) -> Any:
+    """Zeros in the shapes of some parameters, to add counts to."""
+    return jax.tree.map(jnp.zeros_like, like)
 
 
 @jax.jit
@@ -160,16 +175,11 @@ def split_marginals(batch: Batch) -> Float[Array, "b n n"]:
 _accumulate_in_place = jax.jit(accumulate, donate_argnames="counts")
 
 
-@jax.jit
-def _nothing(params: Params) -> tuple[Array, Params]:
-    return jnp.zeros(()), zeros(params)
-
-
 @functools.partial(jax.jit, donate_argnames="found")
 def _add(
     found: tuple, batch: Batch, shared: Array, totals: Array, marginals: Array
 ) -> tuple[Array, Params]:
-    """Works in place, which spares copying millions of yields for every batch."""
+    """The sums with one more batch; in place, which spares copying all the yields."""
     return found[0] + (shared + totals).sum(), accumulate(found[1], batch, marginals)
 
 

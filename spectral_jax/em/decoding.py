@@ -15,28 +15,35 @@ from spectral_jax.charts import dependencies, headed, spans
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.sentence import Span
 
-span_chart = jax.jit(spans.expectations)
-_CUBIC = jax.jit(dependencies.expectations), jax.jit(dependencies.best_parts)
-_QUARTIC = tuple(
-    jax.jit(each, static_argnames=("order", "head_choice"))
-    for each in (headed.expectations, headed.best_parts)
-)
-_best_heads, _best_spans = jax.jit(dependencies.best), jax.jit(spans.best)
 _heads_of = jax.jit(dependencies.heads_of)
 
 
 def chart(order: str | None, hard: bool = False, head_choice: bool = False) -> Callable:
-    """Totals and counts of the headed chart in this order, or the dependency chart."""
+    """The function from scores and lengths to totals and counts of parts.
+
+    With an `order` it is the quartic chart's, and otherwise the cubic one's. If `hard`,
+    it counts the best tree alone.
+    """
     if not order:
-        return _CUBIC[hard]
-    return functools.partial(_QUARTIC[hard], order=order, head_choice=head_choice)
+        return dependencies.best_parts if hard else dependencies.expectations
+    counts = headed.best_parts if hard else headed.expectations
+    return functools.partial(counts, order=order, head_choice=head_choice)
 
 
-def brackets(scores: Any, lengths: Any, minimum_risk: bool) -> Any:
-    """The best bracketing, or the one with the most correct spans in expectation."""
-    return _best_spans(
-        span_chart(scores, lengths)[1] if minimum_risk else scores, lengths
-    )
+def span_marginals(
+    scores: Any, lengths: Any, order: str | None = None, head_choice: bool = False
+) -> Any:
+    """Each span's posterior, from span scores or, with an `order`, from `Scores`."""
+    if not order:
+        return spans.expectations(scores, lengths)[1]
+    if scores.spans is None:
+        scores = scores._replace(spans=jax.numpy.zeros_like(scores.arcs))
+    return chart(order, head_choice=head_choice)(scores, lengths)[1].spans
+
+
+def brackets(scores: Any, lengths: Any, hard: bool) -> Any:
+    """The best bracketing, or else the one with the most correct spans on average."""
+    return spans.best(scores if hard else span_marginals(scores, lengths), lengths)
 
 
 def heads(
@@ -46,13 +53,13 @@ def heads(
     hard: bool,
     head_choice: bool = False,
 ) -> tuple:
-    """The spans, if there is an order for the headed chart, and the heads."""
+    """The bracketing, which is `None` without an `order`, and the heads."""
     scores = scores if order else scores._replace(spans=None)
     _, found = chart(order, hard, head_choice)(scores, lengths)
     if hard:
-        return found.spans if order else None, _heads_of(found)
-    best = _best_heads(Scores(found.arcs, found.roots), lengths)
-    return _best_spans(found.spans, lengths) if order else None, best
+        return found.spans > 0.5 if order else None, _heads_of(found)
+    best = dependencies.best(Scores(found.arcs, found.roots), lengths)
+    return spans.best(found.spans, lengths) if order else None, best
 
 
 def random_heads(

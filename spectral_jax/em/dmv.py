@@ -22,16 +22,30 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from spectral_jax.charts.dependencies import LEFT, RIGHT, Counted, Scores
 from spectral_jax.em import decoding
-from spectral_jax.em.parameters import GO, STOP
-from spectral_jax.em.parameters import Dmv as Params
 
+GO, STOP = 0, 1
+STARTS = ("harmonic", "uniform", "random")
 FLOOR = 1e-20
 """Stands in for a probability of 0, so that any new sentence has a tree."""
 
-_INDIFFERENT = (1 / 3, 2 / 3)
+_FIXED_VALENCE = (1 / 3, 2 / 3)
 """Odds of `GO` and `STOP` that give a word one dependent on average."""
 
 Chart = Callable[[Scores, Any], Counted]
+
+
+class Params(NamedTuple):
+    """Distributions over each table's last axis, or expected counts.
+
+    Attributes:
+      root: `[tag]`.
+      attach: `[head's tag, side, dependent's tag]`.
+      valence: `[head's tag, side, 1 if it has a dependent there, GO or STOP]`.
+    """
+
+    root: Float[ArrayLike, " t"]
+    attach: Float[ArrayLike, "t 2 t"]
+    valence: Float[ArrayLike, "t 2 2 2"]
 
 
 class Batch(NamedTuple):
@@ -48,6 +62,7 @@ def init(
     tags: int,
     smoothing: float | int = 0,
     key: Array | None = None,
+    valence: bool = True,
 ) -> Params:
     """Parameters for `tags` tags to begin from; only `random` needs the key.
 
@@ -60,7 +75,7 @@ def init(
         assert key is not None
         keys = Params(*jax.random.split(key, 3))
         draw = lambda key, ones: jax.random.exponential(key, ones.shape)  # noqa: E731
-        return m_step(jax.tree.map(draw, keys, counts))
+        return m_step(jax.tree.map(draw, keys, counts), valence=valence)
     if start == "harmonic":
         counts = _zeros(tags)
         for batch in batches:
@@ -94,13 +109,13 @@ def m_step(counts: Params, smoothing: ArrayLike = 0, valence: bool = True) -> Pa
     params = jax.tree.map(normalise, counts)
     if valence:
         return params
-    fixed = jnp.broadcast_to(jnp.array(_INDIFFERENT), params.valence.shape)
+    fixed = jnp.broadcast_to(jnp.array(_FIXED_VALENCE), params.valence.shape)
     return params._replace(valence=fixed)
 
 
 @jax.jit
 def log_prior(params: Params, smoothing: ArrayLike) -> Float[Array, ""]:
-    """What smoothing adds to the log-likelihood, to make the sum that EM raises."""
+    """The log prior that smoothing implies; EM raises it plus the log-likelihood."""
     return jnp.stack([_log(table).sum() for table in params]).sum() * smoothing
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from spectral_jax.charts.dependencies import Scores
@@ -40,11 +40,6 @@ class Smoothing(NamedTuple):
 
 
 _UNSMOOTHED_DMV = Smoothing()
-_STARTS = {
-    "harmonic": ("harmonic", "split"),
-    "uniform": ("uniform", "uniform"),
-    "random": ("random", "random"),
-}
 
 
 def init(
@@ -55,12 +50,13 @@ def init(
     smoothing: Smoothing = _UNSMOOTHED_DMV,
     key: Array | None = None,
 ) -> Params:
-    """Starts each factor as if it were alone; `harmonic` goes with CCM's `split`."""
+    """Each factor's own starting parameters; `harmonic` goes with CCM's `split`."""
     keys = (None, None) if key is None else jax.random.split(key)
     of_dmv, of_ccm = zip(*batches)
+    ccm_start = "split" if start == "harmonic" else start
     return Params(
-        dmv.init(_STARTS[start][0], of_dmv, tags, smoothing.dmv, keys[0]),
-        ccm.init(_STARTS[start][1], of_ccm, yields, tags, smoothing.ccm, keys[1]),
+        dmv.init(start, of_dmv, tags, smoothing.dmv, keys[0]),
+        ccm.init(ccm_start, of_ccm, yields, tags, smoothing.ccm, keys[1]),
     )
 
 
@@ -68,7 +64,8 @@ def e_step(
     params: Params, *batches: Batch, head_choice: bool = False
 ) -> tuple[Float[Array, ""], Params]:
     """The log weight of some batches, and both factors' expected counts."""
-    found, chart = _nothing(params), decoding.chart("free", head_choice=head_choice)
+    found = ccm.zeros((np.zeros(()), params))
+    chart = decoding.chart("free", head_choice=head_choice)
     for batch in batches:
         shared, parts = scores(params, batch)
         found = _add(found, batch, shared, *chart(parts, batch.dmv.lengths))
@@ -77,7 +74,7 @@ def e_step(
 
 @jax.jit
 def m_step(counts: Params, smoothing: Smoothing = _UNSMOOTHED_DMV) -> Params:
-    """Each factor's own M-step."""
+    """Each factor's smoothed relative frequencies."""
     return Params(
         dmv.m_step(counts.dmv, smoothing.dmv), ccm.m_step(counts.ccm, smoothing.ccm)
     )
@@ -87,7 +84,7 @@ def m_step(counts: Params, smoothing: Smoothing = _UNSMOOTHED_DMV) -> Params:
 def log_prior(
     params: Params, smoothing: Smoothing = _UNSMOOTHED_DMV
 ) -> Float[Array, ""]:
-    """What smoothing adds to the log weight, to make the sum that EM raises."""
+    """The log prior that smoothing implies; EM raises it plus the log weight."""
     of_dmv = dmv.log_prior(params.dmv, smoothing.dmv)
     return of_dmv + ccm.log_prior(params.ccm, smoothing.ccm)
 
@@ -100,11 +97,6 @@ def scores(params: Params, batch: Batch) -> tuple[Float[Array, " b"], Scores]:
     return shared, parts._replace(
         spans=spans if parts.spans is None else spans + parts.spans
     )
-
-
-@jax.jit
-def _nothing(params: Params) -> tuple[Array, Params]:
-    return jnp.zeros(()), jax.tree.map(jnp.zeros_like, params)
 
 
 @functools.partial(jax.jit, donate_argnames="found")

@@ -7,13 +7,50 @@ Rare yields have no feature of their own. Those with the same first and last tag
 then alike to the model, and are lumped into one row of CCM's table of yields.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax.em import ccm, parameters, yields
-from spectral_jax.em.parameters import Support, Weights
+from spectral_jax.em import ccm, yields
+
+
+class Weights(NamedTuple):
+    """The log-linear CCM's weight for each feature and class.
+
+    Attributes:
+      whole: A frequent yield.
+      ends: A yield's first and last tag together.
+      first: Its first tag.
+      last: Its last tag.
+      around: The tags before and after a span, together.
+      before: The tag before it.
+      after: The tag after it.
+    """
+
+    whole: Float[ArrayLike, "frequent 2"]
+    ends: Float[ArrayLike, "t t 2"]
+    first: Float[ArrayLike, "t 2"]
+    last: Float[ArrayLike, "t 2"]
+    around: Float[ArrayLike, "t t 2"]
+    before: Float[ArrayLike, "t 2"]
+    after: Float[ArrayLike, "t 2"]
+
+
+class Support(NamedTuple):
+    """What the log-linear CCM's tables range over.
+
+    Attributes:
+      first: Each frequent yield's first tag.
+      last: Its last tag.
+      lumped: How many rare yields have each first and last tag; at least 1.
+    """
+
+    first: Int[ArrayLike, " frequent"]
+    last: Int[ArrayLike, " frequent"]
+    lumped: Float[ArrayLike, "t t"]
 
 
 def support(trie: yields.Trie, lumped: Float[ArrayLike, "t t"]) -> Support:
@@ -27,7 +64,7 @@ def support(trie: yields.Trie, lumped: Float[ArrayLike, "t t"]) -> Support:
 
 
 def lump(batch: ccm.Batch, frequent: int, tags: int) -> ccm.Batch:
-    """Renumbers the yields that the trie lacks by their first and last tag."""
+    """The batch, with rare yields numbered by their first and last tag."""
     words = np.asarray(batch.tags)
     n = words.shape[1]
     start, extent = np.mgrid[:n, :n]
@@ -51,10 +88,13 @@ def init(support: Support, key: Array | None = None) -> Weights:
 @jax.jit
 def tables(weights: Weights, support: Support) -> ccm.Params:
     """The parameters of the CCM that these weights define, for `ccm.e_step`."""
-    of_yields, of_contexts = parameters.logits(weights, support)
+    whole, ends, first, last, around, before, after = map(jnp.asarray, weights)
+    by_ends = ends + first[:, None] + last
+    frequent = whole + by_ends[support.first, support.last]
+    rare = by_ends + jnp.log(support.lumped)[..., None]
     return ccm.Params(
-        jax.nn.log_softmax(of_yields, axis=0),
-        jax.nn.log_softmax(of_contexts, axis=(0, 1)),
+        jax.nn.log_softmax(jnp.concat([frequent, rare.reshape(-1, 2)]), axis=0),
+        jax.nn.log_softmax(around + before[:, None] + after, axis=(0, 1)),
     )
 
 

@@ -9,7 +9,7 @@ import spectral_jax as sj
 from spectral_jax import InputError, Phrase, Sentence
 from spectral_jax.corpus import sample
 from spectral_jax.em import decoding
-from spectral_jax.models import ccm, dmv, dmv_ccm, loglinear_ccm
+from spectral_jax.models import ccm, dmv, dmv_ccm, em_adapter, loglinear_ccm
 from spectral_jax.text import priors
 from tests.oracles import em as oracle
 from tests.oracles import trees
@@ -193,6 +193,22 @@ def test_distributional_tags_serve_untagged_text():
     assert all(each.tree for each in sj.parse(model, [*plain, Sentence(("quokka",))]))
 
 
+def test_the_best_headed_tree_has_brackets_that_fit_its_heads():
+    fitting = {
+        (
+            frozenset(part[1:] for part in parts if part[0] == "arcs"),
+            frozenset(
+                (p[1], p[1] + p[2] + 1) for p in parts if p[0] == "spans" and p[2]
+            ),
+        )
+        for _, parts in trees.headed_trees(4, "free")
+    }
+    model = sj.fit(quick(dmv_ccm.Config()), TRAIN)
+    (parsed,) = sj.parse(model, [tagged("a/DT b/VBZ c/IN d/NN")], decoder="best")
+    arcs = frozenset((h, word) for word, h in enumerate(parsed.heads) if h >= 0)
+    assert (arcs, frozenset(spans_of(parsed))) in fitting
+
+
 def test_an_unsmoothed_model_parses_unseen_tags():
     model = sj.fit(quick(dmv.Config(smoothing=0.0)), TRAIN)
     for decoder in ("best", "minimum-risk"):
@@ -225,7 +241,7 @@ def test_brackets_from_heads_are_those_of_the_order(order):
 
 def test_sentences_past_the_quartic_limit_are_parsed_and_counted(monkeypatch):
     model, notes = sj.fit(quick(dmv_ccm.Config()), TRAIN), []
-    monkeypatch.setattr(dmv, "QUARTIC_LIMIT", 2)
+    monkeypatch.setattr(em_adapter, "QUARTIC_LIMIT", 2)
     model = dataclasses.replace(model, config=dmv_ccm.Config(max_length=2))
     (parsed,) = sj.parse(
         model, [tagged("the/DT owl/NN hunts/VBZ")], on_step=notes.append
