@@ -137,6 +137,8 @@ def model_jobs(sizes: Sizes) -> Iterator[tuple[str, Callable[[], Any]]]:
     def fit(name: str) -> Any:
         config = models.module(name).Config()
         own = {key: x for key, x in sizes.settings.items() if hasattr(config, key)}
+        if name == "lpcfg":
+            own.pop("iterations", None)  # Its spectral estimator has none.
         fitted[name] = sj.fit(dataclasses.replace(config, **own), train)
         return fitted[name].params
 

@@ -25,4 +25,6 @@ INCREMENTAL = {"ccl"}
 def fitted(name):
     config = models.module(name).Config()
     own = {key: value for key, value in SETTINGS.items() if hasattr(config, key)}
+    if name == "lpcfg":
+        del own["iterations"]  # Its spectral estimator has none.
     return sj.fit(dataclasses.replace(config, **own), TRAIN)
