@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Strings, ragged
+from spectral_jax.columns import Columns, Strings
 from spectral_jax.errors import InputError
 
 NEWLINE, TAB = b"\n\t"
@@ -21,7 +21,7 @@ NEWLINE, TAB = b"\n\t"
 LARGE = 1 << 20
 _BYTES_PER_TOKEN = 4096
 """More than a token takes with all its annotation, in any format."""
-_MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, 9, dtype=np.uint64)
+_FIRST_BYTES = np.array([256**n - 1 for n in range(9)], np.uint64)
 
 
 class WrongFormat(InputError):
@@ -91,38 +91,23 @@ class Block:
     def strings(
         self, starts: np.ndarray, ends: np.ndarray, edit: Callable[[str], str] = str
     ) -> Strings:
-        """Interns `data[start:end]` for each pair, and decodes few of them.
+        """The strings `edit(data[start:end])`, for each start and end.
 
-        Short pieces are compared as rows of integers with the piece that holds their
-        slot in a hash table. The few that match no other are decoded together, parted
-        by zeros, and `edit` is applied to them all at once.
+        Most are short and recur, and decoding each would double the time of reading.
+        So those of up to eight bytes are first compared as 64-bit integers.
         """
-        n, lengths = len(starts), ends - starts
-        width = 8 * min(8, 1 + int(3 * lengths.sum() // (8 * n + 1)))
-        padded = self.data + bytes(width)
-        windows = np.ndarray(len(self.data) + 1, f"V{width}", padded, strides=(1,))
-        rows = windows[starts].view(np.uint64).reshape(n, width // 8)
-        rows &= _masks(width).take(lengths, axis=0, mode="clip")
-        bits = n.bit_length() + 1
-        slots = rows @ _MULTIPLIERS[: width // 8]
-        slots = (slots >> np.uint64(64 - bits)).view(np.int64)
-        index, holders = np.arange(n), np.empty(1 << bits, np.intp)
-        holders[slots] = index
-        twins = holders[slots]
-        # No text holds a zero byte, so equal rows that end in one are equal pieces.
-        alone = (lengths >= width) | (twins == index)
-        for column in (rows != rows.take(twins, axis=0)).T:
-            alone |= column
-        own = np.flatnonzero(alone)
-        sizes = lengths[own] + 1
-        bounds = ragged.offsets_of(sizes)
-        at = np.repeat(starts[own] - bounds[:-1], sizes) + np.arange(bounds[-1])
-        at[bounds[1:] - 1] = -1
-        text = np.frombuffer(padded, np.uint8)[at].tobytes().decode()
-        found = columns.intern(edit(text).split("\0")[:-1])
-        ids = np.empty(n, np.int32)
-        ids[own], twins[own] = found.ids, own
-        return Strings(ids[twins], found.table)
+        lengths, padded = ends - starts, self.data + bytes(8)
+        keys = np.ndarray(len(self.data) + 1, "<u8", padded, strides=1)[starts]
+        keys &= _FIRST_BYTES.take(lengths, mode="clip")
+        # Longer ones get keys of their own: no text begins with a zero byte.
+        long = np.flatnonzero(lengths > 8)
+        keys[long] = (long + 1) << 8
+        distinct, ids = np.unique(keys, return_inverse=True)
+        example = np.empty(len(distinct), int)
+        example[ids] = np.arange(len(ids))
+        pieces = map(slice, starts[example].tolist(), ends[example].tolist())
+        text = b"\0".join([*map(padded.__getitem__, pieces), b""]).decode()
+        return columns.intern(edit(text).split("\0")[:-1]).take(ids)
 
 
 Format = Callable[[Block], tuple[Columns, int]]
@@ -135,8 +120,6 @@ def read(
 
     With `max_tokens`, a sentence far past that limit is refused before it has ended.
     """
-    # Once it has freed this, malloc keeps each block's scratch memory for the next.
-    np.empty(16 * LARGE, np.uint8)
     block, tried = Block(b"", name), 0
     pending = bytearray()
     for chunk in itertools.chain(chunks, [None]):
@@ -177,12 +160,6 @@ def refuse(wrong: np.ndarray, lines: Any, message: str | Callable[[int], str]) -
         first = int(wrong.argmax())
         text = message if isinstance(message, str) else message(first)
         raise Fault(lines(first) if callable(lines) else lines[first], text)
-
-
-@functools.cache
-def _masks(width: int) -> np.ndarray:
-    """Row `n` keeps the first `n` of `width` bytes."""
-    return (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint64)
 
 
 def _until_fault(parse: Format, block: Block) -> Generator[Columns, None, int]:

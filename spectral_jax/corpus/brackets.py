@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Columns, Phrases, ragged
-from spectral_jax.corpus import labels, lines
+from spectral_jax.corpus import labels
 from spectral_jax.corpus.lines import SPACE
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
@@ -29,36 +29,27 @@ def write(sentences: Sentence | Sequence[Sentence]) -> str:
     '(ROOT (NNS owl-LRB-s-RRB-))\\n'
     """
     given = columns.of([sentences] if isinstance(sentences, Sentence) else sentences)
-    tree, lengths = given.phrases, given.lengths
-    owner, bare = ragged.owners(tree.offsets), np.diff(tree.offsets) == 0
-    at = tree.offsets[:-1][bare]
-    owner = np.insert(owner, at, np.flatnonzero(bare))
-    start, end = np.insert(tree.start, at, 0), np.insert(tree.end, at, lengths[bare])
-    # A sentence without words gets one that is never shown, for its brackets to follow.
-    offsets = ragged.offsets_of(np.maximum(lengths, 1))
-    start, end, order = _nested(given, offsets, owner, start, end)
-    opening = np.insert(_openings(tree), at, "(ROOT ")[order]
-
-    # Each token has three pieces, after the phrases that open there: tag, word, end.
-    n = offsets[-1]
-    opened, closed = (np.bincount(at, minlength=n + 1) for at in (start, end))
-    slot = np.cumsum(opened[:n]) + 3 * np.arange(n)
-    pieces = np.empty(len(start) + 3 * n, object)
-    pieces[np.arange(len(start)) + 3 * start] = opening
-    real = slot[np.repeat(lengths > 0, np.diff(offsets))]
-    pieces[real] = given.tags.map(lambda tag: _opening(tag or NO_TAG), object)
-    pieces[real + 1] = lines.escaped(given.words, _word, SPACE + "()\\")
-    endings = 2 * closed[1:]
-    endings[offsets[1:] - 1] += 1
-    closing = np.empty(endings.max(initial=0) + 1, object)
-    for kind in np.flatnonzero(np.bincount(endings)):
-        closing[kind] = ")" * (kind // 2 + 1) + " \n"[kind % 2]
-    pieces[slot + 2] = closing[endings]
-    for at in slot[offsets[:-1][lengths == 0]]:
-        whole = pieces[at - 1][:-1] + ")"
-        pieces[at - 1] = whole if WORDLESS.fullmatch(whole) else "(ROOT)"
-        pieces[at : at + 3] = "", "", "\n"
-    return "".join(pieces.tolist())
+    tree, offsets = given.phrases, given.offsets
+    start, end, order = _nested(given)
+    # Each token has the phrases that open there, its leaf, and those that close.
+    before = np.full(offsets[-1], "", object)
+    np.add.at(before, start, _openings(tree)[order])
+    closed = np.bincount(end - 1, minlength=offsets[-1])
+    after = columns.objects(")" * n + ") " for n in range(closed.max(initial=0) + 1))
+    tokens = (
+        before,
+        given.tags.map(lambda tag: _opening(tag or NO_TAG), object),
+        given.words.map(_word, object),
+        after[closed],
+    )
+    rows = ragged.Rows(np.stack(tokens, axis=1).ravel(), len(tokens) * offsets)
+    texts = ["".join(row)[:-1] for row in rows]
+    for i in np.flatnonzero((np.diff(tree.offsets) == 0) & (given.lengths > 0)):
+        texts[i] = f"(ROOT {texts[i]})"
+    for i in np.flatnonzero(given.lengths == 0):
+        own = "".join(_openings(tree.take(np.array([i])))[:1])[:-1] + ")"
+        texts[i] = own if WORDLESS.fullmatch(own) else "(ROOT)"
+    return "\n".join([*texts, ""])
 
 
 def escape(token: str) -> str:
@@ -76,58 +67,49 @@ def unescape(token: str) -> str:
     return token
 
 
-def by_depth(depth: np.ndarray) -> np.ndarray:
-    """Sorts brackets by depth, and otherwise leaves them in order."""
-    small = depth.astype(np.min_scalar_type(depth.max(initial=0)))  # Sorts by radix.
-    return np.argsort(small, kind="stable")
-
-
-def _nested(
-    sentences: Columns,
-    offsets: np.ndarray,
-    owner: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Spans counted over all sentences and in bracket order, and that order.
+def _nested(sentences: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Phrases' starts and ends among all tokens, in bracket order, and that order.
 
     Refuses phrases that brackets would turn into another tree.
     """
+    tree, owner = sentences.phrases, ragged.owners(sentences.phrases.offsets)
 
-    def refuse(wrong: np.ndarray, why: str) -> None:
-        if wrong.any():
-            i = wrong.argmax()
-            first, place = offsets[owner[i]], sentences.places[owner[i]]
-            span = f"{start[i] - first} to {end[i] - first}"
-            raise InputError(f"{place}: the phrase from {span} {why}")
+    def refuse(indices: Iterable[int], why: str) -> None:
+        for i in indices:
+            span = f"from {tree.start[i]} to {tree.end[i]}"
+            raise InputError(f"{sentences.places[owner[i]]}: the phrase {span} {why}")
 
-    size, first = sentences.lengths[owner], offsets[owner]
-    inside = (start >= 0) & (end <= size) & (start < end + (size == 0))
-    start, end = start + first, end + first
-    refuse(~inside, "is empty or past the words; spans are half-open, from 0")
-    end += size == 0
-    order = np.argsort(start * (offsets[-1] + 1) - end, kind="stable")
+    size, first = sentences.lengths[owner], sentences.offsets[owner]
+    inside = (
+        (tree.start >= 0) & (tree.end <= size) & (tree.start < tree.end + (size == 0))
+    )
+    refuse(
+        np.flatnonzero(~inside),
+        "is empty or past the words; spans are half-open, from 0",
+    )
+    start, end = first + tree.start, first + tree.end
+    order = np.argsort(start * (sentences.offsets[-1] + 1) - end, kind="stable")
+    order = order[size[order] > 0]
     start, end = start[order], end[order]
-    opened, closed = (np.bincount(at, minlength=offsets[-1] + 1) for at in (start, end))
-    ends, index = np.repeat(np.arange(len(closed)), closed), np.arange(len(start))
-    depth = index + 1 - np.cumsum(closed)[start]
-    partner = np.empty_like(end)
-    partner[by_depth(depth)] = ends[by_depth(np.cumsum(opened)[ends - 1] - index)]
-    refuse(partner != end, "crosses another; brackets hold only nested phrases")
-    partial = (start > first) | (end < first + size)
-    refuse((depth == 1) & partial, "is outermost; add one over all the words")
-    refuse((depth > 1) & (size == 0), "is empty; leave it out")
+    open_until = [int(sentences.offsets[-1])]
+    for i, (begins, ends) in enumerate(zip(start.tolist(), end.tolist())):
+        while open_until[-1] <= begins:
+            open_until.pop()
+        if ends > open_until[-1]:
+            refuse([order[i]], "crosses another; brackets hold only nested phrases")
+        open_until.append(ends)
+    outermost = order[np.diff(owner[order], prepend=-1) > 0]
+    partial = (tree.end - tree.start < size)[outermost]
+    refuse(outermost[partial], "is outermost; add one over all the words")
     return start, end, order
 
 
 def _openings(tree: Phrases) -> np.ndarray:
-    width = len(tree.suffix.table)
-    pairs = tree.label.ids.astype(np.intp) * width + tree.suffix.ids
-    ordered = np.sort(pairs)
-    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
-    names = tree.label.table[distinct // width] + tree.suffix.table[distinct % width]
-    texts = columns.objects(map(_opening, names))
-    return texts[np.searchsorted(distinct, pairs)]
+    """The text that opens each phrase, such as `(NP-SBJ `."""
+    texts, suffixed = tree.label.map(_opening, object), tree.suffix.map(bool, bool)
+    names = tree.label.take(suffixed).tolist(), tree.suffix.take(suffixed).tolist()
+    texts[suffixed] = columns.objects(map(_opening, map(str.__add__, *names)))
+    return texts
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -137,4 +119,4 @@ def _opening(label: str) -> str:
 
 def _word(word: str) -> str:
     # Other readers take a backslash before a bracket for an escape.
-    return escape(word) + " " * word.endswith("\\")
+    return word if word.isalnum() else escape(word) + " " * word.endswith("\\")

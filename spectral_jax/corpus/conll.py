@@ -10,16 +10,22 @@ from spectral_jax import columns
 from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import blocks
 from spectral_jax.corpus.blocks import Block
+from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
-NO_WORDS = "# text ="
-"""A sentence without words, where no other sentence can hold its place."""
+PLACEHOLDERS = re.compile(r"^# placeholders = (.*)", re.MULTILINE)
+"""The comment that names the columns which were filled only to make a file valid."""
+PLACEHOLDER_TAGS = frozenset({"X", "PUNCT"})
 
+_NO_WORDS = b"# text ="
+"""Alone in its block, a sentence without words."""
+_MOST_WORDLESS = 100_000
+"""How many sentences without words a file may count, beyond one for each byte."""
 _NAMES = b"ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".split()
 _NOT_A_WORD = re.compile(r"\d{1,9}([-.])(\d{1,9})")
 """The ids of multiword tokens and empty nodes."""
-_WORDLESS = re.compile(r"^# wordless_(before|after) = (\d{1,6})\n", re.MULTILINE)
+_WORDLESS = re.compile(r"^# wordless_(before|after) = (\d{1,18})\n", re.MULTILINE)
 _PLUS = re.compile(rb"# global\.columns *= *(.*)")
 
 
@@ -31,8 +37,8 @@ def read(block: Block) -> tuple[Columns, int]:
     starts = np.append(0, ends + 1)[:-1]
     filled, comment = starts < ends, text.codes[starts] == ord("#")
     content = filled & ~comment
-    for i in np.flatnonzero(comment & (ends - starts == len(NO_WORDS))):
-        content[i] = text.data.startswith(NO_WORDS.encode(), starts[i])
+    for i in np.flatnonzero(comment & (ends - starts == len(_NO_WORDS))):
+        content[i] = text.data.startswith(_NO_WORDS, starts[i])
     # A blank line ends a sentence, unless there have been only comments since the last.
     breaks = np.flatnonzero(np.append(~filled, block.last))
     breaks = breaks[np.diff(ragged.offsets_of(content)[breaks], prepend=0) > 0]
@@ -62,13 +68,14 @@ def read(block: Block) -> tuple[Columns, int]:
         kept[i] = re.sub("\n+", "\n", kept[i])
     first[np.diff(offsets) > 0] = rows[offsets[:-1][np.diff(offsets) > 0]]
     sentences = columns.make(
-        offsets,
-        column(FORM),
-        block.places(first),
-        features=column(FEATS),
-        edges=column(DEPREL),
-        conll=kept,
+        offsets, column(FORM), block.places(first), features=column(FEATS), conll=kept
     )
+    edges, has_edges = column(DEPREL), np.ones(len(kept), bool)
+    if b"# placeholders = " in text.data:
+        is_tag = both.map(PLACEHOLDER_TAGS.__contains__, bool)[: len(upos)]
+        has_upos &= ~np.repeat(_invented(sentences, "UPOS", is_tag), sentences.lengths)
+        is_head = (number <= 1) & edges.map(("root", "dep", "punct").__contains__, bool)
+        has_edges = ~_invented(sentences, "HEAD", is_head)
     n_upos = ragged.totals(has_upos, offsets)
     n_tags = ragged.totals(has_upos | has_xpos, offsets)
     tags = Strings(np.where(has_xpos, xpos, upos), both.table).compact()
@@ -76,10 +83,13 @@ def read(block: Block) -> tuple[Columns, int]:
     sentences = (
         sentences.with_some("tags", tags, (n_tags > 0) | (sentences.lengths == 0))
         .with_some("universal", universal, n_upos > 0)
-        .with_some("heads", number - 1, ragged.totals(missing, offsets) == 0)
+        .with_some(
+            "heads", number - 1, has_edges & (ragged.totals(missing, offsets) == 0)
+        )
+        .with_some("edges", edges, has_edges)
     )
     if b"# wordless_" in text.data:
-        sentences = _with_wordless(sentences)
+        sentences = _with_wordless(sentences, block.memory)
     return sentences, int(whole.newlines[min(breaks[-1], len(ends) - 1)]) + 1
 
 
@@ -162,16 +172,30 @@ def _last_word(field: str) -> int:
     return int(match[2]) if match and match[1] == "-" else 0
 
 
-def _with_wordless(sentences: Columns) -> Columns:
-    """Puts back the sentences without words, for which the writer leaves a comment."""
+def _invented(sentences: Columns, name: str, fits: np.ndarray) -> np.ndarray:
+    """Which sentences say that a column holds placeholders, and `fits` agrees.
+
+    Another program may have filled the column in, and kept the comment.
+    """
+    said = [name in "".join(PLACEHOLDERS.findall(text)) for text in sentences.conll]
+    return np.array(said) & (ragged.totals(~fits, sentences.offsets) == 0)
+
+
+def _with_wordless(sentences: Columns, memory: dict[str, int]) -> Columns:
+    """The sentences, and those without words, for which the writer leaves a comment."""
     blank = Sentence((), (), features=(), heads=(), edges=())
     order: list[int] = []
     places: list[str] = []
     for i, (text, place) in enumerate(zip(sentences.conll, sentences.places)):
         counts = dict(_WORDLESS.findall(text))
-        before = [-1] * int(counts.get("before", 0))
-        after = [-1] * int(counts.get("after", 0))
-        order += [*before, i, *after]
+        before, after = (int(counts.get(side, 0)) for side in ("before", "after"))
+        memory["wordless"] = memory.get("wordless", 0) + before + after - len(text)
+        if memory["wordless"] > _MOST_WORDLESS:
+            raise InputError(
+                f"{place}: the comments count over {_MOST_WORDLESS:,} empty "
+                "sentences; remove the `# wordless_` lines"
+            )
+        order += [-1] * before + [i] + [-1] * after
         places += [place] * (len(order) - len(places))
     kept = columns.objects(_WORDLESS.sub("", text) for text in sentences.conll)
     every = (sentences.replace(conll=kept) + columns.of([blank])).take(order)

@@ -178,7 +178,9 @@ def _from_span(span: Any) -> Sentence:
     # Where the root is white space or lies outside, the first of its children leads.
     for i in [i for i, above in enumerate(heads) if above < 0][1:]:
         heads[i] = heads.index(-1)
-    features, edges = tuple(str(token.morph) or "_" for token in tokens), column("dep_")
+    # UD sorts features whatever their case, and spaCy does not.
+    morphs = (sorted(str(token.morph).split("|"), key=str.lower) for token in tokens)
+    features, edges = tuple("|".join(each) or "_" for each in morphs), column("dep_")
     return Sentence(
         column("text") or (),
         column("tag_") or column("pos_"),

@@ -190,12 +190,14 @@ def write_blocks(
         sink.write(text if hasattr(sink, "encoding") else text.encode())
 
 
-def formatted(parts: Iterable[Columns], format: str) -> Iterator[str]:
-    """The text of each block of one file."""
+def formatted(
+    parts: Iterable[Columns], format: str, prompt: bool = False
+) -> Iterator[str]:
+    """The text of each block of one file; if `prompt`, none waits for the next."""
     if format not in WRITERS:
         raise InputError(f"cannot write {format}; choose from {', '.join(WRITERS)}")
     if format == "conllu":
-        return conllu.write_all(parts)
+        return conllu.write_all(parts, prompt)
     return map(WRITERS[format], parts)
 
 

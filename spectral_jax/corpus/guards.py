@@ -116,7 +116,8 @@ def _words_as_labels(first: list[str]) -> tuple[int, str, str] | None:
     # Any tree may have that shape. Unlike words, a treebank's labels are few.
     names = _LABEL.findall(text)
     words = [n for n in names if _is_word(n) and not tagsets.is_known(n.upper())]
-    if len(words) > max(2, len(names) * 2 / 3) and len(set(words)) > len(words) / 5:
+    varied = len(set(words)) > min(len(words) / 2, 100)
+    if varied and len(words) > max(2, len(names) * 2 / 3):
         return text.count("\n", 0, text.index("(")), *advice
     return None
 

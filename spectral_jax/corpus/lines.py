@@ -9,13 +9,9 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
-import numpy as np
-
-from spectral_jax import columns
-from spectral_jax.columns import Strings
 from spectral_jax.disk import atomic
 from spectral_jax.errors import InputError
 
@@ -45,18 +41,7 @@ def in_one_field(word: str) -> str:
 
 def unbroken(word: str) -> str:
     """A word as one token: any white space inside it becomes a no-break space."""
-    return word.translate(_UNBROKEN)
-
-
-def escaped(strings: Strings, escape: Callable[[str], str], unsafe: str) -> np.ndarray:
-    """The strings as objects, with `escape` for those with an unsafe character."""
-    ids, table = strings.compact() if len(strings.table) > len(strings.ids) else strings
-    ends = np.cumsum(np.fromiter(map(len, table), int, len(table)))
-    found = re.finditer(f"[{re.escape(unsafe)}]", "".join(table))
-    at = list({*np.searchsorted(ends, [each.start() for each in found], "right")})
-    safe = table.copy()
-    safe[at] = columns.objects(map(escape, table[at]))
-    return safe.take(ids)
+    return word if word.isalnum() else word.translate(_UNBROKEN)
 
 
 @contextlib.contextmanager
@@ -117,7 +102,7 @@ def chunks(file: File, encoding: str = "utf-8", large: bool = False) -> Iterator
             except UnicodeEncodeError as error:  # At a byte that was not decoded.
                 data = text[: error.start].encode() + b"\0"
             data, bad, _ = data.partition(b"\0")
-            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            line += data.count(b"\n")
             yield data
             if bad:
                 raise InputError(f"{name}:{line}: {remedy}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_jax.corpus import blocks, brackets
+from spectral_jax.corpus import blocks
 from spectral_jax.corpus.blocks import Block, Fault
 
 OPEN, CLOSE = b"()"
@@ -73,7 +73,8 @@ def whole_trees(block: Block, labelled: bool) -> tuple[Tokens, int]:
 
 def partners(depth: np.ndarray) -> np.ndarray:
     """The index of each opening bracket's partner, given the depth of every bracket."""
-    order = brackets.by_depth(depth)
+    small = depth.astype(np.min_scalar_type(depth.max(initial=0)))  # Sorts by radix.
+    order = np.argsort(small, kind="stable")
     closing = np.empty(len(depth), np.intp)
     closing[order[::2]] = order[1::2]
     return closing

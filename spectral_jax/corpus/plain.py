@@ -42,7 +42,7 @@ def read_tagged(block: Block) -> tuple[Columns, int]:
 
 def write_text(sentences: Columns) -> str:
     """The words alone. A space inside a word becomes a no-break space."""
-    return _lines(_words(sentences), sentences.offsets)
+    return _lines(sentences.words.map(lines.unbroken, object), sentences.offsets)
 
 
 def write_tagged(sentences: Columns) -> str:
@@ -57,11 +57,7 @@ def write_tagged(sentences: Columns) -> str:
             "word; use the conllu format"
         )
     endings = tags.map(lambda tag: "/" + lines.unbroken(tag), object)
-    return _lines(_words(sentences) + endings, offsets)
-
-
-def _words(sentences: Columns) -> np.ndarray:
-    return lines.escaped(sentences.words, lines.unbroken, lines.SPACE)
+    return _lines(sentences.words.map(lines.unbroken, object) + endings, offsets)
 
 
 def _lines(tokens: np.ndarray, offsets: np.ndarray) -> str:

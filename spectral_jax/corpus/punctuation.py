@@ -107,7 +107,7 @@ class Words(NamedTuple):
 
         A mark joins the word before it, or the first word, or else the first mark.
         """
-        owner, positions = ragged.owners(self.tokens), np.append(self.positions, 0)
+        owner, positions = ragged.owners(self.tokens), np.pad(self.positions, (0, 1))
         host = np.maximum(self._before()[:-1] - 1, self.offsets[owner])
         wordless = -1 * (ragged.positions(self.tokens) == 0)
         restored = np.where(self.lengths[owner], positions[host], wordless)

@@ -37,6 +37,7 @@ _NAMED = {
     for name in names.split()
 }
 _TYPED_QUOTES = {"``": "“", "''": "”", "`": "‘", "<<": "«", ">>": "»"}
+_DOUBLE_QUOTES = ("``", "“", '"'), ("''", "”", '"')
 _MARK = re.compile(r"[,;:.!?…()\[\]{}–—―、。，；：．！？（）【】،؛؟۔।॥]|--|\A-\Z")
 _CLAUSE_BREAK = re.compile(r"[,;:、，；：،؛](-.)?")
 
@@ -97,6 +98,7 @@ def numbers(
     """Each type's index in a model's vocabulary, or `len(vocabulary)` if it has none.
 
     Failing its own spelling, a type finds the first entry of the same standard form.
+    Failing that, a double quote finds another spelling of itself: `''` finds `”`.
 
     >>> numbers(["owl", "*LRB*", "a", "a"], ["(", "-LRB-", "owl", "hen"]).tolist()
     [1, 1, 0, 4]
@@ -104,6 +106,9 @@ def numbers(
     own = {entry: i for i, entry in enumerate(vocabulary)}
     alike = {standard(entry): i for entry, i in reversed(own.items())}
     unknown = len(vocabulary)
+    for spellings in _DOUBLE_QUOTES:
+        for known in (alike[each] for each in spellings if each in own):
+            alike = dict.fromkeys(spellings[:2], known) | alike
     found = (own[t] if t in own else alike.get(standard(t), unknown) for t in types)
     return np.fromiter(found, np.int32)
 

@@ -50,8 +50,11 @@ def test_writing_keeps_everything_but_the_analysis(read):
 
 def test_a_parse_without_heads_does_not_show_the_gold_ones(read):
     (sentence,) = read(TEXT, "a.conllu")
-    (after,) = conllu.parse(write(sentence.with_parse()))
-    assert {(t["head"], t["deprel"], t["deps"]) for t in after} == {(None, "_", None)}
+    text = write(sentence.with_parse())
+    (after,) = conllu.parse(text)
+    assert [token["head"] for token in after] == [0, None, 1, 1]
+    assert after.metadata["placeholders"] == "HEAD DEPREL"
+    assert read(text, "a.conllu")[0].heads is None
 
 
 def test_changed_words_and_tags_are_written(read):
@@ -102,6 +105,7 @@ def test_sentences_without_words_are_kept_when_they_come_last_and_alone(read):
     parts = [Sentence(("owls",))], [Sentence(())] * 2
     text = "".join(files.formatted(map(columns.of, parts), "conllu"))
     assert [each.words for each in read(text, "a.conllu")] == [("owls",), (), ()]
+    assert text.count("\n\n") == 1
 
 
 def test_a_missing_text_is_made_from_tokens_and_their_spacing(read):
@@ -123,6 +127,54 @@ def test_conllu_plus_is_read_by_its_declared_columns(read):
     assert read(write(sentence), "a.conllu")[0].tags == ("NOUN", "VERB")
     with pytest.raises(InputError, match=r":2: expected 5 columns.*CoNLL-U Plus"):
         read(header + "1\tOwls\n", "a.conllu")
+
+
+def test_placeholders_are_not_read_as_annotation(read):
+    text = write(Sentence(("Owls", "hunt", ".")), Sentence(("Go",), ("VB",)))
+    assert text.startswith(
+        "# sent_id = 1\n# text = Owls hunt .\n# placeholders = UPOS HEAD DEPREL\n"
+        "1\tOwls\t_\tX\t_\t_\t0\troot\t_\t_\n"
+        "2\thunt\t_\tX\t_\t_\t1\tdep\t_\t_\n"
+        "3\t.\t_\tPUNCT\t_\t_\t1\tpunct\t_\t_\n\n"
+    )
+    first, second = read(text, "a.conllu")
+    assert (first.tags, first.universal, first.heads) == (None, None, None)
+    assert (second.tags, second.universal, second.heads) == (("VB",), None, None)
+    assert write(first, second) == text
+    assert "# placeholders = UPOS\n" in write(first.with_parse(heads=(1, -1, 1)))
+
+
+def test_columns_that_another_program_filled_in_are_read_despite_the_comment(read):
+    text = write(Sentence(("Hunt", "mice")))
+    text = text.replace("\tX\t", "\tVERB\t", 1).replace("\tdep\t", "\tobj\t")
+    (sentence,) = read(text, "a.conllu")
+    assert (sentence.universal, sentence.heads) == (("VERB", "X"), (-1, 0))
+
+
+def test_relations_that_ud_lacks_move_to_the_last_column():
+    edges = ("nmod:poss", "ROOT", "dobj")
+    (rows,) = conllu.parse(write(Sentence(tuple("abc"), heads=(1, -1, 1), edges=edges)))
+    assert [row["deprel"] for row in rows] == ["nmod:poss", "root", "dep"]
+    assert [row["misc"] for row in rows] == [None, None, {"Relation": "dobj"}]
+
+
+def test_comments_cannot_count_millions_of_empty_sentences(read):
+    sentence = "# wordless_after = 60000\n1\ta" + "\t_" * 8 + "\n\n"
+    assert len(files.read_columns(io.StringIO(sentence), "conllu")) == 60_001
+    with pytest.raises(InputError, match=r":5: the comments count over 100,000"):
+        read(sentence * 200, "a.conllu")
+
+
+@pytest.mark.parametrize("name", ["a.conllup", "a.cupt"])
+def test_conllu_plus_is_known_by_its_names(read, name):
+    text = "# global.columns = ID FORM PARSEME:MWE\n1\tOwls\t*\n2\thunt\t*\n"
+    assert read(text, name)[0].words == ("Owls", "hunt")
+
+
+def test_a_prompt_writer_holds_nothing_back():
+    parts = iter([columns.of([Sentence((word,))]) for word in ("owls", "hunt")])
+    assert "owls" in next(files.formatted(parts, "conllu", prompt=True))
+    assert len(list(parts)) == 1
 
 
 def test_a_head_that_is_no_word_is_not_written():

@@ -1,14 +1,27 @@
 """Bracketed trees as the makers of treebanks and tools write them."""
 
+import re
+
 import pytest
 
 from spectral_jax import InputError, Sentence
-from spectral_jax.corpus import brackets, lines
+from spectral_jax.corpus import brackets, files, lines
 
 READ = {
     "escaped brackets": (
         r"(S (N otters) (SYM :\)) (V left) (SYM :\() (N f\(x\)y))",
         "otters/N :)/SYM left/V :(/SYM f(x)y/N",
+    ),
+    "escaped brackets with lemmas": (
+        r"(S (g \( (lemma \()) (N eel (lemma eel)) (g \) (lemma \))))",
+        "(/g eel/N )/g",
+    ),
+    "a bare 0 before a clause": (
+        "(S (NP We) (VP said (SBAR 0 (S (NP 0 degrees) (VP suit (NP us))))))\n"
+        "(S (VP think 0 (S (NP it) (VP fell to (NP 0 (S or so)))) (NP 0)))\n"
+        "(S (VBD said) (SBAR 0 (S (NN ice) (VBZ melts))))",
+        "We said 0 degrees suit us | think it fell to 0 or so 0 | "
+        "said/VBD ice/NN melts/VBZ",
     ),
     "backslashes": (r"(S (SYM \) (NP (SYM \)))", r"\/SYM \/SYM"),
     "bare brackets": (
@@ -78,6 +91,10 @@ REFUSED = {
     "(S (NNP New York) (VBZ sleeps))": r"\(NNP New York\) is no \(TAG word\) leaf",
     "(S (DT the) (NN owl) hunts)": r"hunts is no \(TAG word\) leaf",
     '(Clause :Head (NP :Head (N :t "ice")))': ":Head is CGELBank's notation",
+    "(S (sn (da Las el) (nc garzas garza)) (Fp . .))": r".* \(TAG word lemma\)",
+    "(S (NP {turkish=Kuşlar}{english=Birds}))": "this tree has words with layers",
+    "(S (NP_SBJ 새/NNG + 가/JKS) (VP 날/VV))": "this tree has morphemes joined",
+    "(S (NP the/DT owl/NN) (VP hunts/VBZ))": "this tree has word/TAG leaves",
     "(S (NN ice)) # melts": "'#' stands outside any tree",
     "#1:1.[4257] NP(Head:Neu:一)": "'#1:1.*' stands outside any tree",
     "<s> 7 (S (NN ice))": "'<s>' stands outside any tree",
@@ -118,12 +135,42 @@ def test_a_numeral_is_a_word_in_corpussearch_files(read):
 
 
 @pytest.mark.parametrize(
-    "text", ["(The (owl (saw (a (mouse (in (the barn)))))))", "(I\n (saw it))"]
+    "text",
+    [
+        "(The (owl (saw (a (mouse (in (the barn)))))))",
+        "(I\n (saw it))",
+        "(That (heron (speared (two eels)) (after (the rain))))",
+    ],
 )
-def test_a_right_branching_tree_of_words_is_not_one_word(read, text):
+def test_words_that_open_brackets_are_not_taken_for_labels(read, text):
     with pytest.raises(InputError, match=r":1: .*--format=unlabelled"):
         read(text)
-    assert len(read(text, format="unlabelled")[0].words) == text.count("(") + 1
+    assert list(read(text, format="unlabelled")[0].words) == re.findall(r"\w+", text)
+
+
+def test_a_word_alone_on_its_line_is_an_unlabelled_tree(read):
+    found = read("splash\n( it\nswam\n)\n<unk>\nend", format="unlabelled")
+    assert list(map(shown, found)) == ["splash", "it swam", "<unk>", "end"]
+    with pytest.raises(InputError, match="'splash' stands outside any tree"):
+        read("(it swam) splash", format="unlabelled")
+
+
+def test_brackets_over_known_words_can_be_read_in_each_way(tmp_path):
+    path = tmp_path / "names.txt"
+    path.write_text("(ROOT (PER Ada) met (loc Quay) -LRB- (CODE *) -RRB-)\n(ID (_ a))")
+    phrases, unlabelled = list(files.readings(path))[-2:]
+    assert list(map(shown, phrases)) == ["Ada met Quay ( * )", "a"]
+    assert [each[:3] for each in phrases[0].tree] == [
+        ("ROOT", 0, 6),
+        ("PER", 0, 1),
+        ("loc", 2, 3),
+        ("CODE", 4, 5),
+    ]
+    assert len(phrases[1].tree) == 1
+    assert shown(unlabelled[1]) == "ID _ a"
+    path.write_text("owls hunt")
+    with pytest.raises(InputError, match=r":1: 'owls' stands outside any tree$"):
+        next(files.readings(path))
 
 
 def test_real_words_with_the_tags_of_non_words_survive_writing(read):

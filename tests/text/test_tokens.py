@@ -126,3 +126,9 @@ def test_a_clitic_leans_on_the_word_before_unless_it_is_a_verb(read):
     assert text_of("'s the owl ’s nest , it 's warm , is n't it").clitics == [3, 9]
     trees = read("(S (NN owl) (VBZ 's) (IN in) (NNS hens) (POS ') (NN barn))")
     assert Preparation("fine", tagsets.recognise(trees)).texts(trees)[0].clitics == [4]
+
+
+def test_a_double_quote_finds_another_spelling_on_its_own_side():
+    assert tokens.numbers(['"', "”", "“"], ["``", "''", '"']).tolist() == [2, 1, 0]
+    assert tokens.numbers(["''", "``"], ["“", "”", '"']).tolist() == [1, 0, 2]
+    assert tokens.numbers(["owl", '"'], ["``", "”"]).tolist() == [1, 1]
