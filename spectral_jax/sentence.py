@@ -88,7 +88,7 @@ class Sentence:
 
 
 def only(items: Any) -> Iterator[Sentence]:
-    """Passes a caller's sentences on, or says what was given in their place."""
+    """Yields a caller's sentences, and refuses anything else."""
     remedy = "give a list of `Sentence`s, as `read` returns and `Sentence(words)` makes"
     if isinstance(items, str) or not isinstance(items, Iterable):
         raise InputError(f"the sentences are one {type(items).__name__}; {remedy}")
@@ -99,5 +99,5 @@ def only(items: Any) -> Iterator[Sentence]:
 
 
 def in_bracket_order(phrases: Iterable[Phrase]) -> Tree:
-    """Sorts nested phrases into a `Tree`; of equal spans, the first is outermost."""
+    """Nested phrases as a `Tree`; of equal spans, the first is outermost."""
     return tuple(sorted(phrases, key=lambda phrase: (phrase.start, -phrase.end)))

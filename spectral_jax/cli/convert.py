@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
 def _with_heads(
     blocks: Iterator[Columns], rules: str | None, run: Run
 ) -> Iterator[Columns]:
-    """Passes blocks on until one has trees; rules are then chosen for all the rest."""
+    """Yields the blocks with heads, by rules chosen once for all their trees."""
     for block in blocks:
         if not heads.tagged_trees(block).any():
             yield block

@@ -48,12 +48,12 @@ class Strings(NamedTuple):
         return Strings(self.ids[index], self.table)
 
     def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> np.ndarray:
-        """`function` of every string, called at most once for each table entry."""
+        """An array of `function` of each string, computed once for each table entry."""
         ids, table = self.compact() if len(self.table) > len(self.ids) else self
         return np.fromiter(map(function, table), dtype, len(table)).take(ids)
 
     def rewrite(self, function: Callable[[str], str]) -> "Strings":
-        """`map` for a function that returns strings."""
+        """The strings that `function` makes of these."""
         return intern(map(function, self.table)).take(self.ids)
 
     def where(self, mask: np.ndarray) -> "Strings":
@@ -64,7 +64,7 @@ class Strings(NamedTuple):
         return intern([*self.table, ""]).take(index)
 
     def replaced(self, mask: np.ndarray, others: "Strings") -> "Strings":
-        """With `others`, in order, in place of the strings under `mask`."""
+        """A copy with `others`, in order, in place of the strings under `mask`."""
         at = np.where(mask, len(mask) + np.cumsum(mask) - 1, np.arange(len(mask)))
         return join([self, others]).take(at)
 
@@ -146,7 +146,7 @@ class Columns(Sequence[Sentence]):
         )
 
     def replace(self, **given: Any) -> "Columns":
-        """With other columns: every sentence has those given, and none a `None` one.
+        """A copy with the given columns for every sentence; `None` removes one.
 
         The names are those of `Sentence`; `tree` is given as `Phrases`.
         """
@@ -160,7 +160,7 @@ class Columns(Sequence[Sentence]):
         return dataclasses.replace(self, has=has, **fields)
 
     def with_some(self, name: str, column: Any, mask: np.ndarray) -> "Columns":
-        """With strings or heads that only the sentences under `mask` have."""
+        """A copy with a column that only the sentences under `mask` have."""
         if name in STRINGS:
             column = column.where(np.repeat(mask, self.lengths))
         return dataclasses.replace(self, has={**self.has, name: mask}, **{name: column})
@@ -305,7 +305,7 @@ def concatenate(parts: Iterable[Columns]) -> Columns:
 
 
 def intern(strings: Iterable[str]) -> Strings:
-    """Numbers strings in order of first use, with no loop in Python."""
+    """The strings as a column, numbered in order of first use."""
     numbers: dict[str, int] = collections.defaultdict(itertools.count().__next__)
     ids = np.fromiter(map(numbers.__getitem__, strings), np.int32)
     return Strings(ids, objects(numbers))

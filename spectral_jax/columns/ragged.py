@@ -116,7 +116,7 @@ def members(group: np.ndarray, groups: int) -> list[np.ndarray]:
 def sums(
     group: np.ndarray, values: np.ndarray, groups: int, weight: Any = 1
 ) -> np.ndarray:
-    """Row `g` is the weighted sum of the rows of `values` whose `group` is `g`."""
+    """A matrix whose row `g` is the weighted sum of the `values` in `group` `g`."""
     return np.stack([np.bincount(group, x * weight, groups) for x in values.T], axis=1)
 
 
@@ -128,5 +128,5 @@ def ranges(first: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def concatenate(tables: Sequence[Any]) -> Any:
-    """Joins named tuples of columns."""
+    """One named tuple of arrays, with those of all the `tables` end to end."""
     return type(tables[0])(*map(np.concatenate, zip(*tables)))

@@ -53,12 +53,12 @@ def write(sentences: Sentence | Sequence[Sentence]) -> str:
 
 
 def escape(token: str) -> str:
-    """Spells out the characters that would end a token."""
+    """The token with `-LRB-`, `-RRB-` and `-SPC-` for its brackets and spaces."""
     return _UNSAFE.sub(lambda match: _ESCAPES.get(match[0], "-SPC-"), token)
 
 
 def unescape(token: str) -> str:
-    """Undoes `escape`, and the backslash that other writers put before a bracket."""
+    """The token before `escape`, and without any backslash before a bracket."""
     if "\\" in token:
         token = token.replace("\\(", "(").replace("\\)", ")")
     if "-" in token:

@@ -102,7 +102,7 @@ def _unpadded(block: Block) -> Block:
 
 
 def _ten_columns(block: Block) -> Block:
-    """Lays a CoNLL-U Plus file out as CoNLL-U, without the columns that it adds."""
+    """The block as CoNLL-U, without any columns that CoNLL-U Plus adds."""
     if block.line == 1 and (header := _PLUS.match(block.data)):
         block.memory["columns"] = header[1].split()
     names = block.memory.get("columns", _NAMES)

@@ -1,7 +1,8 @@
 """Writes CoNLL-U that passes level 2 of UD's validator.
 
-The validator wants a universal tag and a head for every word. A sentence that lacks
-them gets placeholders, and a comment from which `conll.read` knows to ignore them.
+The validator wants a universal tag and a head for every word. Text that lacks them gets
+placeholders, and a comment from which `conll.read` knows to ignore them. A parse gets
+no placeholder heads, since they could be scored as its own.
 """
 
 import functools
@@ -40,7 +41,7 @@ def write(sentences: Iterable[Sentence], first: int = 1) -> str:
 
 
 def write_all(parts: Iterable[Iterable[Sentence]], prompt: bool) -> Iterator[str]:
-    """Yields `write` of the parts of one file.
+    """Yields the text of each part of one file.
 
     Unless `prompt`, each part's last sentence waits, to count empty ones after it.
     """
@@ -121,10 +122,10 @@ def _fill_analysis(
     # CoNLL-X ends with a projective head and relation, which CoNLL-U has no place for.
     if any(map(str.isdecimal, table[conll.DEPS])):
         table[conll.DEPS] = table[conll.MISC] = ("_",) * n
-    if not edges:  # The enhanced graph belongs to the analysis that was read.
-        table[conll.DEPS] = ("_",) * n
-    elif not sentence.heads and {*table[conll.HEAD], *table[conll.DEPREL]} != {"_"}:
-        return []  # Only some of its words have heads.
+    if not edges:  # The analysis that was read is gone.
+        table[conll.HEAD] = table[conll.DEPREL] = table[conll.DEPS] = ("_",) * n
+    if not sentence.heads and not _is_text(sentence):
+        return []
     heads = sentence.heads or (-1, *[0] * (n - 1))
     for head in (head for head in (min(heads), max(heads)) if not -1 <= head < n):
         raise InputError(f"{sentence.place}: the head {head} is not one of the words")
@@ -145,6 +146,12 @@ def _fill_analysis(
             elif edge.lower() not in ("root", "_"):
                 notes[i] = f"Relation={edge}"
     return []
+
+
+def _is_text(sentence: Sentence) -> bool:
+    """Whether a sentence came without a tree or a column of heads of its own."""
+    named = conll.PLACEHOLDERS.findall("\n".join(sentence.conll or ()))
+    return not sentence.tree and (not sentence.conll or "HEAD" in "".join(named))
 
 
 def _text(rows: Sequence[Sequence[str]]) -> str:

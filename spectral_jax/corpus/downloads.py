@@ -22,7 +22,7 @@ BASE_URL = "https://raw.githubusercontent.com"
 SPLITS = ("train", "dev", "test")
 
 _RETRIES = 2
-"""Of a file that arrives broken."""
+"""How often a file that arrives broken is fetched again."""
 _BUSY = (429, 500, 502, 503, 504)
 _CONNECTIONS = 8
 
@@ -137,7 +137,7 @@ def pinned_files(name: str) -> list[Pinned]:
 
 
 def _tidied(content: bytes, corpus: Corpus) -> bytes:
-    """Puts an indented tree on one line, to match the lines that `parse` writes."""
+    """The content with each tree on one line, like the lines that `parse` writes."""
     if corpus.extension != ".ptb":
         return content
     joined = re.sub(rb"\s*\n[ \t]+", b" ", content)

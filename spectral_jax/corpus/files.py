@@ -78,7 +78,7 @@ _NOT_CORPUS = re.compile(
 def read(
     paths: Paths | File, format: str | None = None, encoding: str = "utf-8"
 ) -> list[Sentence]:
-    """Reads files, folders, glob patterns or open files; `-` is standard input.
+    """The sentences in files, folders, patterns or open files; `-` is standard input.
 
     A file's format follows from its name unless `format` is given.
 
@@ -92,7 +92,7 @@ def read(
 def stream(
     paths: Paths | File, format: str | None = None, encoding: str = "utf-8"
 ) -> Iterator[Sentence]:
-    """`read`, a sentence at a time."""
+    """Yields the sentences of `read`, one at a time."""
     for block in blocks(paths, format, encoding):
         yield from block
 
@@ -100,7 +100,7 @@ def stream(
 def read_columns(
     paths: Paths | File, format: str | None = None, encoding: str = "utf-8"
 ) -> Columns:
-    """`read`, as columns."""
+    """The sentences of `read`, as columns."""
     return columns.concatenate(blocks(paths, format, encoding, large=True))
 
 
@@ -143,9 +143,9 @@ def blocks(
     limited: bool = False,
     large: bool = False,
 ) -> Iterator[Columns]:
-    """`read`, a block of columns at a time, up to the first sentence that is refused.
+    """Yields the sentences of `read` in blocks, up to the first that is refused.
 
-    If `limited`, so is one that no model takes, and a huge one is never read whole.
+    If `limited`, one that no model takes is refused too, before it is read whole.
     `large` blocks are quicker to read, and take more memory.
     """
     if format and format not in READERS:
@@ -179,7 +179,7 @@ def write(sentences: Iterable[Sentence], path: File, format: str | None = None) 
 def write_blocks(
     parts: Iterable[Columns], path: File, format: str | None = None
 ) -> None:
-    """`write`, for sentences that come in blocks."""
+    """Writes sentences that come in blocks, as `write` does."""
     texts = formatted(parts, format or written_format(path))
     if isinstance(path, Path) and path != "-":
         with lines.writing(path) as file:
@@ -284,7 +284,7 @@ def in_blocks(sentences: Any) -> Iterator[Columns]:
 
 
 def _files_under(folder: pathlib.Path, seen: set[str]) -> Iterator[pathlib.Path]:
-    """In name order, following links, and entering no folder twice."""
+    """Yields files in name order, following links and entering no folder twice."""
     if (real := os.path.realpath(folder)) in seen:
         return
     seen.add(real)

@@ -1,4 +1,4 @@
-"""A name is only a hint: these checks stop at content that it would have us misread."""
+"""Refuses a file whose first lines do not fit the format that its name announces."""
 
 import collections
 import itertools
@@ -31,7 +31,7 @@ _SIBLINGS = re.compile(r"\)(?:[ \t]*+|\s*\n[ \t]++)\(")
 
 
 def checked(chunks: Iterable[bytes], name: str, format: str) -> Iterator[bytes]:
-    """Passes a file on, unless its first lines do not look like `format`."""
+    """Yields the chunks, unless its first lines do not look like `format`."""
     check = {"text": _annotation, "brackets": _words_as_labels}.get(format)
     chunks, head = iter(chunks), b""
     for chunk in chunks:
@@ -68,7 +68,7 @@ def _annotation(first: list[str]) -> tuple[int, str, str] | None:
 
 
 def _tagged_lines(rows: dict[int, list[str]]) -> Iterator[tuple[int, str]]:
-    """Three tagged tokens tell at the very start; after a title it takes more."""
+    """Yields the first tagged line, if the file opens with or has many `word/TAG`s."""
     sizes = {
         i: len(row) for i, row in rows.items() if all(map(_TAGGED.fullmatch, row[:100]))
     }
@@ -97,7 +97,7 @@ def _are_tags(column: tuple[str, ...]) -> bool:
 
 
 def _words_as_labels(first: list[str]) -> tuple[int, str, str] | None:
-    """The same, where words would be taken for labels: `((barn owls) (hunt mice))`."""
+    """The line where words would be taken for labels, its kind, and advice."""
     advice = (
         "brackets and words alone",
         "give --format=unlabelled, or --format=brackets if it has labels",

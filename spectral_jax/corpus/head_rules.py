@@ -157,7 +157,7 @@ def head_child(
 
 
 def _first_conjunct(children: Sequence[str], head: int) -> int:
-    """Collins's amendment: a head after a conjunction yields to the child before it."""
+    """The head or, if it follows a conjunction, the conjunct before (Collins 1999)."""
     if head > 1 and children[head - 1] == "CC":
         before = (i for i in range(head - 2, -1, -1) if children[i] not in _LAST_RESORT)
         return next(before, head)

@@ -42,7 +42,7 @@ def tagged_trees(sentences: Columns) -> np.ndarray:
 
 
 def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
-    """Gives a head to every token of each tagged tree; a mark joins the word before."""
+    """The sentences with heads for tagged trees; a mark's is the word before it."""
     every = columns.of(sentences)
     chosen = tagged_trees(every)
     if not chosen.any():

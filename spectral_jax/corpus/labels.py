@@ -85,12 +85,12 @@ def parts(label: str) -> tuple[str, str]:
 
 
 def escape(label: str) -> str:
-    """Puts hyphens around a label that would hide a real word: `-CODE-`."""
+    """The label, within hyphens if it would hide a real word: `-CODE-`."""
     return f"-{label}-" if roles(label) & (NOTE | ORTHO | ID | EMPTY) else label
 
 
 def unescape(label: str) -> str:
-    """Undoes `escape`."""
+    """The label as it was before `escape`."""
     return label[1:-1] if label[:1] == "-" and escape(label[1:-1]) == label else label
 
 

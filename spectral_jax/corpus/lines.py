@@ -63,7 +63,7 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    """`atomic.writing`; a name in `.gz` gets a gzip stream without name or time."""
+    """A file that replaces `path` once whole; gzipped, with no date, for a `.gz`."""
     with atomic.writing(path) as file:
         if not os.fspath(path).lower().endswith(".gz"):
             yield file

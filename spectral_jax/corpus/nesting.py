@@ -32,19 +32,19 @@ _INDENTED_TREE = re.compile(rb"^.*(?:\n[ \t].*)*", re.MULTILINE)
 _NEW_TREE = re.compile(rb"\( ?\(|\((?:ROOT|TOP|VROOT)\b")
 
 
-class Tokens(NamedTuple):
-    """Byte ranges, each with its step in depth: 1 or -1 for a bracket, else 0."""
+class Lexemes(NamedTuple):
+    """Brackets and atoms as byte ranges, each with its step in depth: 1, -1 or 0."""
 
     step: np.ndarray
     start: np.ndarray
     end: np.ndarray
 
-    def take(self, index: np.ndarray | slice) -> "Tokens":
+    def take(self, index: np.ndarray | slice) -> "Lexemes":
         """Some of the tokens."""
-        return Tokens(*(field[index] for field in self))
+        return Lexemes(*(field[index] for field in self))
 
 
-def whole_trees(block: Block, labelled: bool) -> tuple[Tokens, int]:
+def whole_trees(block: Block, labelled: bool) -> tuple[Lexemes, int]:
     """The tokens of the trees that end in a block, and the bytes up to the next one."""
     data = block.data
     size = data.rfind(b"\n") + 1
@@ -81,7 +81,7 @@ def partners(depth: np.ndarray) -> np.ndarray:
 
 
 def masked(data: bytes) -> bytes:
-    """Hides the brackets that can only be words: `(-LRB- ()` and `(SYM :\\()`."""
+    """The text with a stand-in for each bracket that is a word, as in `(-LRB- ()`."""
     data = _BARE.sub(b"B- " + _IN_WORD, data)
     if b"\\" not in data:
         return data
@@ -107,7 +107,7 @@ def _stray(data: bytes, start: np.integer, end: np.integer) -> tuple[str, str]:
     return f"a closing bracket too many{why}; {ESCAPE_ADVICE}", ""
 
 
-def _new_trees(block: Block, tokens: Tokens, depth: np.ndarray) -> list[int]:
+def _new_trees(block: Block, tokens: Lexemes, depth: np.ndarray) -> list[int]:
     """The wrappers that open a line while another tree is open."""
     at = np.searchsorted(tokens.start, block.newlines + 1)
     at = at[at < len(depth)]
@@ -115,7 +115,7 @@ def _new_trees(block: Block, tokens: Tokens, depth: np.ndarray) -> list[int]:
     return [i for i in at.tolist() if _NEW_TREE.match(block.data, tokens.start[i])]
 
 
-def _tokens(data: bytes) -> Tokens:
+def _tokens(data: bytes) -> Lexemes:
     codes = np.frombuffer(b" %b " % data, np.uint8)
     bracket = codes | 1 == CLOSE
     atom = ~(bracket | blocks.is_space(codes))
@@ -123,14 +123,14 @@ def _tokens(data: bytes) -> Tokens:
     end = np.flatnonzero(bracket[:-1] | (atom[:-1] > atom[1:]))
     first = codes[1:][start]
     step = (first == OPEN).view(np.int8) - (first == CLOSE).view(np.int8)
-    return Tokens(step, start, end)
+    return Lexemes(step, start, end)
 
 
-def _without_comments(block: Block, tokens: Tokens, size: int) -> tuple[Tokens, int]:
-    """Drops comments and markup between trees; also says where an open one begins."""
+def _without_comments(block: Block, tokens: Lexemes, size: int) -> tuple[Lexemes, int]:
+    """The tokens outside comments and markup, and where an unended comment begins."""
     data, (step, start, _) = block.data, tokens
     after = np.flatnonzero((step == 0) & np.append(True, step[:-1] < 0)[: len(step)])
-    after = after[blocks.is_any(block.codes[start[after]], b"#/<*\xc2")]
+    after = after[np.isin(block.codes[start[after]], list(b"#/<*\xc2"))]
     if not len(after):
         return tokens, size
     depth, kept = np.append(0, np.cumsum(step)), np.ones(len(step), bool)
@@ -162,8 +162,8 @@ def _comments_end(data: bytes, at: int, size: int) -> int:
         at = line.end()
 
 
-def _with_lone_words_bracketed(block: Block, tokens: Tokens) -> Tokens:
-    """Adds brackets around a word that has a line to itself, outside any tree."""
+def _with_lone_words_bracketed(block: Block, tokens: Lexemes) -> Lexemes:
+    """The tokens, with brackets around each word alone on a line, in no tree."""
     new_line = np.diff(block.line_of(tokens.start), prepend=-1, append=-1) != 0
     outside = (tokens.step == 0) & (np.cumsum(tokens.step) == 0)
     lone = outside & new_line[:-1] & new_line[1:]
@@ -174,8 +174,8 @@ def _with_lone_words_bracketed(block: Block, tokens: Tokens) -> Tokens:
     return tokens
 
 
-def _without_spaces(block: Block, tokens: Tokens, labelled: bool) -> Tokens:
-    """Drops no-break and other spaces, unless one is the word of a leaf."""
+def _without_spaces(block: Block, tokens: Lexemes, labelled: bool) -> Lexemes:
+    """The tokens but no-break and other spaces, unless one is the word of a leaf."""
     step = np.concatenate([[-1, -1], tokens.step, [1]], dtype=np.int8)
     loose = tokens.step == 0
     if labelled:
@@ -184,4 +184,4 @@ def _without_spaces(block: Block, tokens: Tokens, labelled: bool) -> Tokens:
     if not len(at := np.flatnonzero(loose)):
         return tokens
     at = at[block.strings(tokens.start[at], tokens.end[at]).map(str.isspace, bool)]
-    return Tokens(*(np.delete(field, at) for field in tokens)) if len(at) else tokens
+    return Lexemes(*(np.delete(field, at) for field in tokens)) if len(at) else tokens

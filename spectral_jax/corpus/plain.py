@@ -21,7 +21,7 @@ def read_text(block: Block) -> tuple[Columns, int]:
 
 
 def read_tagged(block: Block) -> tuple[Columns, int]:
-    """The tag follows a token's last separator, so `and/or/CC` is `and/or`."""
+    """A tagged sentence for every line; the word of `and/or/CC` is `and/or`."""
     text, used = read_text(block)
     tokens = text.words
     if "separator" not in block.memory and len(tokens.ids):
@@ -41,12 +41,12 @@ def read_tagged(block: Block) -> tuple[Columns, int]:
 
 
 def write_text(sentences: Columns) -> str:
-    """The words alone. A space inside a word becomes a no-break space."""
+    """Lines of words. A space inside a word becomes a no-break space."""
     return _lines(sentences.words.map(lines.unbroken, object), sentences.offsets)
 
 
 def write_tagged(sentences: Columns) -> str:
-    """`word/TAG` tokens."""
+    """Lines of `word/TAG` tokens."""
     tags, offsets = sentences.tags, sentences.offsets
     if (unfit := tags.map(lambda tag: not tag or "/" in tag, bool)).any():
         place = sentences.places[ragged.owners(offsets)[unfit.argmax()]]
@@ -65,7 +65,7 @@ def _lines(tokens: np.ndarray, offsets: np.ndarray) -> str:
 
 
 def _separator(tokens: list[str]) -> str:
-    """The one that more tokens hold or, if as many hold both, that stands later.
+    """`/` or `_`, whichever more tokens hold or, failing that, stands later.
 
     A final number does not count as later: Sinica's `是/V_11` has the tag `V_11`.
     """

@@ -81,7 +81,7 @@ def read(block: Block) -> tuple[Columns, int]:
 
 
 def note_if_unsplit(sentences: Sequence[Sentence], run: Run) -> None:
-    """Speaks up if a fifth of the first sentences have an untagged `mice.` or such."""
+    """Reports to `run` if a fifth of the first sentences have a word like `mice.`."""
     first = columns.of(sentences[:_SENTENCES_CHECKED])
     untagged = first.take(~first.has["tags"])
     stuck = untagged.words.map(_STUCK.search, bool)

@@ -7,7 +7,6 @@ import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Phrases, ragged
-from spectral_jax.columns.ragged import Rows
 from spectral_jax.sentence import Phrase, Tree
 
 
@@ -48,9 +47,9 @@ class Words(NamedTuple):
 
     def take(self, indices: np.ndarray) -> "Words":
         """The words of the sentences at `indices`."""
-        positions = Rows(self.positions, self.offsets).take(indices)
+        offsets, at = ragged.gather(self.offsets, np.asarray(indices))
         tokens = self.tokens[1:][indices] - self.tokens[:-1][indices]
-        return Words(positions.offsets, positions.values, ragged.offsets_of(tokens))
+        return Words(offsets, self.positions[at], ragged.offsets_of(tokens))
 
     def among(self, phrases: Phrases) -> Phrases:
         """Phrases over tokens as spans, perhaps empty, over the words alone."""
@@ -71,7 +70,7 @@ class Words(NamedTuple):
         return start * ~whole, np.where(whole, np.diff(self.tokens)[owner], end)
 
     def restore_trees(self, phrases: Phrases) -> Phrases:
-        """Turns phrases over words, in any order, into trees over all the tokens.
+        """Trees over all the tokens, from phrases over the words in any order.
 
         Each mark goes as high as it can: the first and last go to the top phrase,
         which is the last given that has every word, or else `X`. `ROOT` wraps it.
@@ -103,7 +102,7 @@ class Words(NamedTuple):
         )
 
     def restore_heads(self, heads: np.ndarray) -> np.ndarray:
-        """Turns each word's head among the words into each token's among the tokens.
+        """Each token's head among the tokens, from each word's among the words.
 
         A mark joins the word before it, or the first word, or else the first mark.
         """
@@ -123,6 +122,6 @@ class Words(NamedTuple):
 
 
 def restore_tree(phrases: Iterable[Phrase], positions: Sequence[int], n: int) -> Tree:
-    """`Words.restore_trees` for one sentence of `n` tokens."""
+    """The tree over `n` tokens, from phrases over the words at `positions`."""
     own = columns.phrases_of([list(phrases)])
     return next(Words.of_one(positions, n).restore_trees(own).trees())

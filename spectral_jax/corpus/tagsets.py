@@ -145,7 +145,7 @@ class TagSet:
         return self.coarse_column(sentences).map(PUNCTUATION.__ne__, bool)
 
     def coarse_tags(self, sentence: Sentence) -> list[str]:
-        """`coarse_column` for one sentence."""
+        """The coarse tags of one sentence's tokens."""
         return self.coarse_column(columns.of([sentence])).tolist()
 
     def word_positions(self, sentence: Sentence) -> list[int]:
@@ -183,7 +183,7 @@ def recognise(sentences: Iterable[Sentence], tag_map: str | None = None) -> TagS
 
 
 def read_map(path: str) -> dict[str, str]:
-    """Reads lines of a tag and its coarse tag; `.` or `PUNCT` marks punctuation."""
+    """The map in a file of tags and coarse tags; `.` or `PUNCT` is punctuation."""
     table: dict[str, str] = {}
     for place, line in lines.read(path):
         match lines.split(line):

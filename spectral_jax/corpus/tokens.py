@@ -49,7 +49,7 @@ _QUOTES = frozenset("\"'“”„‘’‚«»‹›「」『』《》")
 SINGLE_QUOTES = frozenset("'‘’‚")
 APOSTROPHES = frozenset("'’")
 CLITICS = frozenset({"'s", "’s", "'", "’", "n't", "n’t"})
-"""Folded words that lean on the word before them."""
+"""Folded words that are written as part of the word before them."""
 
 _MARK_AND_QUOTE = re.compile(r"[,;.!?]+['’]-*")
 _BEFORE_APOSTROPHE = re.compile(r".*[s\d]|[cdjlmnot]|qu")

@@ -32,7 +32,7 @@ class _Text(NamedTuple):
     """A block with its tokens."""
 
     block: Block
-    tokens: nesting.Tokens
+    tokens: nesting.Lexemes
 
     def strings(self, at: np.ndarray) -> Strings:
         starts, ends = self.tokens.start[at], self.tokens.end[at]
@@ -192,7 +192,7 @@ def _asides(
 def _refuse_childless(
     text: _Text, nodes: _Nodes, at: np.ndarray, notes: np.ndarray, labelled: bool
 ) -> None:
-    """Brackets around a label alone are a lost word, unless the tree has no words."""
+    """Refuses brackets around a label alone, unless the tree has no words."""
     size = nodes.close - nodes.open - 1
     short = np.flatnonzero(size <= labelled)
     if not len(short):
@@ -211,7 +211,7 @@ def _refuse_childless(
 
 
 def _refuse_filled(text: _Text, nodes: _Nodes, notes: np.ndarray) -> None:
-    """An empty element is one atom; more would be words that lost a bracket."""
+    """Refuses an empty element of several atoms, which would hide real words."""
     filled = np.flatnonzero(nodes.having(labels.EMPTY) & (nodes.close > nodes.open + 3))
     for i in filled[~nodes.cover(notes, nodes.open[filled])]:
         raise text.fault(
@@ -234,7 +234,7 @@ def _is_empty(
 ) -> np.ndarray:
     empty = words.inside & nodes.having(labels.EMPTY)[words.node]
     initial = text.block.codes[text.tokens.start[words.at]]
-    odd = np.flatnonzero(blocks.is_any(initial, labels.EMPTY_INITIALS) & ~empty)
+    odd = np.flatnonzero(np.isin(initial, list(labels.EMPTY_INITIALS)) & ~empty)
     label = nodes.label.take(words.node[odd]).where(words.tagged[odd])
     kinds = words.text.take(odd).map(labels.empty_by_word, np.uint8)
     kinds &= label.map(labels.empty_by_label, np.uint8)
@@ -277,7 +277,7 @@ def _refuse_lemmas(text: _Text, nodes: _Nodes, words: _Words) -> None:
 def _with_long_leaves(
     text: _Text, nodes: _Nodes, words: _Words, with_features: np.ndarray
 ) -> _Words:
-    """Makes one word of `(NNP New York)`, and refuses untagged words among tagged.
+    """The words with `(NNP New York)` as one. Refuses untagged words among tagged.
 
     A tree with few tags or none stays as it is, and is then untagged.
     """
@@ -331,7 +331,7 @@ def _sentences(text: _Text, nodes: _Nodes, words: _Words) -> Columns:
 
 
 def _phrases(text: _Text, nodes: _Nodes, words: _Words, offsets: np.ndarray) -> Phrases:
-    """The nodes above tags that hold words, and the root, which is a phrase anyway."""
+    """The phrases: each root, and the nodes that hold words and are not tags."""
     is_phrase = ~nodes.having(labels.NOTE | labels.EMPTY) | ~nodes.is_root
     is_phrase[words.node[words.tagged]] = False
     at, before = np.flatnonzero(is_phrase | nodes.is_root), text.before(words.at)

@@ -50,11 +50,8 @@ def test_writing_keeps_everything_but_the_analysis(read):
 
 def test_a_parse_without_heads_does_not_show_the_gold_ones(read):
     (sentence,) = read(TEXT, "a.conllu")
-    text = write(sentence.with_parse())
-    (after,) = conllu.parse(text)
-    assert [token["head"] for token in after] == [0, None, 1, 1]
-    assert after.metadata["placeholders"] == "HEAD DEPREL"
-    assert read(text, "a.conllu")[0].heads is None
+    (after,) = conllu.parse(write(sentence.with_parse()))
+    assert {(t["head"], t["deprel"], t["deps"]) for t in after} == {(None, "_", None)}
 
 
 def test_changed_words_and_tags_are_written(read):
