@@ -23,12 +23,11 @@ with jax.core.eval_context():
     _UNTRACED = jax.extend.core.get_opaque_trace_state()
 
 jit = jax.jit
-"""The kernels that `imap` runs are compiled by JAX itself."""
 
 
 def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, in order, with each call finished on a thread of its own."""
-    if _is_traced():
+    """The results of `function` in order, each computed on a thread of its own."""
+    if jax.extend.core.get_opaque_trace_state() != _UNTRACED:
         yield from map(function, items)  # A trace belongs to its thread.
         return
     workers = max(_threads(), jax.local_device_count())
@@ -49,10 +48,6 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait.
-
-
-def _is_traced() -> bool:
-    return jax.extend.core.get_opaque_trace_state() != _UNTRACED
 
 
 def _threads() -> int:

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
+from spectral_jax import devices, neural
 from spectral_jax.corpus import sample
+from tests import dispatches
 
 LAUNCH = pathlib.Path(__file__).parents[1] / "launch"
 FITS = {
@@ -33,6 +35,38 @@ def spy(function, items):
         yield result
 parallel.imap = spy
 assert main.run(sys.argv[1:]) == 0 and len(used) == 2, used
+"""
+SHARDED_FIT = """
+import sys
+import jax
+jax.config.update("jax_num_cpu_devices", 2)
+from spectral_jax.cli import main
+from spectral_jax.training import sgd
+
+rows, steps = set(), sgd._steps
+def spy(current, name, call, *rest):
+    shards = call[1][0].addressable_shards
+    rows.update((each.device.id, each.data.shape[1]) for each in shards)
+    return steps(current, name, call, *rest)
+sgd._steps = spy
+assert main.run(sys.argv[1:]) == 0 and rows == {(0, 8), (1, 8)}, rows
+"""
+ON_TWO_HOSTS = """
+import sys
+import jax, numpy as np, optax
+from spectral_jax import devices
+from spectral_jax.cli import hosts
+from spectral_jax.training import sgd
+
+hosts.join(hosts.Options(coordinator=sys.argv[1], process=sys.argv[2]))
+assert devices.total(np.float64, [1, 2**-40, 2]) == 3 + 2**-40
+assert devices.total(np.float64, [5]) == 5
+assert [len(each) for each in devices.imap(np.ones, [3, 0, 2])] == [3, 0, 2]
+mean, _ = sgd.train(
+    lambda x, key, rows: ((x - rows) ** 2).mean(), optax.sgd(0.5), 0.0,
+    lambda epoch: [(np.float32([1, 2, 3, 10]),)], float, epochs=2,
+)
+assert mean == 4, mean
 """
 
 
@@ -62,10 +96,14 @@ def assert_as_on_one_device(cli, path, *arguments):
         np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-5)
 
 
-def on_two_hosts(environment, *arguments_of_each):
+def free_address():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        coordinator = f"127.0.0.1:{free.getsockname()[1]}"
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
+def on_two_hosts(environment, *arguments_of_each):
+    coordinator = free_address()
     processes = [
         subprocess.Popen(
             [LAUNCH / "multi_host.sh", *arguments],
@@ -75,6 +113,10 @@ def on_two_hosts(environment, *arguments_of_each):
         )
         for i, arguments in enumerate(arguments_of_each)
     ]
+    return ends_of(processes)
+
+
+def ends_of(processes):
     try:
         return [(p.communicate(timeout=600)[1], p.returncode) for p in processes]
     finally:
@@ -95,6 +137,40 @@ def test_virtual_devices_all_work_and_give_the_same_model(cli, environment, mode
     ]
     subprocess.run(command, env=environment, check=True)
     assert_as_on_one_device(cli, "many", *arguments)
+
+
+def test_two_devices_share_each_batch_and_learn_the_grammar_of_one(cli, environment):
+    sizes = "--states=8 --preterminals=16 --rank=16 --epochs=1 --epoch_words=2000"
+    arguments = ["fit", "neural-pcfg", "train.ptb", *sizes.split(), "--max_length=10"]
+    arguments.append("--batch_size=15")  # An empty row makes it even.
+    command = [sys.executable, "-c", SHARDED_FIT, *arguments, "--out=many"]
+    subprocess.run(command, env=environment, check=True)
+    assert cli(*arguments, "--out=single").status == 0
+    found, wanted = (sj.load(name).params for name in ("many", "single"))
+    # Adam magnifies rounding in weights that have next to no effect on the grammar.
+    np.testing.assert_allclose(found.curve, wanted.curve, rtol=1e-4)
+    grammars = (jax.jit(neural.grammar)(each.networks) for each in (found, wanted))
+    for one, other in zip(*grammars):
+        np.testing.assert_allclose(one, other, rtol=5e-3, atol=1e-6)
+
+
+def test_two_hosts_add_in_float64_and_each_takes_half_of_a_batch(environment):
+    command = [sys.executable, "-c", ON_TWO_HOSTS, free_address()]
+    options = {"env": environment, "stderr": subprocess.PIPE, "text": True}
+    ends = ends_of([subprocess.Popen([*command, f"{i}/2"], **options) for i in (0, 1)])
+    assert [status for _, status in ends] == [0, 0], ends
+
+
+def test_an_accelerator_sends_the_host_just_the_sum():
+    with dispatches.as_accelerator(), dispatches.counted() as counts:
+        found = devices.total(jax.numpy.square, range(50))
+    assert (found, found.dtype, counts.transfers) == (40_425, float, 1)
+
+
+def test_float64_stays_on_the_cpu_where_the_default_device_is_a_tpu():
+    with jax.default_device("tpu"), devices.float64_on_cpu():
+        third = jax.numpy.ones(()) / 3
+    assert (float(third), third.device.platform) == (1 / 3, "cpu")
 
 
 def test_two_hosts_give_the_same_moments_and_only_the_first_writes(cli, environment):

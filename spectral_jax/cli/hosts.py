@@ -42,7 +42,7 @@ class Options:
 
 
 def part(flag: str, text: str) -> tuple[int, int]:
-    """Reads `i/n`."""
+    """The numbers i and n of a flag's value `i/n`."""
     match = re.fullmatch(r"(\d+)/(\d+)", text)
     if not match or int(match[1]) >= int(match[2]):
         raise InputError(f"--{flag} must be i/n with 0 <= i < n, got {text!r}")
@@ -50,7 +50,7 @@ def part(flag: str, text: str) -> tuple[int, int]:
 
 
 def join(options: Options) -> bool:
-    """Waits for any other processes; returns whether this one writes the model."""
+    """Whether this process writes the model, once any others have connected."""
     if not options.coordinator:
         return True
     import jax

@@ -1,12 +1,6 @@
 """Neural PCFGs as pure functions: `init` makes the weights, and `loss` trains them."""
 
-import lazy_loader
+from spectral_jax.neural.likelihood import log_likelihood, loss
+from spectral_jax.neural.networks import Architecture, grammar, init
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__,
-    submod_attrs={
-        "architecture": ["Architecture"],
-        "likelihood": ["log_likelihood", "loss"],
-        "networks": ["grammar", "init"],
-    },
-)
+__all__ = ["Architecture", "grammar", "init", "log_likelihood", "loss"]

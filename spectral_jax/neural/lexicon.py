@@ -1,4 +1,4 @@
-"""The terminals: common words, and groups of the others by their spelling. No JAX."""
+"""The terminals: common words, and groups of the others by their spelling."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[.,]*\d[\d.,]*")
 def collect(
     words: Strings, most: int, min_count: int, endings: bool
 ) -> tuple[str, ...]:
-    """The commonest words but numbers, and then the keys of `text.classes`' groups."""
+    """The terminals: the commonest words except numbers, then the spelling classes."""
     common = batching.vocabulary(words, min_count)
     kept = [word for word in common if not _NUMBER.fullmatch(word)][:most]
     words = words.compact()

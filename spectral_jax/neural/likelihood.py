@@ -1,6 +1,5 @@
 """The likelihood of sentences under a neural PCFG, and the posterior of their spans."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,7 +9,6 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from spectral_jax.charts import dense, factored, schedules
 from spectral_jax.neural import networks
 from spectral_jax.neural.layers import Weights
-from spectral_jax.neural.networks import Grammar
 
 Words = Int[ArrayLike, "b n"]
 Lengths = Int[ArrayLike, " b"]
@@ -23,6 +21,8 @@ def loss(
     words: Words,
     lengths: Lengths,
     scores: Scores | None = None,
+    *,
+    precision: str = "highest",
 ) -> Float[Array, ""]:
     """The mean over sentences of `-log_likelihood`, with `z` drawn by `key`.
 
@@ -34,59 +34,52 @@ def loss(
     >>> bool(loss(init(key, small, 4), key, words, lengths) > 0)
     True
     """
-    noise = networks.noise(weights, key, jnp.shape(lengths))
-    totals = log_likelihood(weights, words, lengths, scores, noise)
+    shape = *jnp.shape(lengths), networks.latent_size(weights)
+    noise = jax.random.normal(key, shape) if shape[-1] else None
+    totals = log_likelihood(weights, words, lengths, scores, noise, precision=precision)
     counted = jnp.greater(lengths, 1) | jnp.isnan(totals)
     return -totals.sum(where=counted) / jnp.maximum(counted.sum(), 1)
 
 
 def log_likelihood(
-    weights: Weights,
+    weights: Any,
     words: Words,
     lengths: Lengths,
     scores: Scores | None = None,
     noise: Float[ArrayLike, "b latent"] | None = None,
+    *,
+    precision: str = "highest",
 ) -> Float[Array, " b"]:
     """Each sentence's log-probability, or a compound PCFG's estimate of a lower bound.
 
     Args:
-      weights: From `init`.
+      weights: From `init`, or their `grammar` if that is the same for all sentences.
       words: Padded with anything. A word or length out of range gives NaN.
       lengths: A sentence of under two words gets `LOG_ZERO`.
       scores: A log weight for each `[start, width - 1]` span, for parse-focusing.
       noise: Standard normal draws: z = mean + deviation · noise. The bound is
         log p(words | z) - KL(q(z | words) ‖ p(z)). Without them, z is the mean.
+      precision: Of matrix products: `highest`, or `default` to let a GPU or TPU round.
     """
     batch, z, divergence = _batch(words, lengths, scores), None, jnp.zeros((), int)
-    if "encoder" in weights:
-        z, log_variance = networks.encode(weights, *batch[:2])
-        divergence = (z**2 + jnp.expm1(log_variance) - log_variance).sum(1) / 2
-        z += 0 if noise is None else jnp.exp(log_variance / 2) * noise
-    return _apply(log_partition, weights, z, *batch) - divergence
+    with jax.default_matmul_precision(precision):
+        if networks.latent_size(weights):
+            z, log_variance = networks.encode(weights, *batch[:2])
+            divergence = (z**2 + jnp.expm1(log_variance) - log_variance).sum(1) / 2
+            z += 0 if noise is None else jnp.exp(log_variance / 2) * noise
+        return _chart("log_partition", weights, z, batch, precision) - divergence
 
 
 def posterior(
-    weights: Weights, words: Words, lengths: Lengths
+    weights: Any, words: Words, lengths: Lengths, *, precision: str = "highest"
 ) -> tuple[Float[Array, "b n n"], Int[Array, "b n n"]]:
     """Each span's probability and likeliest state, with `z` at its mean."""
-    batch = _batch(words, lengths, None)
-    z = networks.encode(weights, *batch[:2])[0] if "encoder" in weights else None
-    return _apply(marginals, weights, z, *batch)
-
-
-def log_partition(grammar: Grammar, *batch: ArrayLike) -> Array:
-    """That of the chart which the grammar is for."""
-    return _chart(grammar).log_partition(grammar, *batch)
-
-
-def marginals(grammar: Grammar, *batch: ArrayLike) -> tuple[Array, Array]:
-    """The spans' probabilities and states, from the chart which the grammar is for."""
-    found = _chart(grammar).posterior(grammar, *batch)
+    batch, z = _batch(words, lengths, None), None
+    with jax.default_matmul_precision(precision):
+        if networks.latent_size(weights):
+            z, _ = networks.encode(weights, *batch[:2])
+        found = _chart("posterior", weights, z, batch, precision)
     return found.marginals, found.states
-
-
-def _chart(grammar: Grammar) -> Any:
-    return dense if isinstance(grammar, dense.Grammar) else factored
 
 
 def _batch(
@@ -100,14 +93,18 @@ def _batch(
     return words, lengths, jnp.asarray(scores)
 
 
-def _apply(function: Callable, weights: Weights, z: Array | None, *batch: Array) -> Any:
-    """Runs a chart on one grammar or on one for each `z`, over just these words."""
+def _chart(name: str, weights: Any, z: Any, batch: tuple, precision: str) -> Any:
+    """The result of that function of `charts.dense` or `charts.factored`."""
 
     def under(z: Array | None, words: Array, lengths: Array, scores: Array) -> Any:
-        grammar = networks.grammar(weights, z, words.ravel())
-        known = (words >= 0) & (words < networks.vocabulary(weights))
-        terminals = jnp.where(known, jnp.arange(words.size).reshape(words.shape), -1)
-        return function(grammar, terminals, lengths, scores)
+        grammar = weights
+        if isinstance(weights, dict):
+            # Each token is its own terminal, which spares the rest of the vocabulary.
+            grammar = networks.grammar(weights, z, words.ravel())
+            known = (words >= 0) & (words < networks.vocabulary(weights))
+            words = jnp.where(known, jnp.arange(words.size).reshape(words.shape), -1)
+        chart = getattr(dense if isinstance(grammar, dense.Grammar) else factored, name)
+        return chart(grammar, words, lengths, scores)
 
     if z is None:
         return under(z, *batch)

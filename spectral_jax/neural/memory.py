@@ -4,43 +4,26 @@ import math
 
 import jax
 
-from spectral_jax.neural import layers, networks
-from spectral_jax.neural.architecture import Architecture
-
-_GIGABYTES_PER_FLOAT = 4e-9
+from spectral_jax.neural import networks
+from spectral_jax.neural.networks import Architecture
 
 
 def weights(architecture: Architecture, vocabulary: int) -> int:
     """How many numbers `init` draws."""
-    shapes = jax.tree.leaves(networks.shapes(architecture, vocabulary), layers.is_shape)
+    shapes = jax.tree.leaves(networks.shapes(architecture, vocabulary))
     return sum(math.prod(each.shape) for each in shapes)
 
 
-def to_train(architecture: Architecture, vocabulary: int, b: int, n: int) -> float:
-    """Gigabytes for Adam's steps on `b` sentences of `n` words, and a checkpoint."""
-    stored = weights(architecture, vocabulary)
-    grammars, charts = _floats(architecture, vocabulary, b, n)
-    if architecture.rules == "dense":
-        charts += b * n**2 * architecture.states**2
-    return (12 * stored + 4 * grammars + 2 * charts) * _GIGABYTES_PER_FLOAT
-
-
-def to_parse(architecture: Architecture, vocabulary: int, b: int, n: int) -> float:
-    """Gigabytes for the posterior of `b` sentences of `n` words."""
-    stored = weights(architecture, vocabulary)
-    grammars, charts = _floats(architecture, vocabulary, b, n)
-    return (2 * stored + 2 * grammars + charts) * _GIGABYTES_PER_FLOAT
-
-
-def _floats(form: Architecture, v: int, b: int, n: int) -> tuple[int, int]:
-    """Those of a batch's grammars, and of its charts."""
+def gigabytes(form: Architecture, v: int, b: int, n: int, *, training: bool) -> float:
+    """The memory to train on, or else to parse, `b` sentences of `n` words."""
     k, t = form.categories, form.preterminals
     m, is_dense = form.states + t, form.rules == "dense"
     grammar = t * v + k * m * (m if is_dense else 2) + 4 * m * form.dimension
-    word = (
-        t + (k * (m + 2 * k) if is_dense else 4 * k) + 16 * form.encoder * form.compound
-    )
-    return (
-        grammar * (b if form.compound else 1),
-        b * (n * word + n**2 * (k + 2) * (6 if is_dense else 3)),
-    )
+    grammars = grammar * (b if form.compound else 1)
+    word = t + (k * (m + 2 * k) if is_dense else 4 * k)
+    word += 16 * form.encoder * form.compound
+    span = (k + 2) * (6 if is_dense else 3) + k**2 * (is_dense and training)
+    charts = b * (n * word + n**2 * span)
+    if training:  # With gradients, Adam's moments, the best epoch and a checkpoint.
+        return 4e-9 * (12 * weights(form, v) + 4 * grammars + 2 * charts)
+    return 4e-9 * (2 * weights(form, v) + 2 * grammars + charts)

@@ -3,20 +3,54 @@
 The weights are a nested dictionary, whose keys show which architecture it is.
 """
 
-from typing import Any
+import dataclasses
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from spectral_jax import settings
 from spectral_jax.charts import dense, factored
 from spectral_jax.errors import InputError
 from spectral_jax.neural import layers
-from spectral_jax.neural.architecture import Architecture
 from spectral_jax.neural.layers import Weights
+from spectral_jax.settings import setting
 
 Grammar = dense.Grammar | factored.Grammar
 Latent = Float[Array, " latent"] | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The kind of rules and the sizes of the networks that `init` builds."""
+
+    rules: str = setting(
+        "low-rank",
+        "A weight for each rule (Kim et al. 2019), a sum of few products (Yang et al. "
+        "2021), or two children drawn independently (Liu et al. 2023).",
+        choices=("dense", "low-rank", "independent"),
+    )
+    compound: bool = setting(
+        False, "Give each sentence a grammar of its own, from a latent vector."
+    )
+    states: int = setting(60, "Phrase categories (nonterminals).", at_least=1)
+    preterminals: int = setting(120, "Word categories.", at_least=1)
+    rank: int = setting(96, "The rank of low-rank rules.", at_least=1)
+    dimension: int = setting(
+        128, "The width of symbol embeddings and hidden layers.", at_least=1
+    )
+    latent: int = setting(64, "The size of the latent vector.", at_least=1)
+    encoder: int = setting(
+        128, "The width of its encoder's embeddings and of each LSTM.", at_least=1
+    )
+
+    def __post_init__(self) -> None:
+        settings.check(self)
+
+    @property
+    def categories(self) -> int:
+        """How many states the chart has: low-rank rules are parsed in rank space."""
+        return self.rank if self.rules == "low-rank" else self.states
 
 
 def init(key: Array, architecture: Architecture, vocabulary: int) -> Weights:
@@ -27,7 +61,7 @@ def init(key: Array, architecture: Architecture, vocabulary: int) -> Weights:
 
 
 def shapes(architecture: Architecture, vocabulary: int) -> Weights:
-    """What `init` draws."""
+    """The shape and the range of each array that `init` draws."""
     rules, d, rank = architecture.rules, architecture.dimension, architecture.rank
     k, t = architecture.states, architecture.preterminals
     z, width = architecture.latent * architecture.compound, architecture.encoder
@@ -70,7 +104,6 @@ def grammar(
       z: The latent vector of a compound PCFG; by default the prior's mean.
       words: The words that the grammar's terminals stand for; by default all.
     """
-    z = _or_zero(weights, z)
     emitted, (k, _) = emissions(weights, z, words), weights["states"].shape
     if "independent" in weights:
         root = jax.nn.softmax(weights["states"] @ weights["start"][0])
@@ -95,7 +128,7 @@ def emissions(
 ) -> Float[Array, "v t"]:
     """Each word's probability under each preterminal."""
     own, symbols = weights["emission"], weights["preterminals"]
-    hidden = layers.deep(own["hidden"], symbols, _or_zero(weights, z))
+    hidden = layers.deep(own["hidden"], symbols, z)
     if "independent" in weights and "encoder" not in weights:
         hidden += symbols
     chosen = output = own["output"]
@@ -106,21 +139,22 @@ def emissions(
 
 @jax.custom_jvp
 def _log_total(output: Weights, hidden: Array) -> Array:
+    """The log of each preterminal's softmax denominator."""
     return jax.nn.logsumexp(layers.linear(output, hidden), 1)
 
 
 @_log_total.defjvp
 def _log_total_jvp(primals: tuple, tangents: tuple) -> tuple:
-    """Scales the small factors of each product, and not the `[t, v]` table."""
-    (output, hidden), (moved, moved_hidden) = primals, tangents
+    """A derivative with no `[t, v]` cotangent, which halves a compound PCFG's step."""
+    (output, hidden), (d_output, d_hidden) = primals, tangents
     logits = layers.linear(output, hidden)
     top = jax.lax.stop_gradient(logits.max(1))
     weights = jnp.exp(logits - top[:, None])
     total = weights.sum(1)
     change = (
-        (moved_hidden * (weights @ output["matrix"].T)).sum(1)
-        + (hidden * (weights @ moved["matrix"].T)).sum(1)
-        + weights @ moved["bias"]
+        (d_hidden * (weights @ output["matrix"].T)).sum(1)
+        + (hidden * (weights @ d_output["matrix"].T)).sum(1)
+        + weights @ d_output["bias"]
     )
     return top + jnp.log(total), change / total
 
@@ -142,15 +176,15 @@ def encode(
 
 
 def vocabulary(weights: Weights) -> int:
-    """The number of words."""
+    """The number of words that the grammar can emit."""
     return len(weights["emission"]["output"]["bias"])
 
 
-def noise(weights: Weights, key: Array, shape: tuple[int, ...]) -> Array | None:
-    """Draws of `z` from its prior, if the PCFG is compound."""
-    if (z := _or_zero(weights, None)) is None:
-        return None
-    return jax.random.normal(key, (*shape, len(z)), z.dtype)
+def latent_size(weights: Weights | Grammar) -> int:
+    """The size of `z`, which is 0 unless the PCFG is compound."""
+    if isinstance(weights, dict) and "encoder" in weights:
+        return len(weights["encoder"]["output"]["bias"]) // 2
+    return 0
 
 
 def _low_rank(weights: Weights, z: Latent) -> tuple[Array, Array]:
@@ -176,11 +210,5 @@ def _independent(weights: Weights, z: Latent) -> Array:
 
 
 def _mix(shares: Array, children: Array) -> Array:
-    """Sums `[child, side, parent]` over the children, once for each row of shares."""
+    """`[child, side, parent]` summed over the children, weighted by rows of shares."""
     return jnp.tensordot(shares, children, 1)
-
-
-def _or_zero(weights: Weights, z: Latent) -> Any:
-    if z is not None or "encoder" not in weights:
-        return z
-    return jnp.zeros_like(weights["emission"]["hidden"]["input"]["latent"][:, 0])

@@ -3,7 +3,9 @@
 import pathlib
 from typing import Any
 
-from spectral_jax.disk import archives
+import jax
+
+from spectral_jax.disk import archives, pytrees
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 
@@ -18,8 +20,6 @@ def owner(path: pathlib.Path) -> str | None:
 
 def save(run: Run, stage: str, state: Any) -> None:
     """Writes a pytree of arrays and keys. A kill leaves the last checkpoint whole."""
-    from spectral_jax.disk import pytrees
-
     if not (path := run.checkpoint):
         return
     if path.exists() and owner(path) != run.identity():
@@ -32,10 +32,6 @@ def save(run: Run, stage: str, state: Any) -> None:
 
 def resume(run: Run, stage: str, start: Any) -> Any:
     """The state that this fit saved in this stage of its training, or else `start`."""
-    import jax
-
-    from spectral_jax.disk import pytrees
-
     if not (path := run.checkpoint) or not path.exists():
         return start
     if (writer := owner(path)) != run.identity():

@@ -1,11 +1,12 @@
 """The one EM driver, and the settings of the models that it trains."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
+from spectral_jax import devices
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
@@ -29,11 +30,7 @@ _SHARES = 8
 
 
 def expectations(e_step: Callable, params: Any, batches: Sequence[Any]) -> Any:
-    """`e_step(params, *batches)`, on all cores, devices and hosts."""
-    import jax
-
-    from spectral_jax import devices
-
+    """The sum of `e_step` over the batches, from all cores, devices and hosts."""
     count = min(len(batches), max(_SHARES, jax.device_count()))
     shares = [batches[i::count] for i in range(count)]
     return devices.total(lambda share: e_step(params, *share), shares)
@@ -46,7 +43,7 @@ def step(
     batches: Sequence[Any],
     words: int,
 ) -> Callable[[Any], tuple[float, Any]]:
-    """One round of EM, whose objective is the log posterior per word."""
+    """A `step` for `train`: one EM iteration, with the log posterior per word."""
 
     def em_round(params: Any) -> tuple[float, Any]:
         log_likelihood, counts = expectations(e_step, params, batches)
@@ -59,16 +56,15 @@ def step(
 def train(
     config: Any, init: Callable[..., Any], step: Callable, run: Run, task: str = "EM"
 ) -> loop.Result:
-    """Trains from `init(config.init, key=...)` and from its random restarts."""
-    import jax
+    """The likeliest result from `init(config.init, key=...)` and random restarts."""
+    kinds = [config.init, *["random"] * config.restarts]
 
-    @functools.cache
-    def keys() -> Any:
-        return jax.random.split(jax.random.key(config.seed), 1 + config.restarts)
+    def key(i: int) -> jax.Array:
+        return jax.random.split(jax.random.key(config.seed), len(kinds))[i]
 
     starts = [
-        init(start, key=keys()[i] if start == "random" else None)
-        for i, start in enumerate([config.init, *["random"] * config.restarts])
+        init(kind, key=key(i) if kind == "random" else None)
+        for i, kind in enumerate(kinds)
     ]
     limits = {"iterations": config.iterations, "tolerance": config.tolerance}
     result = loop.train(step, starts, run=run, task=task, **limits)
@@ -80,7 +76,7 @@ def train(
 
 
 def curve_table(curve: Any) -> Table:
-    """The objective at iterations 1, 2, 4, 8 and so on, and at the last."""
+    """A table of the objective at iterations 1, 2, 4, 8 and so on, and at the last."""
     shown = [i for i in range(1, len(curve) + 1) if i == len(curve) or not i & i - 1]
     return Table(
         "Training curve",

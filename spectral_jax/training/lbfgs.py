@@ -9,9 +9,8 @@ import optax
 
 _LBFGS = optax.scale_by_lbfgs()
 _HALVINGS = 10
-_ENOUGH = 1e-4
-"""A step must deliver this part of the gain that its slope promises."""
-
+_ARMIJO = 1e-4
+"""A step must gain at least this share of what its slope predicts."""
 
 Objective = Callable[[Any], tuple[float, Any]]
 """Takes weights to a value and its gradient. It need not be traceable."""
@@ -33,17 +32,17 @@ def begin(objective: Objective, weights: Any) -> Ascent:
 
 
 def ascend(objective: Objective, state: Ascent) -> tuple[float, Ascent]:
-    """A `step` of L-BFGS, halved until it gains enough. If none does, it stays put.
+    """The objective at `state`, and the state after one step of L-BFGS.
 
-    The search is not Optax's, which would trace the objective: ours may be a pass over
-    a corpus, on many threads or hosts.
+    The step is halved until it gains enough, or else not taken. Optax's line search
+    would trace the objective, which here may be a pass over a corpus on many hosts.
     """
     value = float(state.value)
     direction, slope, memory = _direction(state.weights, state.gradient, state.memory)
     for size in 0.5 ** np.arange(_HALVINGS if slope > 0 else 0):
         weights = _moved(state.weights, size, direction)
         reached, gradient = objective(weights)
-        if reached >= value + _ENOUGH * size * float(slope):
+        if reached >= value + _ARMIJO * size * float(slope):
             return value, Ascent(weights, np.array(reached), gradient, memory)
     return value, state._replace(memory=_LBFGS.init(state.weights))
 

@@ -9,7 +9,6 @@ and a state that is no worse: one round of EM, or of `lbfgs.ascend`.
 (1, [-10.0, -3.2, -1.6, -1.1])
 """
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -37,9 +36,8 @@ def train(
     patience: int | None = None,
     run: Run | None = None,
     task: str = "Training",
-    fingerprint: str = "",
 ) -> Result:
-    """Advances all starts in step, and keeps the one with the highest objective.
+    """The result of the start that reaches the highest objective.
 
     Args:
       step: A deterministic function of its state.
@@ -51,13 +49,9 @@ def train(
       run: Hears of each round. If it names a checkpoint, each round is saved there,
         and training resumes from what is there already.
       task: The name under which progress is reported and the state is saved.
-      fingerprint: Tells the checkpoint from another's, for a `run` that is not `fit`'s.
     """
     run = run or Run()
     states, curves = list(starts), [np.zeros(0)] * len(starts)
-    if fingerprint:
-        identity = f"{run.identity()} {fingerprint}"
-        run = dataclasses.replace(run, identity=lambda: identity)
     states, curves = checkpoints.resume(run, task, (states, curves))
 
     while active := [

@@ -12,8 +12,10 @@ import spectral_jax as sj
 from spectral_jax import InputError, Phrase, Sentence, neural
 from spectral_jax.cli import flags
 from spectral_jax.models import neural_pcfg
-from spectral_jax.models.neural_pcfg import fitting, sampling
+from spectral_jax.models.neural_pcfg import fitting, parsing, sampling
 from spectral_jax.neural import lexicon
+from spectral_jax.progress import Run
+from tests import dispatches, lowering
 from tests.models import quick
 from tests.neural.test_likelihood import V, random_weights
 from tests.oracles import neural as oracle
@@ -171,15 +173,21 @@ def test_rare_words_and_numbers_are_grouped():
 
 def test_impossible_settings_are_refused_with_a_remedy():
     for changes, remedy in [
-        ({"rules": "dense", "states": 4096}, "GB or more.*--states"),
+        ({"states": 10**6}, "GB or more.*--states"),
         ({"batch_size": 10**9}, "--batch_size"),
         ({"teachers": ("lpcfg",)}, "supervised"),
+        ({"rules": "independent"}, "--rank has no effect without --rules=low-rank"),
+        ({"latent": 3}, "--latent has no effect without --compound"),
+        ({"encoder": 3}, "--encoder has no effect without --compound"),
+        ({"focus": 1.0}, "--focus has no effect without --teachers"),
+        ({"teachers": ("ccl",), "weights": (2.0,)}, "--weights has no effect"),
+        ({"vocabulary": 0, "min_count": 5}, "--min_count has no effect"),
     ]:
         with pytest.raises(InputError, match=remedy):
             sj.fit(settings(**changes), quick.TRAIN)
     with pytest.raises(InputError, match="no sentence has 2"):
         sj.fit(settings(), [Sentence(("Hush",))])
-    with pytest.raises(InputError, match=r"500 words needs .* --gigabytes=0.01"):
+    with pytest.raises(InputError, match=r"600 words needs .* --gigabytes=0.01"):
         sj.parse(quick.fitted("neural-pcfg"), [Sentence(("a",) * 500)], gigabytes=0.01)
 
 
@@ -189,7 +197,53 @@ def test_impossible_settings_are_refused_with_a_remedy():
 def test_the_papers_sizes_are_within_their_own_limit(path):
     _, (config,) = flags.parse([f"--flagfile={path}"], "", neural_pcfg.Config)
     assert config.vocabulary == 10_000
+    fitting._refuse_idle_settings(config, Run())
     fitting._check_size(config, 10_112, config.max_length)
+
+
+def test_sizes_follow_the_rules_unless_they_are_given():
+    def sizes(**given):
+        form = neural_pcfg.Config(**given).architecture
+        return form.states, form.preterminals
+
+    assert sizes() == sizes(rules="independent", compound=True) == (60, 120)
+    assert sizes(rules="dense") == (30, 60)
+    assert sizes(rules="dense", compound=True) == (15, 30)
+    assert sizes(rules="dense", states=60) == (60, 60)
+
+
+def test_parsing_batches_follow_the_platform_and_stay_within_the_memory():
+    def size(gigabytes):
+        config = neural_pcfg.Config(rank=1000, gigabytes=gigabytes)
+        return parsing.batch_size(config, 3072, 48)
+
+    assert size(8.0) == 1
+    with dispatches.as_accelerator():
+        assert size(8.0) == 64 > size(0.5) > 1
+
+
+def test_a_fit_makes_few_calls_and_reads_little_back():
+    config = quick.fitted("neural-pcfg").config
+    with dispatches.counted() as few:
+        sj.fit(config, quick.TRAIN)
+    with dispatches.counted() as more:
+        sj.fit(dataclasses.replace(config, epochs=4), quick.TRAIN)
+    # An epoch of 15 steps is two calls, and one each for the copy of its state, the
+    # grammar and the held-out text. Only the last result is read.
+    assert len(quick.TRAIN) // 16 == 15
+    assert 0 < more.dispatches - few.dispatches <= 2 * 5
+    assert more.transfers - few.transfers <= 2
+    assert few.dispatches < 40
+
+
+@pytest.mark.parametrize("precision", ["highest"])
+def test_every_matrix_product_of_a_step_has_the_chosen_precision(precision):
+    weights = jax.tree.map(np.float32, random_weights(0, "low-rank", True))
+    batch = jax.random.key(0), np.zeros((2, 4), np.int32), np.array([4, 3], np.int32)
+    gradient = jax.grad(fitting.loss(precision))
+    text = lowering.lower(gradient, weights, *batch, platform="cuda").as_text()
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert {"HIGHEST" in line for line in products} == {precision == "highest"}
 
 
 def test_the_manuals_own_training_loop_runs():

@@ -57,11 +57,12 @@ def test_a_checkpoint_resumes_without_repeating_a_step(tmp_path):
 
 def test_a_foreign_or_broken_checkpoint_is_refused_and_kept(tmp_path):
     run = Run(checkpoint=tmp_path / "state")
-    training.train(climb, starts(0.0), iterations=1, run=run, fingerprint="a")
+    other = Run(checkpoint=run.checkpoint, identity=lambda: "other")
+    training.train(climb, starts(0.0), iterations=1, run=run)
     content = run.checkpoint.read_bytes()
     with pytest.raises(InputError, match="other settings or sentences"):
-        training.train(climb, starts(0.0), iterations=2, run=run, fingerprint="b")
+        training.train(climb, starts(0.0), iterations=2, run=other)
     assert run.checkpoint.read_bytes() == content
     run.checkpoint.write_bytes(content[:-3])
     with pytest.raises(InputError, match="not a readable checkpoint"):
-        training.train(climb, starts(0.0), iterations=2, run=run, fingerprint="a")
+        training.train(climb, starts(0.0), iterations=2, run=run)

@@ -5,6 +5,7 @@ import pytest
 
 from spectral_jax.progress import Run
 from spectral_jax.training import sgd
+from tests import dispatches
 
 ADAM = optax.adam(0.1)
 
@@ -43,3 +44,14 @@ def test_a_killed_run_resumes_to_the_same_result(last, tmp_path):
     resumed = train(start, patience=2, run=Run(events.append, path))
     np.testing.assert_equal(resumed, train(start, patience=2))
     assert len(events) == 1 + 5 - last
+
+
+def test_steps_share_calls_and_the_host_waits_only_between_epochs(monkeypatch):
+    def many(epoch):
+        return batches(epoch)[:1] * 400
+
+    monkeypatch.delattr(jax, "block_until_ready")
+    with dispatches.counted() as counts:
+        sgd.train(loss, ADAM, np.float32(0), many, float, epochs=2)
+    assert 100 <= counts.dispatches <= 104
+    assert counts.transfers <= 4

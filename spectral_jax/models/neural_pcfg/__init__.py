@@ -1,9 +1,9 @@
 """Neural PCFGs from plain words: dense, low-rank or independent rules, or compound."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import lazy_loader
 import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
@@ -11,20 +11,25 @@ from spectral_jax import settings
 from spectral_jax.distillation import generation
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, labelling
+from spectral_jax.models.neural_pcfg.parsing import log_probabilities, marginals, parse
+from spectral_jax.models.neural_pcfg.sampling import sample
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
-from spectral_jax.neural import lexicon
-from spectral_jax.neural.architecture import Architecture
+from spectral_jax.neural import Architecture, lexicon
+from spectral_jax.progress import Run
+from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__,
-    submod_attrs={
-        "fitting": ["fit"],
-        "parsing": ["log_probabilities", "marginals", "parse"],
-        "sampling": ["sample"],
-    },
-)
+__all__ = [
+    "Config",
+    "Params",
+    "describe",
+    "fit",
+    "log_probabilities",
+    "marginals",
+    "parse",
+    "sample",
+]
 
 _FORM = {field.name: field for field in dataclasses.fields(Architecture)}
 
@@ -35,8 +40,12 @@ class Config:
 
     rules: str = settings.like(_FORM["rules"])
     compound: bool = settings.like(_FORM["compound"])
-    states: int = settings.like(_FORM["states"])
-    preterminals: int = settings.like(_FORM["preterminals"])
+    states: int | None = setting(
+        None, "Phrase categories: 60; 30 if dense; 15 if also compound.", at_least=1
+    )
+    preterminals: int | None = setting(
+        None, "Word categories: 120; 60 if dense; 30 if also compound.", at_least=1
+    )
     rank: int = settings.like(_FORM["rank"])
     dimension: int = settings.like(_FORM["dimension"])
     latent: int = settings.like(_FORM["latent"])
@@ -65,6 +74,11 @@ class Config:
     )
     batch_size: int = setting(16, "Sentences in each step.", at_least=1)
     learning_rate: float = setting(0.002, "Adam's.", above=0)
+    precision: str = setting(
+        "highest",
+        "Of matrix products on a GPU or TPU: full float32, or the device's faster one.",
+        choices=("highest", "default"),
+    )
     teachers: tuple[str, ...] = settings.like(TEACHERS)
     weights: tuple[float, ...] = settings.like(WEIGHTS)
     focus: float = setting(
@@ -79,6 +93,11 @@ class Config:
 
     def __post_init__(self) -> None:
         settings.check(self)
+        # Dense rules cost the cube of these sizes, for each sentence if compound.
+        divisor = (4 if self.compound else 2) if self.rules == "dense" else 1
+        for name in "states", "preterminals":
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, _FORM[name].default // divisor)
         if self.weights and len(self.weights) != len(self.teachers):
             raise InputError("give one of --weights for each of --teachers")
 
@@ -106,6 +125,13 @@ class Params(NamedTuple):
     shares: Float[ArrayLike, " teachers"]
     uses: Float[ArrayLike, " k"]
     emitted: Int[ArrayLike, "t top"]
+
+
+def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
+    """The model learned from the sentences' words."""
+    from spectral_jax.models.neural_pcfg import fitting  # Parsing needs no Optax.
+
+    return fitting.fit(config, sentences, run)
 
 
 def describe(model: Model) -> list[Table]:

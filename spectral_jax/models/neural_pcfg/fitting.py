@@ -7,12 +7,11 @@ import types
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
 
-from spectral_jax import batching, neural
+from spectral_jax import batching, devices, neural, settings
 from spectral_jax.batching import Batch
 from spectral_jax.charts.semirings import LOG_ZERO
 from spectral_jax.columns import ragged
@@ -20,8 +19,7 @@ from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation, teachers
 from spectral_jax.models.neural_pcfg import Config, Params, parsing
-from spectral_jax.neural import lexicon, memory, networks
-from spectral_jax.neural.architecture import Architecture
+from spectral_jax.neural import Architecture, lexicon, memory, networks
 from spectral_jax.neural.layers import Weights
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -32,23 +30,22 @@ from spectral_jax.training import sgd
 _LARGE = 2_000_000
 """Below so many weights, compiling a shape takes longer than its padding would."""
 _MOST_HELD_OUT = 2000
-_ROUNDED_TO = 128
-"""Words that never occur pad the vocabulary, so that similar texts compile once."""
-_LARGEST_NORM = 3
-_SHOWN = 5
-_DESCRIBED = 500
+_SHOWN_WORDS = 5
+_DESCRIBED_SENTENCES = 500
 
 
 def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
-    """Learns the networks' weights from words alone."""
-    _check_size(config, _ROUNDED_TO, 2)
+    """The model learned from the sentences' words."""
+    _refuse_idle_settings(config, run)
+    _check_size(config, 1, 2)
     teachers.check(config.teachers)
     prepared, every = _prepare(config, sentences, run)
     texts, held_out = _split(config, every.take(every.lengths > 1))
     terminals = lexicon.collect(
         texts.words, config.vocabulary, config.min_count, config.endings
     )
-    v = len(terminals) + -len(terminals) % _ROUNDED_TO
+    # Words that never occur pad the vocabulary, so that similar texts compile once.
+    v = batching.rounded_up(len(terminals), unit=128, digits=8)
     _check_size(config, v, texts.lengths.max())
     own = _by_terminals(terminals)
 
@@ -66,10 +63,26 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     alone = encode(every.take(every.lengths == 1)).values
     single = np.bincount(alone, minlength=len(chance)) + chance / chance.sum()
     phrases, uses = _categories(config, weights, texts, rows)
-    likeliest = np.argsort(-np.asarray(_emissions(weights))[: len(terminals)], 0)
-    emitted = np.ascontiguousarray(likeliest[: 2 * _SHOWN].T, np.int32)
+    emissions = np.asarray(jax.jit(networks.emissions)(weights))[: len(terminals)]
+    likeliest = np.argsort(-emissions, 0)
+    emitted = np.ascontiguousarray(likeliest[: 2 * _SHOWN_WORDS].T, np.int32)
     params = Params(weights, single / (len(every) + 1), curve, shares, uses, emitted)
     return Model(config, {"tags": terminals, "phrases": phrases}, params, own)
+
+
+def _refuse_idle_settings(config: Config, run: Run) -> None:
+    if config.rules != "low-rank":
+        settings.refuse(config, "rank", because="without --rules=low-rank")
+    if not config.compound:
+        settings.refuse(config, "latent", "encoder", because="without --compound")
+    if not config.teachers:
+        settings.refuse(config, "focus", because="without --teachers")
+    if len(config.teachers) == 1:
+        settings.refuse(config, "weights", because="with one teacher")
+    if not config.vocabulary:
+        settings.refuse(config, "min_count", because="with --vocabulary=0")
+    if config.precision != "highest" and not batching.on_accelerator():
+        run.note("--precision matters on a GPU or TPU; a CPU always uses full float32")
 
 
 def _prepare(
@@ -89,7 +102,7 @@ def _by_terminals(terminals: Sequence[str]) -> Preparation:
 
 
 def _split(config: Config, texts: Texts) -> tuple[Texts, Texts]:
-    """What the epochs have time for, and what is held out, whatever the seed."""
+    """The training texts and the held-out ones, which are the same for every seed."""
     if not len(texts):
         raise InputError("nothing to learn from: no sentence has 2 to max_length words")
     order = np.random.default_rng(0).permutation(len(texts))
@@ -105,7 +118,8 @@ def _first_words(order: np.ndarray, lengths: np.ndarray, words: int) -> np.ndarr
 
 def _check_size(config: Config, v: int, longest: int | np.integer) -> None:
     n = next(n for n in _buckets(config) if n >= longest)
-    needed = memory.to_train(config.architecture, v, config.batch_size, n)
+    form, b = config.architecture, config.batch_size
+    needed = memory.gigabytes(form, v, b, n, training=True)
     if needed > config.gigabytes:
         raise InputError(
             f"these sizes need {needed:,.1f} GB or more, past "
@@ -153,13 +167,12 @@ def _train(
     v: int,
     run: Run,
 ) -> tuple[Weights, np.ndarray]:
+    """The best epoch's weights, and the held-out score after each epoch."""
     lengths = rows.lengths
 
     def arrays(number: int) -> Iterator[tuple]:
         for batch in epoch(config, lengths, number):
-            blank = np.zeros((batch.size, batch.n, batch.n), np.float32)
-            scores = focus(batch) if focus else blank
-            yield batch.pad(rows), batch.take(lengths), scores
+            yield batch.pad(rows), batch.take(lengths), focus(batch) if focus else None
 
     def held_out(weights: Weights) -> float:
         total = parsing.log_likelihoods(config, weights, unseen, Run()).sum()
@@ -169,7 +182,7 @@ def _train(
     start = _init(np.uint32(config.seed), bias, form=config.architecture)
     try:
         return sgd.train(
-            neural.loss,
+            loss(config.precision),
             optimiser(config.learning_rate),
             start,
             arrays,
@@ -184,7 +197,7 @@ def _train(
 
 
 def epoch(config: Config, lengths: np.ndarray, number: int) -> list[Batch]:
-    """Batches of like lengths, shuffled in runs of one shape.
+    """An epoch's batches of similar lengths, shuffled in runs of one shape.
 
     An epoch that is shorter than the text starts where the last one would have ended.
     """
@@ -198,13 +211,15 @@ def epoch(config: Config, lengths: np.ndarray, number: int) -> list[Batch]:
     order = random.permutation(_first_words(order, lengths, config.epoch_words))
     size = config.batch_size
     found = batching.batches(lengths[order], lambda _: size, _buckets(config))
+    size += -size % devices.mesh().size  # Empty rows give each device as many.
     by_shape = collections.defaultdict(list)
     for i in random.permutation(len(found)):
-        by_shape[found[i].n].append(found[i]._replace(indices=order[found[i].indices]))
+        indices, n, _ = found[i]
+        by_shape[n].append(Batch(order[indices], n, size))
     runs = [
-        alike[i : i + sgd.TOGETHER]
+        alike[i : i + sgd.STEPS_PER_CALL]
         for alike in by_shape.values()
-        for i in range(0, len(alike), sgd.TOGETHER)
+        for i in range(0, len(alike), sgd.STEPS_PER_CALL)
     ]
     return [batch for i in random.permutation(len(runs)) for batch in runs[i]]
 
@@ -216,46 +231,38 @@ def _buckets(config: Config) -> Sequence[int]:
 
 
 @functools.cache
+def loss(precision: str) -> Callable:
+    """`neural.loss` at a precision; cached, so that a second fit compiles nothing."""
+    return functools.partial(neural.loss, precision=precision)
+
+
+@functools.cache
 def optimiser(learning_rate: float | int) -> optax.GradientTransformation:
-    """That of all the papers."""
-    return optax.chain(optax.stateless(_clipped), optax.adam(learning_rate, b1=0.75))
+    """Adam with β₁ = 0.75 and clipping at 3, as in Kim et al. (2019)."""
+    return optax.chain(optax.clip_by_global_norm(3), optax.adam(learning_rate, b1=0.75))
 
 
-def _clipped(gradient: Weights, _: Weights | None) -> Weights:
-    """`optax.clip_by_global_norm`, by dot products, which a CPU sums far sooner."""
-    flat = jax.lax.optimization_barrier(list(map(jnp.ravel, jax.tree.leaves(gradient))))
-    norm = jnp.sqrt(sum(each @ each for each in flat))
-    return optax.tree_utils.tree_scale(jnp.minimum(1, _LARGEST_NORM / norm), gradient)
-
-
-@functools.partial(jax.jit, static_argnames="form")
+@jax.jit(static_argnames="form")
 def _init(seed: ArrayLike, bias: Float[ArrayLike, " v"], form: Architecture) -> Weights:
     weights = neural.init(jax.random.key(seed), form, np.size(bias))
     weights["emission"]["output"]["bias"] += bias
     return weights
 
 
-@jax.jit
-def _emissions(weights: Weights) -> jax.Array:
-    return networks.emissions(weights)
-
-
 def _categories(
     config: Config, weights: Weights, texts: Texts, rows: Rows
 ) -> tuple[tuple[str, ...], np.ndarray]:
     """Each category's commonest phrases, and how many it has in a short sentence."""
-    chosen = np.flatnonzero(texts.lengths <= max(20, texts.lengths.min()))[:_DESCRIBED]
+    short = np.flatnonzero(texts.lengths <= max(20, texts.lengths.min()))
+    chosen = short[:_DESCRIBED_SENTENCES]
     texts, k = texts.take(chosen), config.architecture.categories
     words = texts.words.tolist()
     counts: list[collections.Counter] = [collections.Counter() for _ in range(k)]
-    for batch, (tree, _, states) in parsing.decode(
-        config, weights, rows.take(chosen), Run()
-    ):
-        for row, start, width in np.argwhere(tree[:, :, 1:]).tolist():
+    decoded = parsing.decode(config, weights, rows.take(chosen), Run())
+    for batch, (tree, _, states) in decoded:
+        for row, start, last in np.argwhere(tree & (np.arange(batch.n) > 0)).tolist():
             first = texts.offsets[batch.indices[row]] + start
-            phrase = " ".join(words[first : first + min(width + 2, _SHOWN)])
-            counts[states[row, start, width + 1]][
-                phrase + " …" * (width + 2 > _SHOWN)
-            ] += 1
+            shown = " ".join(words[first : first + min(last + 1, _SHOWN_WORDS)])
+            counts[states[row, start, last]][shown + " …" * (last >= _SHOWN_WORDS)] += 1
     phrases = (" | ".join(text for text, _ in each.most_common(3)) for each in counts)
     return tuple(phrases), np.array([each.total() for each in counts]) / len(texts)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array
 
 from spectral_jax import batching
 from spectral_jax.batching import Batch
@@ -16,18 +15,18 @@ from spectral_jax.columns import Columns
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, inference, labelling
-from spectral_jax.models.neural_pcfg import Config
 from spectral_jax.neural import likelihood, memory, networks
 from spectral_jax.neural.layers import Weights
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 
 _BATCH_CELLS = 1 << 20
+"""The chart entries of a batch that suit a CPU's cache."""
 _BUCKETS = batching.single_pass(100, 400)
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
-    """Gives each sentence the tree with the most correct spans in expectation."""
+    """The sentences, each with the tree that has the most expected correct spans."""
     config, (texts, rows) = model.config, inference.read(model, sentences, run)
     found = decode(config, model.params.networks, rows, run)
     categories = config.architecture.categories
@@ -59,16 +58,14 @@ def log_probabilities(
 
 
 def decode(
-    config: Config, weights: Weights, rows: Rows, run: Run
+    config: Any, weights: Weights, rows: Rows, run: Run
 ) -> Iterator[tuple[Batch, tuple]]:
     """Each batch with its charts of phrases, marginals and states."""
     return _results(_decode, config, weights, rows, run)
 
 
-def log_likelihoods(
-    config: Config, weights: Weights, rows: Rows, run: Run
-) -> np.ndarray:
-    """That of each row of two or more words, and 0 for the others."""
+def log_likelihoods(config: Any, weights: Weights, rows: Rows, run: Run) -> np.ndarray:
+    """Each row's log-likelihood, or 0 if it has under two words."""
     totals = np.zeros(len(rows))
     for batch, found in _results(_score, config, weights, rows, run):
         totals[batch.indices] = found[: len(batch.indices)]
@@ -76,57 +73,61 @@ def log_likelihoods(
 
 
 def _results(
-    function: Callable, config: Config, weights: Weights, rows: Rows, run: Run
+    function: Callable, config: Any, weights: Weights, rows: Rows, run: Run
 ) -> Iterator[tuple[Batch, Any]]:
-    """Applies a function of the grammar or, for a compound PCFG, of the weights."""
-    form, lengths = config.architecture, rows.lengths
-    at_most = min(config.batch_size, 16) if form.compound else 16
-    size = batching.fitting(_BATCH_CELLS // form.categories, 2, at_most)
-    batches = batching.batches(lengths, size, _BUCKETS, shortest=2)[::-1]
-    v = networks.vocabulary(weights)
-    if (
-        batches
-        and (needed := memory.to_parse(form, v, batches[0].size, batches[0].n))
-        > config.gigabytes
-    ):
-        raise InputError(
-            f"a sentence of {lengths.max()} words needs {needed:,.1f} GB with this "
-            f"model, past --gigabytes={config.gigabytes:g}; raise that, or split it"
-        )
-    source = jax.device_put(weights) if form.compound else grammar(weights)
+    """Each batch, with `function` of the grammar, or of a compound PCFG's weights."""
+    lengths, precision = rows.lengths, config.precision
+    size = functools.partial(batch_size, config, networks.vocabulary(weights))
+    batches = batching.batches(lengths, functools.cache(size), _BUCKETS, shortest=2)
+    batches.reverse()  # The slowest go first, so that the cores finish together.
+    source = jax.device_put(weights) if config.compound else grammar(weights, precision)
 
     def on_batch(batch: Batch) -> Any:
-        return function(source, batch.pad(rows), batch.take(lengths))
+        return function(source, batch.pad(rows), batch.take(lengths), precision)
 
     return inference.results(on_batch, batches, batches, run)
 
 
-@jax.jit
-def grammar(weights: Weights, z: ArrayLike | None = None) -> networks.Grammar:
+def batch_size(config: Any, vocabulary: int, n: int) -> int:
+    """How many sentences of up to `n` words are parsed at once, within the memory."""
+    form = config.architecture
+    # An accelerator needs many sentences to keep busy, however large the grammar.
+    categories = 64 if batching.on_accelerator() else form.categories
+    size = batching.fitting(_BATCH_CELLS // categories, 2, at_most=16)(n)
+    while size:
+        needed = memory.gigabytes(form, vocabulary, size, n, training=False)
+        if needed <= config.gigabytes:
+            return size
+        size //= 2
+    raise InputError(
+        f"a sentence of up to {n} words needs {needed:,.1f} GB with this model, past "
+        f"--gigabytes={config.gigabytes:g}; raise that, or split the longest"
+    )
+
+
+@jax.jit(static_argnames="precision")
+def grammar(weights: Weights, precision: str, z: Any = None) -> networks.Grammar:
     """The grammar over all words."""
-    return networks.grammar(weights, None if z is None else jax.numpy.asarray(z))
+    with jax.default_matmul_precision(precision):
+        return networks.grammar(weights, z)
 
 
-@jax.jit
-def _decode(source: Any, words: ArrayLike, lengths: ArrayLike) -> tuple[Array, ...]:
-    if isinstance(source, dict):
-        marginals, states = likelihood.posterior(source, words, lengths)
-    else:
-        marginals, states = likelihood.marginals(source, words, lengths, _blank(words))
+@jax.jit(static_argnames="precision")
+def _decode(source: Any, words: Array, lengths: Array, precision: str) -> tuple:
+    marginals, states = likelihood.posterior(
+        source, words, lengths, precision=precision
+    )
     return spans.best(marginals, lengths), marginals.at[:, :, 0].set(1), states
 
 
-@jax.jit
-def _score(source: Any, words: Array, lengths: ArrayLike) -> Array:
-    if not isinstance(source, dict):
-        return likelihood.log_partition(source, words, lengths, _blank(words))
-    # A sentence's words name its draw, so that no other sentence affects its score.
-    names = (words * (np.arange(words.shape[1], dtype=np.int32) + 31) ** 3).sum(1)
-    draw = functools.partial(networks.noise, source, shape=())
-    noise = jax.vmap(lambda name: draw(jax.random.key(name.astype(jnp.uint32))))(names)
-    return likelihood.log_likelihood(source, words, lengths, noise=noise)
-
-
-def _blank(words: ArrayLike) -> Array:
-    b, n = jnp.shape(words)
-    return jnp.zeros((b, n, n), jnp.float32)
+@jax.jit(static_argnames="precision")
+def _score(source: Any, words: Array, lengths: Array, precision: str) -> Array:
+    noise = None
+    if size := networks.latent_size(source):
+        # A sentence's words seed its draw, so that no other sentence affects its score.
+        seeds = (words * (np.arange(words.shape[1], dtype=np.int32) + 31) ** 3).sum(1)
+        keys = jax.vmap(jax.random.key)(seeds.astype(np.uint32))
+        noise = jax.vmap(lambda key: jax.random.normal(key, (size,)))(keys)
+    return likelihood.log_likelihood(
+        source, words, lengths, None, noise, precision=precision
+    )

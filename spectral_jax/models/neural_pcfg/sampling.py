@@ -18,17 +18,16 @@ from spectral_jax.sentence import Phrase, Sentence, in_bracket_order
 
 
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
-    """Draws sentences with their trees; a compound PCFG draws `z` for each."""
+    """Random sentences with their trees; a compound PCFG draws `z` for each."""
     config, random = model.config, np.random.default_rng(seed)
     weights = jax.device_put(model.params.networks)
+    grammar = functools.partial(parsing.grammar, weights, config.precision)
 
     def compound() -> Derivation | None:
         z = random.standard_normal(config.latent, np.float32)
-        return _sampler(parsing.grammar(weights, z), random)()
+        return _sampler(grammar(z), random)()
 
-    derivation = (
-        compound if config.compound else _sampler(parsing.grammar(weights), random)
-    )
+    derivation = compound if config.compound else _sampler(grammar(), random)
     names = lexicon.names(model.vocabularies["tags"])
     drawn = generation.with_single_words(derivation, model.params.single, random)
     for row, phrases in itertools.islice(drawn, count):
@@ -40,9 +39,10 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
 def _sampler(
     grammar: Grammar, random: np.random.Generator
 ) -> Callable[[], Derivation | None]:
-    """Draws derivations. A distribution is summed when it is first drawn from."""
+    """A function that draws a derivation, or gives `None` for one that is too long."""
     root, rules, words = map(np.asarray, grammar)
     k = len(root)
+    # Cumulative sums are taken only of the distributions that are drawn from.
     sums = functools.partial(np.cumsum, dtype=float)
     pairs = functools.cache(lambda state: sums(rules[state]))
     emitted = functools.cache(lambda symbol: sums(words[:, symbol - k]))
