@@ -74,9 +74,9 @@ def compare(path: str | os.PathLike, found: Summary | None = None) -> list[Compa
         Comparison(
             found.label(found.best),
             found.label(row),
-            *test,
-            max(p, test.p_value),
-            None if test.seed_p_value is None else seed_p,
+            **test._asdict(),
+            adjusted_p_value=max(p, test.p_value),
+            adjusted_seed_p_value=None if test.seed_p_value is None else seed_p,
         )
         for (row, _), test, p, seed_p in zip(rivals, tests, *adjusted)
     ]

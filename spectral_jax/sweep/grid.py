@@ -67,7 +67,15 @@ def defaults(model: str) -> Point:
         fields = dataclasses.fields(models.module(model).Config)
     except InputError:
         return {}
-    return {field.name: field.default for field in fields}
+    return resolved(model, {field.name: field.default for field in fields})
+
+
+def resolved(model: str, point: Point) -> Point:
+    """A point as its `Config` has it, with any defaults that depend on other values."""
+    try:
+        return dataclasses.asdict(models.module(model).Config(**point))
+    except InputError:  # For the run to report.
+        return point
 
 
 def completed(record: Record) -> Record:

@@ -36,6 +36,7 @@ def blank_records(
         return {f"{name}={value}": checksums.of(named)} if named else {}
 
     def blank(point: grid.Point) -> Record:
+        point = grid.resolved(model, point)
         sums = splits | (of_files("tag_map", tag_map) if tag_map else {})
         for name, value in point.items():
             sums |= of_files(name, value)

@@ -203,6 +203,18 @@ def test_a_new_setting_of_a_built_in_model_redoes_no_run(toy, data):
     assert len(toy.fits) == len(sweep.summarise("out").rows) == 4
 
 
+def test_a_default_that_the_config_fills_in_is_the_same_run_as_its_value(toy, data):
+    sweep.run("toy", {"max_length": [5]}, data, "out")
+
+    class Config(toy.Config):
+        def __post_init__(self):
+            object.__setattr__(self, "max_length", self.max_length or self.skill)
+
+    toy.Config = Config
+    sweep.run("toy", {}, data, "out")
+    assert len(toy.fits) == 1 and not sweep.summarise("out").axes
+
+
 def test_the_format_reaches_the_fit_and_does_not_hide_the_gold_trees(toy, data):
     sj.write(sj.read("train.ptb"), "train.dat", "tagged")
     formats = []
