@@ -3,7 +3,7 @@ import pytest
 
 from spectral_jax import columns
 from spectral_jax.columns import ragged
-from spectral_jax.corpus import sample
+from spectral_jax.corpus import punctuation, sample
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 
@@ -46,6 +46,18 @@ def test_a_parse_replaces_every_analysis():
 def test_a_compact_table_is_in_order_of_first_use():
     ids, table = columns.intern("abcd").take(np.array([3, 1, 3])).compact()
     assert (ids.tolist(), table.tolist()) == ([0, 1, 0], ["d", "b"])
+
+
+def test_restoring_heads_appends_no_python_number_to_a_narrow_array(monkeypatch):
+    append = np.append
+
+    def strict(array, values):  # From 2.6 on, NumPy warns where these two differ.
+        assert append(array, values).dtype == np.result_type(array, values)
+        return append(array, values)
+
+    monkeypatch.setattr(np, "append", strict)
+    words = punctuation.Words.of_one([0, 2], 4)
+    assert words.restore_heads(np.array([1, -1])).tolist() == [2, 0, -1, 2]
 
 
 def test_other_things_are_not_taken_for_sentences():

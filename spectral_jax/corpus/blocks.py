@@ -131,7 +131,11 @@ Format = Callable[[Block], tuple[Columns, int]]
 
 
 def read(
-    chunks: Iterable[bytes], name: str, parse: Format, max_tokens: int | None = None
+    chunks: Iterable[bytes],
+    name: str,
+    parse: Format,
+    max_tokens: int | None = None,
+    advice: str = "split it",
 ) -> Iterator[Columns]:
     """Yields every sentence before the first fault, in blocks, and then raises it.
 
@@ -159,8 +163,7 @@ def read(
         if max_tokens and tried > max(LARGE, max_tokens * _BYTES_PER_TOKEN):
             raise InputError(
                 f"{name}:{block.line}: no end to this sentence in {tried >> 20} MB, "
-                f"far past the limit of {max_tokens} tokens; close it, or split it "
-                "(--format=prose does, at full stops)"
+                f"far past the limit of {max_tokens} tokens; close it, or {advice}"
             )
 
 

@@ -156,7 +156,7 @@ def _is_text(sentence: Sentence) -> bool:
 
 def _text(rows: Sequence[Sequence[str]]) -> str:
     """The words as they were written: multiword tokens whole, spaced as `MISC` says."""
-    pieces, covered = [], 0
+    pieces, covered = list[str](), 0
     for row in rows:
         if "." not in row[0] and (last := int(row[0].rpartition("-")[2])) > covered:
             pieces += row[conll.FORM], "" if "SpaceAfter=No" in row[conll.MISC] else " "

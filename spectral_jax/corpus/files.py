@@ -160,10 +160,11 @@ def blocks(
         name, chunks = lines.name_of(file), lines.chunks(file, encoding, large)
         chunks = chunks if format else guards.checked(chunks, name, chosen)
         limit = batching.MAX_TOKENS if limited else None
-        for block in block_reader.read(chunks, name, READERS[chosen], limit):
+        advice = limits.how_to_split(chosen)
+        for block in block_reader.read(chunks, name, READERS[chosen], limit, advice):
             if limit and (overlong := block.lengths > limit).any():
                 yield block[: overlong.argmax()]
-                limits.checked(block)
+                limits.checked(block, format=chosen)
             yield block
 
 

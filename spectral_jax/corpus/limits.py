@@ -8,15 +8,21 @@ from spectral_jax.errors import InputError
 from spectral_jax.sentence import Sentence
 
 
-def checked(sentences: Iterable[Sentence], overlong: str = "refuse") -> Columns:
+def checked(
+    sentences: Iterable[Sentence], overlong: str = "refuse", format: str = ""
+) -> Columns:
     """The sentences as columns, unless one is longer than any model takes."""
     given = columns.of(sentences)
     if overlong == "refuse" and (long := given.lengths > batching.MAX_TOKENS).any():
         first = given[int(long.argmax())]
-        how = "" if first.tags else " (--format=prose does, at full stops)"
         raise InputError(
             f"{first.place}: {len(first.words):,} tokens in one sentence, past the "
-            f"limit of {batching.MAX_TOKENS}; split it{how}, or parse with "
+            f"limit of {batching.MAX_TOKENS}; {how_to_split(format)}, or parse with "
             "--overlong=flat"
         )
     return given
+
+
+def how_to_split(format: str) -> str:
+    """Advice on a sentence that is too long, in a file of this format."""
+    return "split it" + " (--format=prose does, at full stops)" * (format == "text")

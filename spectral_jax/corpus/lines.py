@@ -80,7 +80,7 @@ def name_of(file: File) -> str:
     return name if isinstance(name, str) and name else "<stream>"
 
 
-def read(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
+def read(path: Path, encoding: str | None = None) -> Iterator[tuple[str, str]]:
     """Yields each line's place, `file:line`, and the line without its ending."""
     name, numbers, rest = name_of(path), itertools.count(1), b""
     for chunk in chunks(path, encoding):
@@ -90,12 +90,16 @@ def read(path: Path, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
         yield f"{name}:{next(numbers)}", rest.decode()
 
 
-def chunks(file: File, encoding: str = "utf-8", large: bool = False) -> Iterator[bytes]:
-    """Yields a file's text as it arrives: UTF-8 with `\\n`, and no byte-order marks."""
+def chunks(file: File, encoding: str | None, large: bool = False) -> Iterator[bytes]:
+    """Yields a file's text as it arrives: UTF-8 with `\\n`, and no byte-order marks.
+
+    `encoding` is `None` for a file that no flag governs, and which must be UTF-8.
+    """
     name, line = name_of(file), 1
     remedy = f"not {encoding} text; give its --encoding, such as cp1252 or utf-16"
+    remedy = remedy if encoding else "not UTF-8 text; save it as that"
     try:
-        for text in _decoded(file, encoding, _CHUNK * (4 if large else 1)):
+        for text in _decoded(file, encoding or "utf-8", _CHUNK * (4 if large else 1)):
             text = _MARKS.sub("", text) if "\ufeff" in text else text
             try:
                 data = text.encode()

@@ -83,7 +83,7 @@ def read(block: Block) -> tuple[Columns, int]:
 def note_if_unsplit(sentences: Sequence[Sentence], run: Run) -> None:
     """Reports to `run` if a fifth of the first sentences have a word like `mice.`."""
     first = columns.of(sentences[:_SENTENCES_CHECKED])
-    untagged = first.take(~first.has["tags"])
+    untagged = first.take(~(first.has["tags"] | first.has["tree"]))
     stuck = untagged.words.map(_STUCK.search, bool)
     if 5 * np.count_nonzero(ragged.totals(stuck, untagged.offsets)) > len(first):
         run.note("Punctuation is stuck to words here; --format=prose splits it off")

@@ -1,11 +1,13 @@
 import dataclasses
 import io
+import shutil
+import subprocess
 
 import conllu
 import pytest
 
 from spectral_jax import InputError, Sentence, columns
-from spectral_jax.corpus import files
+from spectral_jax.corpus import files, heads, sample
 
 TEXT = """\
 # sent_id = a
@@ -172,6 +174,25 @@ def test_a_prompt_writer_holds_nothing_back():
     parts = iter([columns.of([Sentence((word,))]) for word in ("owls", "hunt")])
     assert "owls" in next(files.formatted(parts, "conllu", prompt=True))
     assert len(list(parts)) == 1
+
+
+@pytest.mark.skipif(not shutil.which("udvalidate"), reason="needs udtools")
+def test_the_validator_of_ud_accepts_text_trees_and_parses(tmp_path):
+    text = Sentence(("Owls", "(", "#", "_", "hunt", "."))
+    sentences = [
+        Sentence(()),
+        text,
+        text.with_parse(heads=(4, 0, 0, 0, -1, 4)),
+        Sentence(("Owls", "hunt"), ("NNS", "VBP")),
+        Sentence(("Hunt", "mice"), heads=(-1, 0), edges=("ROOT", "dobj")),
+        *heads.add(sample.treebank(5)),
+        Sentence(()),
+    ]
+    parts = [columns.of([each]) for each in sentences]
+    files.write_blocks(parts, tmp_path / "a.conllu")
+    command = ["udvalidate", "--lang=ud", "--level=2", tmp_path / "a.conllu"]
+    assert "PASSED" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert len(files.read(tmp_path / "a.conllu")) == len(sentences)
 
 
 def test_a_head_that_is_no_word_is_not_written():

@@ -182,6 +182,19 @@ def test_a_huge_sentence_is_refused_before_it_is_read_whole(format, piece):
     assert file.tell() < 6_000_000
 
 
+@pytest.mark.parametrize("format", ["text", "prose", "unlabelled"])
+def test_only_tokenised_text_is_advised_to_be_read_as_prose(format):
+    with pytest.raises(InputError, match="past the limit") as refusal:
+        list(files.blocks(io.StringIO(f"({'owl ' * 700})"), format, limited=True))
+    assert ("--format=prose" in str(refusal.value)) == (format == "text")
+
+
+def test_a_file_without_an_encoding_flag_is_not_advised_one(tmp_path):
+    (tmp_path / "map").write_bytes("é\tNOUN".encode("cp1252"))
+    with pytest.raises(InputError, match=r"map:1: not UTF-8 text; save it as that$"):
+        list(lines.read(tmp_path / "map"))
+
+
 def test_a_treebank_on_one_line_is_no_huge_sentence():
     file = io.StringIO(f"(S (NN {'owl' * 100})) " * 20_000)
     assert sum(map(len, files.blocks(file, "brackets", limited=True))) == 20_000
