@@ -1,6 +1,6 @@
 """However a corpus spells a token, it means the same to protocols and to models."""
 
-import types
+import dataclasses
 
 import pytest
 
@@ -59,7 +59,9 @@ def test_another_spelling_is_scored_and_prepared_as_the_clean_one(kind, read):
             score, abs=0.05
         )
     for tags in "fine", "universal", "induced":
-        config = types.SimpleNamespace(tags=tags, tag_map=None, max_length=None)
+        defaults = {"tags": tags, "tag_map": None, "max_length": None}
+        fields = [(name, object, value) for name, value in defaults.items()]
+        config = dataclasses.make_dataclass("Config", fields)()
         expected, found = (
             list(preparation.prepare(config, each, Run())[1]) for each in (clean, other)
         )
