@@ -9,20 +9,24 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from spectral_jax import tables
+from spectral_jax.corpus import files
 from spectral_jax.progress import Note, OnStep, Step
 from spectral_jax.tables import Table
 
 _FIELD = re.compile(r"[^\t\n]+")
 
 
-def write_blocks(blocks: Iterable[Any], out: str | None, format: str) -> None:
-    """Writes blocks of sentences to the file `out`, or else to standard output."""
-    from spectral_jax.corpus import files
+def write_blocks(
+    blocks: Iterable[Any], out: str | None, format: str, prompt: bool = False
+) -> None:
+    """Writes blocks of sentences to the file `out`, or else to standard output.
 
+    If `prompt`, as in a pipe, no sentence waits for the block after it.
+    """
     if out:
         files.write_blocks(blocks, out, format)
     else:
-        write(files.formatted(blocks, format))
+        write(files.formatted(blocks, format, prompt))
 
 
 def say(message: str) -> None:

@@ -56,11 +56,12 @@ def run(arguments: Sequence[str]) -> None:
     positional, values = flags.given(arguments, __doc__, [*own, *decoding.values()])
     if len(positional) < 2:
         raise flags.usage_error(__doc__)
+    paths = positional[1:]
     options, reading = flags.fill(Options, values), flags.fill(inputs.Options, values)
     changed = {name: values[name] for name in decoding if name in values}
     format = options.output_format or "brackets"
     if options.out:
-        read = [*model_files, *files.expand(positional[1:], reading.format)]
+        read = [*model_files, *files.expand(paths, reading.format)]
         read += files.expand(options.known or [])
         files.check_output(options.out, read)
         if files.named_format(options.out).startswith("conll"):
@@ -82,12 +83,13 @@ def run(arguments: Sequence[str]) -> None:
 
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
         limited = options.overlong == "refuse"
-        blocks = reading.blocks(positional[1:], on_step, "Parsing", limited=limited)
+        blocks = reading.blocks(paths, on_step, "Parsing", limited=limited)
         chunks = _beside_known(
             streaming.chunks(blocks), options.known, reading.encoding
         )
         results = itertools.starmap(parsed, chunks)
-        console.write_blocks(results, options.out, format)
+        is_piped = not all(map(os.path.isfile, files.expand(paths, reading.format)))
+        console.write_blocks(results, options.out, format, prompt=is_piped)
 
 
 def _beside_known(
