@@ -6,8 +6,7 @@ There are `k` states, which have two children, and `t` preterminals, which emit 
     inside[i, j] = φ(i, j) · rules · pair[i, j]
 
 Only a word has preterminals, so each word is first folded into the rules that could
-hold it. A span then costs two matrix products, neither of which depends on `t`. Vectors
-are scaled to a maximum of 1, beside the log of their scale, as in `factored`.
+hold it. A span then costs two matrix products, neither of which depends on `t`.
 
 >>> grammar = Grammar(jnp.ones(1), jnp.full((1, 2, 2), 0.25), jnp.ones((1, 1)))
 >>> batch = jnp.zeros((1, 3), int), jnp.array([3]), jnp.zeros((1, 3, 3))
@@ -16,21 +15,65 @@ are scaled to a maximum of 1, beside the log of their scale, as in `factored`.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from spectral_jax.charts import schedules, span_loops
-from spectral_jax.charts.schedules import Schedule
-from spectral_jax.charts.semirings import LOG_ZERO
-from spectral_jax.charts.span_loops import Loops, cell, einsum
+from spectral_jax.charts import grammars, schedules, widths
+from spectral_jax.charts._cpu import dense as kernel
+from spectral_jax.charts.grammars import Sentences
 from spectral_jax.errors import InputError
 
-_ROWS = 16
-"""The spans, of all sentences together, that a step of the CPU schedule takes."""
+
+class Weights(NamedTuple):
+    """A grammar with a sentence's words folded into its rules, or a batch's.
+
+    Attributes:
+      rules: `[parent, left, right]`, for two children that are phrases.
+      first: `[word, right, parent]`, with the word as the left child.
+      last: `[word, left, parent]`, with the word as the right child.
+      both: `[word, parent]`, with the word and the next as the two children.
+      scores: log φ, by `[start, width - 1]`.
+    """
+
+    root: Float[Array, "... k"]
+    rules: Float[Array, "... k k k"]
+    first: Float[Array, "*b n k k"]
+    last: Float[Array, "*b n k k"]
+    both: Float[Array, "*b n k"]
+    scores: Float[Array, "*b n n"]
+
+
+class Chart(NamedTuple):
+    """A state's inside probability is `vector * exp(log_scale)`; 0 over one word."""
+
+    vector: Float[Array, "*spans k"]
+    log_scale: Float[Array, "*spans"]
+
+
+def inside(weights: Weights, chart: Chart, precision: str = "highest") -> Chart:
+    """The inside chart of one sentence, by `[start, end]`.
+
+    `chart` starts with vectors of 0, and each span's log φ as its scale.
+    """
+    einsum = functools.partial(jnp.einsum, precision=precision)
+
+    def rule(weights: Weights, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
+        shares, top = grammars.shares(left.log_scale + right.log_scale)
+        pair = einsum("sb,sc->bc", shares[:, None] * left.vector, right.vector)
+        vector = (
+            einsum("abc,bc->a", weights.rules, pair)
+            + einsum("ca,c->a", weights.first[i], shares[i + 1] * right.vector[i + 1])
+            + einsum("ba,b->a", weights.last[j - 1], shares[j - 1] * left.vector[j - 1])
+            + jnp.where(j == i + 2, shares[i + 1] * weights.both[i], 0)
+        )
+        vector, log_peak = grammars.rescale(vector)
+        return Chart(vector, top + log_peak)
+
+    return widths.fill(rule, chart, weights)
 
 
 class Grammar(NamedTuple):
@@ -61,246 +104,96 @@ class Posterior(NamedTuple):
     states: Int[Array, "b n n"]
 
 
-@functools.partial(jax.jit, static_argnames="schedule")
+_jit = functools.partial(jax.jit, static_argnames=("schedule", "precision"))
+_BY_SENTENCE: Any = Weights._make([None, None, 0, 0, 0, 0]), 0
+
+
+@_jit
 def log_partition(
     grammar: Grammar,
     terminals: Int[ArrayLike, "b n"],
     lengths: Int[ArrayLike, " b"],
     scores: Float[ArrayLike, "b n n"],
     *,
-    schedule: Schedule = "auto",
+    schedule: str = "auto",
+    precision: str = "highest",
 ) -> Float[Array, " b"]:
     """The log-probability of each sentence, times `exp(scores)` for each phrase it has.
 
     It is differentiable to any order, in the grammar and in the scores. A sentence
     with no tree, such as one of under two words, gets `LOG_ZERO` and no gradient. One
-    with a length or terminal out of range, a NaN or a negative weight gets NaN.
+    with a length or terminal out of range, a NaN or a negative weight gets NaN. With
+    `precision="default"`, an accelerator may round the factors of matrix products.
     """
-    weights, lengths, valid = _lay_out(grammar, terminals, lengths, scores)
-    return schedules.guard(valid, _total(schedule, weights, lengths))
+    weights, batch = _check(grammar, terminals, lengths, scores, precision)
+    plain = jax.vmap(lambda *args: _total(precision, *args)[0], _BY_SENTENCE)
+    on_cpu = schedules.with_slope(
+        lambda *args: kernel.passes(*args)[0],
+        _passes("cpu", precision),
+        lambda found, change: schedules.dot(found[1], change),
+    )
+    totals = schedules.choose(schedule, on_cpu, plain, weights, batch.lengths)
+    return batch.results(totals)[0]
 
 
-@functools.partial(jax.jit, static_argnames="schedule")
+@_jit
 def posterior(
     grammar: Grammar,
     terminals: Int[ArrayLike, "b n"],
     lengths: Int[ArrayLike, " b"],
     scores: Float[ArrayLike, "b n n"],
     *,
-    schedule: Schedule = "auto",
+    schedule: str = "auto",
+    precision: str = "highest",
 ) -> Posterior:
     """The spans' marginals and states, in memory that grows with `k` and not `k²`."""
-    weights, lengths, valid = _lay_out(grammar, terminals, lengths, scores)
-    found, n = _passes(schedule, weights, lengths), len(weights.first)
-    by_state = found.inside * found.outside
-    spans = (
-        span_loops.by_width(by_state.sum(2), n),
-        span_loops.by_width(by_state.argmax(2), n),
-    )
-    return Posterior(*schedules.guard(valid, (found.total, *spans)))
+    weights, batch = _check(grammar, terminals, lengths, scores, precision)
+    totals, gradient, states = _passes(schedule, precision)(weights, batch.lengths)
+    return Posterior(*batch.results(totals, gradient.scores.at[..., 0].set(0), states))
 
 
-class _Weights(NamedTuple):
-    """What the passes read. The parent is each array's last axis.
-
-    Attributes:
-      rules: Those whose children are both states.
-      first: Each word as the left child, beside a state.
-      last: Each word as the right child.
-      both: Each word and the next as the two children.
-      offset: The log of all that a sentence's emissions were divided by.
-    """
-
-    root: Float[Array, " k"]
-    rules: Float[Array, "pairs k"]
-    first: Float[Array, "n b k k"]
-    last: Float[Array, "n b k k"]
-    both: Float[Array, "n b k"]
-    log_phi: Float[Array, "gaps gaps b"]
-    offset: Float[Array, " b"]
-
-
-class _Chart(NamedTuple):
-    """A vector for each phrase, twice: at `[start, :, end]` and at `[end, :, start]`.
-
-    All the left children of a span are then one matrix, and so are its right ones.
-    """
-
-    by_start: Float[Array, "gaps b gaps k"]
-    by_end: Float[Array, "gaps b gaps k"]
-
-    def add(self, i: Array, j: Array, vectors: Array) -> "_Chart":
-        return _Chart(
-            self.by_start.at[i, :, j].add(vectors, mode="drop"),
-            self.by_end.at[j, :, i].add(vectors, mode="drop"),
-        )
-
-
-class _Children(NamedTuple):
-    """What a span's vector is linear in, for fixed weights.
-
-    Attributes:
-      pair: The sum over splits of the outer product of two phrases.
-      after: The phrase that follows the first word.
-      before: The phrase that precedes the last.
-      both: The scale of the two words, if there are no more.
-    """
-
-    pair: Float[Array, "spans b pairs"]
-    after: Float[Array, "spans b k"]
-    before: Float[Array, "spans b k"]
-    both: Float[Array, "spans b"]
-
-
-class _Passes(NamedTuple):
-    """Each log partition, and by `cell` the spans' vectors and its derivative by them.
-
-    A span's `inside` is its `_parents` times its `gain`. Its `_Children` are large,
-    and are kept only for a derivative by the grammar.
-    """
-
-    total: Float[Array, " b"]
-    root: Float[Array, "b k"]
-    inside: Float[Array, "cells b k"]
-    outside: Float[Array, "cells b k"]
-    children: Any
-    gain: Float[Array, "cells b"]
-
-
-def _lay_out(
-    grammar: Grammar, terminals: ArrayLike, lengths: ArrayLike, scores: ArrayLike
-) -> tuple[_Weights, Array, Array]:
-    """The weights without padding, lengths in range, and which sentences are valid."""
+def _check(
+    grammar: Grammar,
+    terminals: ArrayLike,
+    lengths: ArrayLike,
+    scores: ArrayLike,
+    precision: str,
+) -> tuple[Weights, Sentences]:
     dtype = jnp.result_type(jnp.float32, *grammar)
     root, rules, table = (jnp.asarray(each, dtype) for each in grammar)
     k, m = len(root), len(root) + table.shape[-1]
     if rules.shape != (k, m, m):
         raise InputError(f"rules must have shape {(k, m, m)}, got {rules.shape}")
-    words, log_phi, lengths, valid = span_loops.lay_out(
-        (root, rules), table, terminals, lengths, scores
-    )
-    largest = span_loops.peak(words)
-    words /= largest[..., None]
-    as_left = einsum("nbt,tya->nbya", words, rules[:, k:].transpose(1, 2, 0))
-    weights = _Weights(
-        root,
-        rules[:, :k, :k].reshape(k, k * k).T,
-        as_left[:, :, :k],
-        einsum("nbt,txa->nbxa", words, rules[:, :k, k:].T),
-        einsum("nby,nbya->nba", jnp.roll(words, -1, 0), as_left[:, :, k:]),
-        log_phi,
-        jnp.log(largest).sum(0),
-    )
-    return weights, lengths, valid
+    batch = grammars.check((root, rules), table, terminals, lengths, scores, precision)
+    einsum, words = functools.partial(jnp.einsum, precision=precision), batch.words
+    as_left = einsum("bnt,tya->bnya", words, rules[:, k:].transpose(1, 2, 0))
+    last = einsum("bnt,txa->bnxa", words, rules[:, :k, k:].T)
+    both = einsum("bny,bnya->bna", jnp.roll(words, -1, 1), as_left[:, :, k:])
+    first = as_left[:, :, :k]
+    return Weights(root, rules[:, :k, :k], first, last, both, batch.scores), batch
 
 
-def _parents(weights: _Weights, i: Array, j: Array, children: _Children) -> Array:
-    """The recurrence, for the spans [i, j). It is linear in either of its factors."""
-    return (
-        einsum("sbp,pa->sba", children.pair, weights.rules)
-        + einsum("sby,sbya->sba", children.after, weights.first[i])
-        + einsum("sbx,sbxa->sba", children.before, weights.last[j - 1])
-        + weights.both[i] * children.both[..., None]
-    )
+def _total(
+    precision: str, weights: Weights, length: Array, vectors: Array | None = None
+) -> tuple[Array, Array]:
+    """One sentence's log partition, and its inside vectors, added to any `vectors`."""
+    if vectors is None:
+        vectors = widths.of_words(jnp.zeros_like(weights.both))
+    chart = Chart(vectors, widths.by_end(weights.scores))
+    vector, log_scale = inside(weights, chart, precision)
+    return grammars.total(weights.root, vector[0, length], log_scale[0, length]), vector
 
 
-def _children(
-    i: Array, j: Array, shares: Array, left: Array, right: Array
-) -> _Children:
-    """Sums over splits. `left`, `right` and their `shares` are `[span, b, split]`."""
-    span, left = jnp.arange(len(i)), left * shares[..., None]
-    return _Children(
-        einsum("sbgx,sbgy->sbxy", left, right).reshape(*left.shape[:2], -1),
-        right[span, :, i + 1] * shares[span, :, i + 1, None],
-        left[span, :, j - 1],
-        shares[span, :, i + 1] * (j == i + 2)[:, None],
-    )
+def _passes(schedule: str, precision: str) -> Callable:
+    """The function from weights and lengths to totals, gradients and best states."""
 
+    def one(weights: Weights, length: Array) -> tuple:
+        """The outside pass is the gradient of the total in the chart's cells."""
+        blank = widths.of_words(jnp.zeros_like(weights.both))
+        both = jax.value_and_grad(functools.partial(_total, precision), (0, 2), True)
+        (total, vectors), (gradient, outside) = both(weights, length, blank)
+        return total, gradient, widths.by_width((vectors * outside).argmax(2))
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _total(schedule: str, weights: _Weights, lengths: Array) -> Array:
-    return _passes(schedule, weights, lengths).total
-
-
-@_total.defjvp
-def _total_jvp(schedule: str, primals: tuple, tangents: tuple) -> tuple:
-    """A change of the weights moves each span's vector, at the price of its outside."""
-    found, change = _passes(schedule, primals[0], primals[1], keep=True), tangents[0]
-    last, start = jnp.tril_indices(len(change.first))
-    moved = _parents(change, start, last + 1, found.children) * found.gain[..., None]
-    moved += found.inside * change.log_phi[start, last + 1, :, None]
-    at_root = einsum("bk,k->b", found.root, change.root)
-    return found.total, at_root + (found.outside * moved).sum((0, 2))
-
-
-def _passes(
-    schedule: str, weights: _Weights, lengths: Array, keep: bool = False
-) -> _Passes:
-    """Higher derivatives take the wide schedule, whose loops JAX can reverse."""
-    cpu, wide = (functools.partial(_inside_outside, w, keep) for w in (False, True))
-    fast = functools.partial(schedules.choose, schedule, cpu, wide)
-    return schedules.with_derivatives(fast, wide)(weights, lengths)
-
-
-def _inside_outside(
-    wide: bool, keep: bool, weights: _Weights, lengths: Array
-) -> _Passes:
-    (n, b, k), dtype = weights.both.shape, weights.both.dtype
-    loops = Loops.of(wide, n, lengths, min(n, max(2, _ROWS // max(b, 1))))
-    blank = jnp.zeros((n + 1, b, n + 1, k), dtype)
-    word, row = jnp.arange(n), jnp.arange(b)
-
-    def splits(i: Array, j: Array, scale: Array) -> tuple[Array, Array]:
-        """Each split's scale as a share of the largest, and the log of that."""
-        scales = scale[i] + scale[:, :, j].T
-        top = lax.stop_gradient(scales.max(2))
-        shares = jnp.exp(scales - top[..., None])
-        return jnp.where(scales > LOG_ZERO / 2, shares, 0), top
-
-    def widen(i: Array, j: Array, state: tuple) -> tuple:
-        chart, scale, kept = state
-        shares, top = splits(i, j, scale)
-        children = _children(i, j, shares, chart.by_start[i], chart.by_end[j])
-        total = _parents(weights, i, j, children)
-        gain = 1 / span_loops.peak(total)
-        own = total * gain[..., None]
-        log_scale = top - jnp.log(gain) + weights.log_phi[i, j]
-        found, at = (own, children if keep else None, gain), cell(i, j)
-        return (
-            chart.add(i, j, own),
-            scale.at[i, :, j].set(jnp.maximum(log_scale, LOG_ZERO)),
-            jax.tree.map(lambda old, new: old.at[at].set(new), kept, found),
-        )
-
-    def cells(*shape: int) -> Array:
-        return jnp.zeros((cell(0, n + 1), b, *shape), dtype)
-
-    scale = jnp.full((n + 1, b, n + 1), LOG_ZERO, dtype).at[word, :, word + 1].set(0)
-    children = _Children(cells(k * k), cells(k), cells(k), cells()) if keep else None
-    kept = cells(k), children, cells()
-    chart, scale, (inside, children, gain) = loops.each_phrase(
-        widen, (_Chart(blank, blank), scale, kept)
-    )
-    whole, log_scale = chart.by_start[0, row, lengths], scale[0, row, lengths]
-    mass = einsum("bk,k->b", whole, weights.root)
-    derived = (mass > 0) & (log_scale > LOG_ZERO / 2)
-    mass = jnp.where(derived, mass, 1)
-    share = (derived / mass)[:, None]
-
-    def narrow(i: Array, j: Array, state: tuple) -> tuple:
-        (pushed, outside), (shares, _), at = state, splits(i, j, scale), cell(i, j)
-        own = pushed.by_start[i, :, j] + pushed.by_end[j, :, i]
-        own = jnp.where((j <= n)[:, None, None], own, 0)
-        _, pull = jax.vjp(
-            lambda *sides: _parents(weights, i, j, _children(i, j, shares, *sides)),
-            chart.by_start[i],
-            chart.by_end[j],
-        )
-        left, right = pull(own * gain[at, :, None])
-        pushed = _Chart(pushed.by_start.at[i].add(left), pushed.by_end.at[j].add(right))
-        return pushed, outside.at[at].set(own)
-
-    pushed = _Chart(blank.at[0, row, lengths].set(share * weights.root), blank)
-    _, outside = loops.each_phrase(narrow, (pushed, cells(k)), widest_first=True)
-    total = jnp.where(derived, weights.offset + log_scale + jnp.log(mass), LOG_ZERO)
-    return _Passes(total, share * whole, inside, outside, children, gain)
+    plain = jax.vmap(one, _BY_SENTENCE)
+    on_cpu = schedules.with_derivatives(kernel.passes, plain)
+    return functools.partial(schedules.choose, schedule, on_cpu, plain)

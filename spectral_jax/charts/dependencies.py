@@ -15,61 +15,93 @@ Forbid anything by a score of `-inf`. Cells past a sentence's end are ignored.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import layout, schedules
-from spectral_jax.charts.cubic import Beam, Item, Parser, Rule
-from spectral_jax.charts.layout import Grid
-from spectral_jax.charts.operations import Batch, Chart
-from spectral_jax.charts.semirings import LOG_ZERO, MAX, Semiring
+from spectral_jax.charts import backtracking, head_scores, schedules, semirings, widths
+from spectral_jax.charts._cpu import dependencies as kernel
+from spectral_jax.charts.backtracking import Beam, Item
+from spectral_jax.charts.distributions import Distribution, Recurrence
+from spectral_jax.charts.head_scores import (
+    ARC_LEFT,
+    ARC_RIGHT,
+    LEFT,
+    OPEN_LEFT,
+    OPEN_RIGHT,
+    RIGHT,
+    SEALED_LEFT,
+    SEALED_RIGHT,
+    Scores,
+)
+from spectral_jax.charts.semirings import Plus, log_sum
 
-LEFT, RIGHT = 0, 1
+
+class Chart(NamedTuple):
+    """A span's six items. A left one is headed by its last word, a right by its first.
+
+    An arc links the two ends of its span, and holds all that lies between them.
+    """
+
+    arc_left: Array
+    arc_right: Array
+    sealed_left: Array
+    sealed_right: Array
+    open_left: Array
+    open_right: Array
+
+
+def inside(scores: Scores, plus: Plus = log_sum) -> Chart:
+    """The chart of one sentence, by `[start, end]`; its scores have no sentence axis.
+
+    Forbidden parts must score `LOG_ZERO`; the functions below see to that.
+    """
+
+    def rule(scores: Scores, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
+        # left.x[k] is an item over [i, k), and right.x[k] is one over [k, j).
+        arcs, _, stop, go, spans = scores
+        arc_left = arcs[j - 1, i] + plus(left.sealed_right + right.open_left)
+        arc_right = arcs[i, j - 1] + plus(left.open_right + right.sealed_left)
+        # A half ends in an arc, which may be the one just found, and in its dependent's
+        # sealed half. Both cover the dependent, hence the shift by one.
+        arcs_left = right.arc_left.at[i].set(arc_left)
+        arcs_right = left.arc_right.at[j].set(arc_right)
+        half_left = plus(left.sealed_left[1:] + arcs_left[:-1])
+        half_right = plus(arcs_right[1:] + right.sealed_right[:-1])
+        return Chart(
+            arc_left,
+            arc_right,
+            sealed_left=half_left + stop[j - 1, LEFT, 1] + spans[i, j - i - 1],
+            sealed_right=half_right + stop[i, RIGHT, 1] + spans[i, j - i - 1],
+            open_left=half_left + go[j - 1, LEFT, 1],
+            open_right=half_right + go[i, RIGHT, 1],
+        )
+
+    # One word is a half without dependents, and is never an arc.
+    _, roots, stop, go, _ = scores = head_scores.with_zeros(scores)
+    no_arc = jnp.full_like(roots, semirings.LOG_ZERO)
+    words = no_arc, no_arc, *stop[:, :, 0].T, *go[:, :, 0].T
+    return widths.fill(rule, Chart._make(map(widths.of_word_scores, words)), scores)
+
+
+def total(
+    scores: Scores, length: Int[Array, ""], plus: Plus = log_sum
+) -> Float[Array, ""]:
+    """One sentence's log partition: the sum over roots of their two sealed halves."""
+    chart = inside(scores, plus)
+    return plus(
+        scores.roots + chart.sealed_left[0, 1:] + chart.sealed_right[:-1, length]
+    )
+
 
 Lengths = Int[Array, " b"]
 Mask = Bool[Array, "b n n"]
 Heads = Int[Array, "b n"]
-
-
-class Scores(NamedTuple):
-    """Log weights of a tree's parts, or their marginals. `None` scores 0 throughout.
-
-    Attributes:
-      arcs: `[sentence, head, dependent]`.
-      roots: Each word as the root.
-      stop: `[sentence, head, side, 1 if it has a dependent there]`: taking no more.
-      go: Likewise, for taking another.
-      spans: `[sentence, start, width - 1]`. Here they score each sealed half of two
-        or more words, since a cubic chart never sees both ends of a subtree; in
-        `headed` they score phrases.
-    """
-
-    arcs: Float[Array, "b n n"]
-    roots: Float[Array, "b n"]
-    stop: Float[Array, "b n 2 2"] | None = None
-    go: Float[Array, "b n 2 2"] | None = None
-    spans: Float[Array, "b n n"] | None = None
-
-
 Totals = Float[Array, " b"]
 Counted = tuple[Totals, Scores]
-
-_ARC_LEFT, _ARC_RIGHT, _SEALED_LEFT, _SEALED_RIGHT, _OPEN_LEFT, _OPEN_RIGHT = range(6)
-_RULES = [
-    Rule(_SEALED_RIGHT, _OPEN_LEFT, _ARC_LEFT, _ARC_LEFT),
-    Rule(_OPEN_RIGHT, _SEALED_LEFT, _ARC_RIGHT, _ARC_RIGHT),
-    Rule(_SEALED_LEFT, _ARC_LEFT, _SEALED_LEFT, _OPEN_LEFT, right_overlaps=1),
-    Rule(_ARC_RIGHT, _SEALED_RIGHT, _SEALED_RIGHT, _OPEN_RIGHT, left_overlaps=1),
-]
-_RULES_WITHOUT_VALENCE = [
-    Rule(_SEALED_RIGHT, _SEALED_LEFT, _ARC_LEFT, _ARC_RIGHT),
-    *(rule._replace(last=rule.first) for rule in _RULES[2:]),
-]
-"""If open and sealed halves score alike, arcs of both directions share one sum."""
 
 _jit = functools.partial(jax.jit, static_argnames="schedule")
 
@@ -79,7 +111,7 @@ def log_partition(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Totals:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _batch(scores, lengths, mask, schedule).log_partition()
+    return _distribution(scores, lengths, mask, schedule).log_partition()
 
 
 @_jit
@@ -94,8 +126,8 @@ def marginals(
 def expectations(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Counted:
-    """`log_partition` and `marginals` for the price of the second."""
-    return _like(scores, *_batch(scores, lengths, mask, schedule).expectations())
+    """`log_partition` and `marginals`, from one inside and one outside pass."""
+    return _like(scores, *_distribution(scores, lengths, mask, schedule).expectations())
 
 
 @_jit
@@ -106,7 +138,7 @@ def best(
 
     Ties go to the earliest split, so equal scores hang each word from the one before.
     """
-    return _batch(scores, lengths, mask, schedule).decode(_search, 1)[1][:, 0]
+    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER)[1][:, 0]
 
 
 @_jit
@@ -114,7 +146,10 @@ def best_parts(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Counted:
     """The best tree's score and how often it has each part: hard `expectations`."""
-    return _like(scores, *_batch(scores, lengths, mask, schedule).expectations(MAX))
+    return _like(
+        scores,
+        *_distribution(scores, lengths, mask, schedule).expectations(semirings.best),
+    )
 
 
 @_jit
@@ -123,7 +158,7 @@ def minimum_risk(
 ) -> Heads:
     """The allowed tree with the most correct heads in expectation."""
     arcs, roots, *_ = marginals(scores, lengths, mask, schedule)
-    return best(gains(scores, Scores(arcs, roots)), lengths, mask, schedule)
+    return best(head_scores.gains(scores, Scores(arcs, roots)), lengths, mask, schedule)
 
 
 @functools.partial(jax.jit, static_argnames=("k", "schedule"))
@@ -135,7 +170,7 @@ def k_best(
     schedule: str = "auto",
 ) -> tuple[Float[Array, "b k"], Int[Array, "b k n"]]:
     """The scores of the `k` best trees, best first, and their heads."""
-    return _batch(scores, lengths, mask, schedule).decode(_search, k)
+    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, k)
 
 
 @_jit
@@ -147,7 +182,9 @@ def sample(
     schedule: str = "auto",
 ) -> Heads:
     """A tree for each sentence, drawn in proportion to its weight."""
-    return _batch(scores, lengths, mask, schedule).decode(_search, 1, key)[1][:, 0]
+    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, key=key)[1][
+        :, 0
+    ]
 
 
 @_jit
@@ -155,7 +192,7 @@ def entropy(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Totals:
     """The entropy of the distribution over trees, in nats."""
-    return _batch(scores, lengths, mask, schedule).entropy()
+    return _distribution(scores, lengths, mask, schedule).entropy()
 
 
 @_jit
@@ -169,7 +206,7 @@ def kl(
     """KL(p ‖ q) between two distributions over trees, in nats."""
     schedules.check_shapes(lengths, q=(q.roots, p.roots.shape[1:]))
     parts = [name for name, *both in zip(Scores._fields, p, q) if jax.tree.leaves(both)]
-    first, second = (_batch(x, lengths, mask, schedule, *parts) for x in (p, q))
+    first, second = (_distribution(x, lengths, mask, schedule, *parts) for x in (p, q))
     return first.kl(second)
 
 
@@ -179,92 +216,62 @@ def heads_of(parts: Scores) -> Heads:
     return jnp.nan_to_num(heads, nan=schedules.INVALID).astype(int)
 
 
-def gains(scores: Scores, expected: Scores) -> Scores:
-    """Scores worth `expected` that forbid what `scores` forbids."""
-    return Scores._make(
-        None if old is None else layout.unless_forbidden(old, 0 if new is None else new)
-        for old, new in zip(scores, expected)
-    )
-
-
-def check(
-    chart: Chart, scores: Scores, lengths: Array, mask: Array | None, *needed: str
-) -> Batch:
-    """The batch for a chart, with zeros for any `needed` parts that are missing."""
-    n = max((*scores.roots.shape[1:], 1))
-    shapes = (n, n), (n,), (n, 2, 2), (n, 2, 2), (n, n)
-    parts = dict(zip(Scores._fields, zip(scores, shapes)))
-    schedules.check_shapes(lengths, **parts, mask=(mask, (n, n)))
-    scores = Scores._make(
-        jnp.zeros((len(lengths), *shape), jnp.float32)
-        if part is None and (name in needed or (name == "spans" and mask is not None))
-        else part
-        for name, (part, shape) in parts.items()
-    )
-
-    def allowed(lengths: Array) -> Scores:
-        word = jnp.arange(n) < lengths[:, None]
-        arcs = word[:, :, None] & word[:, None, :] & ~jnp.eye(n, dtype=bool)
-        spans = layout.in_sentence(n, lengths) & (True if mask is None else mask)
-        return Scores(arcs, word, word[..., None, None], word[..., None, None], spans)
-
-    return Batch.of(chart, scores, lengths, n, allowed)
-
-
-def _batch(
+def _distribution(
     scores: Scores, lengths: Array, mask: Array | None, schedule: str, *needed: str
-) -> Batch:
-    chart = Chart(_inside, 2 * scores.roots.shape[-1] ** 2, schedule)
-    return check(chart, scores, lengths, mask, *needed)
+) -> Distribution:
+    cells = 2 * scores.roots.shape[-1] ** 2
+    recurrence = Recurrence(total, kernel.passes, cells, schedule)
+    return head_scores.distribution(recurrence, scores, lengths, mask, *needed)
 
 
 def _like(scores: Scores, totals: Array, counts: Scores) -> tuple:
     return totals, counts._replace(spans=None) if scores.spans is None else counts
 
 
-def _parser(wide: bool, scores: Scores, lengths: Array) -> Parser:
-    """A tree is finished by its root's two sealed halves."""
-    grid = Grid.of(scores.roots.shape[1], lengths, wide)
-    root = jnp.broadcast_to(jnp.arange(grid.n), scores.roots.shape)
-    left = Item(_SEALED_LEFT, root, 0)
-    right = Item(_SEALED_RIGHT, lengths[:, None] - 1 - root, root)
-    rules = _RULES if jax.tree.leaves(scores[2:]) else _RULES_WITHOUT_VALENCE
-    return Parser(grid, rules, [left, right])
+def _plain_chart(scores: Scores, lengths: Array, plus: Plus) -> Array:
+    def one(scores: Scores) -> Array:
+        return widths.by_width(jnp.stack(inside(scores, plus), 2))
+
+    return jax.vmap(one)(scores).T
 
 
-def _lay_out(scores: Scores) -> tuple[list, Array]:
-    n = scores.roots.shape[1]
-    extent, start = np.ogrid[:n, :n]
-    end, is_phrase = np.minimum(start + extent, n - 1), extent[..., None] > 0
-    arcs = layout.lanes_last(scores.arcs)
-    zero = jnp.zeros_like(arcs)
-
-    def valence(table: Array | None) -> list[Array]:
-        if table is None:
-            return [zero, zero]
-        none, some = table.T
-        left = jnp.where(is_phrase, some[LEFT][end], none[LEFT])
-        return [left, jnp.where(is_phrase, some[RIGHT], none[RIGHT])]
-
-    halves = valence(scores.stop)
-    if scores.spans is not None:
-        spans = jnp.where(is_phrase, layout.lanes_last(scores.spans), 0)
-        halves = [each + spans for each in halves]
-    if jax.tree.leaves(scores[2:]):
-        halves += valence(scores.go)
-    return [arcs[start, end], arcs[end, start], *halves], scores.roots
+_PARTS = np.array(
+    [(SEALED_RIGHT, OPEN_LEFT), (OPEN_RIGHT, SEALED_LEFT)]
+    + [(SEALED_LEFT, ARC_LEFT), (ARC_RIGHT, SEALED_RIGHT)] * 2
+)
+"""For each kind of item, the kinds of the two that `inside` joins into it."""
 
 
-def _inside(plus: Semiring, wide: bool, scores: Scores, lengths: Array) -> tuple:
-    return _parser(wide, scores, lengths).inside(plus, _lay_out, scores)
+def _read_trees(chart: Array, scores: Scores, lengths: Array, beam: Beam) -> tuple:
+    """The scores of the beam's trees, and their heads."""
+    batch, n = scores.roots.shape
+    # Without valence, a CPU's chart lets the sealed halves stand for the open ones.
+    kinds = np.where(len(chart) > _PARTS, _PARTS, _PARTS - OPEN_LEFT + SEALED_LEFT)
 
+    def parts(item: Item, split: Array | int) -> tuple[Item, Item]:
+        left, right = (jnp.take(each, item.kind, mode="clip") for each in kinds.T)
+        # An arc shares its dependent with the half beside it.
+        extent = item.extent - 1 - split + (right == ARC_LEFT)
+        return (
+            Item(left, split + (left == ARC_RIGHT), item.start),
+            Item(right, extent, item.start + item.extent - extent),
+        )
 
-def _search(k: int, wide: bool, scores: Scores, lengths: Array, uniforms: Any) -> tuple:
-    parser, (batch, n) = _parser(wide, scores, lengths), scores.roots.shape
-    totals, (kind, extent, start) = parser.descend(*_lay_out(scores), Beam(k, uniforms))
-    is_arc = (kind <= _ARC_RIGHT) & (extent > 0) & (totals > LOG_ZERO / 2)[..., None]
-    head = jnp.where(kind == _ARC_LEFT, start + extent, start)
+    def size(item: Item) -> Array | int:
+        return 2 * item.extent - (item.kind <= ARC_RIGHT)
+
+    goals = scores.roots, head_scores.halves_of_roots(n, lengths)
+    totals, (kind, extent, start) = backtracking.descend(
+        chart, *goals, parts, size, n, beam
+    )
+    is_arc = (
+        (kind <= ARC_RIGHT) & (extent > 0) & semirings.is_possible(totals)[..., None]
+    )
+    head = jnp.where(kind == ARC_LEFT, start + extent, start)
     dependent = jnp.where(is_arc, 2 * start + extent - head, n)
-    sentence, tree, _ = jnp.ogrid[:batch, :k, :1]
-    heads = jnp.full((batch, k, n), -1).at[sentence, tree, dependent]
+    sentence, tree, _ = jnp.ogrid[:batch, : beam.k, :1]
+    heads = jnp.full((batch, beam.k, n), -1).at[sentence, tree, dependent]
     return totals, heads.set(head, mode="drop")
+
+
+_DECODER = _read_trees, kernel.chart, _plain_chart

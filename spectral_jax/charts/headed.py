@@ -21,16 +21,20 @@ is that of `dependencies`. `head_choice` divides each sealed phrase by its width
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import dependencies, headed_passes
-from spectral_jax.charts.dependencies import LEFT, RIGHT, Counted, Lengths, Mask, Scores
-from spectral_jax.charts.operations import Batch, Chart
-from spectral_jax.charts.semirings import MAX
+from spectral_jax.charts import dependencies, head_scores, semirings, widths
+from spectral_jax.charts._cpu import headed as kernel
+from spectral_jax.charts.dependencies import Counted, Lengths, Mask
+from spectral_jax.charts.distributions import Distribution, Recurrence
+from spectral_jax.charts.head_scores import LEFT, RIGHT, Scores
+from spectral_jax.charts.semirings import LOG_ZERO, Plus, log_sum
 from spectral_jax.errors import InputError
 
 _FIRST_SIDES = {
@@ -40,6 +44,55 @@ _FIRST_SIDES = {
     "both": (RIGHT, LEFT),
 }
 ORDERS = tuple(_FIRST_SIDES)
+
+
+def total(
+    scores: Scores,
+    length: Int[Array, ""],
+    plus: Plus = log_sum,
+    first_sides: tuple = (None,),
+    odds: float = 0.5,
+    head_choice: bool = False,
+) -> Float[Array, ""]:
+    """One sentence's log partition; its scores have no sentence axis.
+
+    A cell holds a span's items, `[order, head]`, twice: as the left part of a phrase
+    and as the right part. `first_sides` has the side that each order begins with, and
+    if there are two, each has the `odds`. Forbidden parts must score `LOG_ZERO`.
+    """
+    n, first = len(scores.roots), np.array(first_sides)[:, None]
+    head = np.arange(n + 1)
+
+    def rule(scores: Scores, i: Array, j: Array, left: tuple, right: tuple) -> tuple:
+        arcs, roots, stop, go, spans = scores
+        has_left, has_right, is_inner = i < head, head < j - 1, (i <= head) & (head < j)
+        # A head inside the span: the two parts agree on it at some split.
+        phrase = (
+            jnp.where(j == i + 1, 0, plus(left[0] + right[1])) + spans[i, j - i - 1]
+        )
+        sealed = phrase[0]
+        if len(first) > 1:  # The orders differ only with dependents on both sides.
+            sealed = jnp.where(
+                has_left & has_right, plus(phrase) + math.log(odds), sealed
+            )
+        sealed = sealed[:n] - head_choice * jnp.log((j - i).astype(sealed.dtype))
+        sealed += jnp.where(has_left[:n], stop[:, LEFT, 1], stop[:, LEFT, 0])
+        sealed += jnp.where(has_right[:n], stop[:, RIGHT, 1], stop[:, RIGHT, 0])
+        sealed = jnp.where(is_inner[:n], sealed, LOG_ZERO)
+        # A head outside the span takes it, as a first dependent if the two touch.
+        side = jnp.where(head < i, RIGHT, LEFT)
+        has_other = ((head != i - 1) & (head != j)).astype(int)
+        taken = plus(jnp.vstack([arcs, roots]) + sealed, axis=1)
+        taken += go.at[head, side, has_other].get(mode="fill", fill_value=0)
+        # A head with dependents on its second side takes no more on its first.
+        as_left = jnp.where((first == RIGHT) & has_left, LOG_ZERO, phrase)
+        as_right = jnp.where((first == LEFT) & has_right, LOG_ZERO, phrase)
+        return jnp.where(is_inner, as_left, taken), jnp.where(is_inner, as_right, taken)
+
+    blank = widths.of_word_scores(jnp.zeros((n, len(first), n + 1), scores.arcs.dtype))
+    chart, _ = widths.fill(rule, (blank, blank), head_scores.with_zeros(scores), 1)
+    return chart[0, length, 0, n]
+
 
 _jit = functools.partial(jax.jit, static_argnames=("order", "schedule", "head_choice"))
 
@@ -61,7 +114,9 @@ def log_partition(
     head_choice: bool = False,
 ) -> Float[Array, " b"]:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _batch(scores, lengths, mask, order, schedule, head_choice).log_partition()
+    return _distribution(
+        scores, lengths, mask, order, schedule, head_choice
+    ).log_partition()
 
 
 @_jit
@@ -74,7 +129,9 @@ def marginals(
     head_choice: bool = False,
 ) -> Scores:
     """How often each part occurs, in expectation. Spans are always included."""
-    return _batch(scores, lengths, mask, order, schedule, head_choice).expectations()[1]
+    return _distribution(
+        scores, lengths, mask, order, schedule, head_choice
+    ).expectations()[1]
 
 
 @_jit
@@ -86,8 +143,10 @@ def expectations(
     schedule: str = "auto",
     head_choice: bool = False,
 ) -> Counted:
-    """`log_partition` and `marginals` for the price of the second."""
-    return _batch(scores, lengths, mask, order, schedule, head_choice).expectations()
+    """`log_partition` and `marginals`, from one inside and one outside pass."""
+    return _distribution(
+        scores, lengths, mask, order, schedule, head_choice
+    ).expectations()
 
 
 @_jit
@@ -100,7 +159,9 @@ def best_parts(
     head_choice: bool = False,
 ) -> Counted:
     """The best tree's score and how often it has each part: hard `expectations`."""
-    return _batch(scores, lengths, mask, order, schedule, head_choice).expectations(MAX)
+    return _distribution(
+        scores, lengths, mask, order, schedule, head_choice
+    ).expectations(semirings.best)
 
 
 @_jit
@@ -126,18 +187,18 @@ def minimum_risk(
     head_choice: bool = False,
 ) -> Tree:
     """The allowed tree with the most correct spans plus heads in expectation."""
-    batch = _batch(scores, lengths, mask, order, schedule, head_choice)
-    expected = batch.expectations()[1]._replace(stop=None, go=None)
-    gains = dependencies.gains(batch.scores, expected)
-    batch = _batch(gains, lengths, None, order, schedule, odds=1.0)
-    return _tree(batch.expectations(MAX)[1])
+    trees = _distribution(scores, lengths, mask, order, schedule, head_choice)
+    expected = trees.expectations()[1]._replace(stop=None, go=None)
+    gains = head_scores.gains(trees.scores, expected)
+    trees = _distribution(gains, lengths, None, order, schedule, odds=1.0)
+    return _tree(trees.expectations(semirings.best)[1])
 
 
 def _tree(parts: Scores) -> Tree:
     return Tree(jnp.asarray(parts.spans) > 0, dependencies.heads_of(parts))
 
 
-def _batch(
+def _distribution(
     scores: Scores,
     lengths: Array,
     mask: Array | None,
@@ -145,11 +206,14 @@ def _batch(
     schedule: str,
     head_choice: bool = False,
     odds: float = 0.5,
-) -> Batch:
+) -> Distribution:
     if order not in ORDERS:
         raise InputError(f"order must be one of {', '.join(ORDERS)}, got {order!r}")
-    inside = functools.partial(
-        headed_passes.inside, _FIRST_SIDES[order], odds, head_choice
-    )
-    chart = Chart(inside, scores.roots.shape[-1] ** 3, schedule)
-    return dependencies.check(chart, scores, lengths, mask, "spans")
+    options = {
+        "first_sides": _FIRST_SIDES[order],
+        "odds": odds,
+        "head_choice": head_choice,
+    }
+    forms = (functools.partial(each, **options) for each in (total, kernel.passes))
+    recurrence = Recurrence._make([*forms, scores.roots.shape[-1] ** 3, schedule])
+    return head_scores.distribution(recurrence, scores, lengths, mask, "spans")

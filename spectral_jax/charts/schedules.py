@@ -1,8 +1,7 @@
-"""What every chart shares: its two schedules, its derivatives and its input checks.
+"""What every chart shares: the choice of its plain form or its CPU kernel, and checks.
 
-The `cpu` schedule loops over splits inside a loop over widths and skips masked work, so
-JAX cannot reverse it. The `wide` one takes all splits of a width at once, which suits a
-GPU or TPU, and is plain code that JAX differentiates to any order.
+The schedule `wide` is the plain form, which takes all spans of a width at once. It
+defines the chart and suits a GPU or TPU. The schedule `cpu` is a kernel from `_cpu`.
 """
 
 from collections.abc import Callable
@@ -10,8 +9,6 @@ from typing import Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
-from jax import lax
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from spectral_jax import batching
@@ -51,49 +48,19 @@ def with_derivatives(fast: Callable, plain: Callable) -> Callable:
     return function
 
 
-def with_gradient(total: Callable, expectations: Callable) -> Callable:
-    """`total(scores, *rest)`, one per sentence, with the gradient of an outside pass.
+def with_slope(total: Callable, passes: Callable, slope: Callable) -> Callable:
+    """`total(scores, *rest)`, with the first derivative that an outside pass gives.
 
-    `expectations(scores, *rest)` returns the totals and each sentence's own gradient:
-    a pytree like `scores`, whose shared parameters gain a leading sentence axis. If it
-    comes from `with_derivatives`, the total has derivatives of every order.
+    `passes(scores, *rest)` is a tuple that starts with the total, and `slope(passes,
+    change)` is the total's derivative along a change of the scores. Higher derivatives
+    are those of `passes`.
     """
 
     def rule(primals: tuple, tangents: tuple) -> tuple:
-        totals, gradient = expectations(*primals)
-        return totals, dot(gradient, tangents[0])
+        found = passes(*primals)
+        return found[0], slope(found, tangents[0])
 
     function = jax.custom_jvp(lambda *args: total(*args))
-    function.defjvp(rule)
-    return function
-
-
-def with_hessian(expectations: Callable, fast: Callable, plain: Callable) -> Callable:
-    """`expectations(scores, *rest)`, totals and their gradient, with every derivative.
-
-    `fast(v, scores, *rest)` and `plain` both multiply v by the Hessian H. `fast` needs
-    no reverse mode, since H is its own transpose. JAX learns that from the symmetric
-    system [[0, 1], [1, -H]] x = (v, 0), which (H v, v) solves. Only third and higher
-    derivatives run `plain`.
-    """
-
-    function: Any = jax.custom_jvp(lambda *args: expectations(*args))
-
-    def rule(primals: tuple, tangents: tuple) -> tuple:
-        v, unravel = ravel_pytree(tangents[0])
-
-        def times_h(product: Callable, v: Array) -> Array:
-            return ravel_pytree(product(unravel(v), *primals))[0]
-
-        h_v, _ = lax.custom_linear_solve(
-            lambda x: jnp.stack([x[1], x[0] - times_h(plain, x[1])]),
-            jnp.stack([v, jnp.zeros_like(v)]),
-            lambda _, y: jnp.stack([y[1] + times_h(fast, y[0]), y[0]]),
-            symmetric=True,
-        )
-        totals, gradient = function(*primals)
-        return (totals, gradient), (dot(gradient, tangents[0]), unravel(h_v))
-
     function.defjvp(rule)
     return function
 
@@ -101,7 +68,7 @@ def with_hessian(expectations: Callable, fast: Callable, plain: Callable) -> Cal
 def dot(a: Any, b: Any) -> Array:
     """Each sentence's inner product of two pytrees."""
     terms = jax.tree.leaves(jax.tree.map(jnp.multiply, a, b))
-    return jnp.stack([term.sum(range(1, term.ndim)) for term in terms]).sum(0)
+    return jnp.asarray(sum(term.sum(range(1, term.ndim)) for term in terms))
 
 
 def check_shapes(lengths: ArrayLike, **arrays: tuple[Any, tuple[int, ...]]) -> None:

@@ -17,25 +17,51 @@ and trees have that axis too.
 """
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import layout, schedules
-from spectral_jax.charts.cubic import Beam, Item, Parser, Rule
-from spectral_jax.charts.layout import Grid
-from spectral_jax.charts.operations import Batch, Chart
-from spectral_jax.charts.semirings import LOG_ZERO, Semiring
+from spectral_jax.charts import backtracking, schedules, semirings, widths
+from spectral_jax.charts._cpu import spans as kernel
+from spectral_jax.charts.backtracking import Beam, Item
+from spectral_jax.charts.distributions import Distribution, Recurrence
+from spectral_jax.charts.semirings import Plus, log_sum
+
+
+def inside(
+    scores: Float[Array, "n n *labels"], plus: Plus = log_sum
+) -> Float[Array, "n+1 n+1"]:
+    """The chart of one sentence: at `[i, j]`, the total of all trees over [i, j).
+
+    Forbidden spans must score `LOG_ZERO`; the functions below see to that.
+    """
+
+    def rule(_: None, i: Array, j: Array, left: Array, right: Array) -> Array:
+        # left[k] is the span [i, k), and right[k] is the span [k, j).
+        return plus(left + right)
+
+    if scores.ndim == 3:
+        scores = plus(scores, axis=2)
+    # Each cell starts as its span's own score, and `fill` adds the rule's result.
+    return widths.fill(rule, widths.by_end(scores))
+
+
+def total(
+    scores: Float[Array, "n n *labels"], length: Int[Array, ""], plus: Plus = log_sum
+) -> Float[Array, ""]:
+    """One sentence's log partition, whose gradient is its spans' marginals.
+
+    With `plus=semirings.best`, the best tree's score, whose gradient is that tree.
+    """
+    return inside(scores, plus)[0, length]
+
 
 Scores = Float[Array, "b n n *labels"]
 Lengths = Int[Array, " b"]
 Mask = Bool[Array, "b n n"]
 Spans = Bool[Array, "b n n *labels"]
 Totals = Float[Array, " b"]
-
-_RULES = [Rule(left=0, right=0, first=0, last=0)]
 
 _jit = functools.partial(jax.jit, static_argnames="schedule")
 
@@ -45,7 +71,7 @@ def log_partition(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Totals:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _batch(scores, lengths, mask, schedule).log_partition()
+    return _distribution(scores, lengths, mask, schedule).log_partition()
 
 
 @_jit
@@ -53,15 +79,15 @@ def marginals(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Scores:
     """Each span's probability of being in the tree: the log partition's gradient."""
-    return _batch(scores, lengths, mask, schedule).expectations()[1]
+    return _distribution(scores, lengths, mask, schedule).expectations()[1]
 
 
 @_jit
 def expectations(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> tuple[Totals, Scores]:
-    """`log_partition` and `marginals` for the price of the second."""
-    return _batch(scores, lengths, mask, schedule).expectations()
+    """`log_partition` and `marginals`, from one inside and one outside pass."""
+    return _distribution(scores, lengths, mask, schedule).expectations()
 
 
 @_jit
@@ -72,7 +98,7 @@ def best(
 
     Ties go to the earliest split, so equal scores give the right-branching tree.
     """
-    return _batch(scores, lengths, mask, schedule).decode(_search, 1)[1][:, 0]
+    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER)[1][:, 0]
 
 
 @_jit
@@ -81,7 +107,7 @@ def minimum_risk(
 ) -> Spans:
     """The allowed tree with the most correct spans in expectation."""
     expected = marginals(scores, lengths, mask, schedule)
-    return best(layout.unless_forbidden(scores, expected), lengths, mask, schedule)
+    return best(semirings.unless_forbidden(scores, expected), lengths, mask, schedule)
 
 
 @functools.partial(jax.jit, static_argnames=("k", "schedule"))
@@ -93,7 +119,7 @@ def k_best(
     schedule: str = "auto",
 ) -> tuple[Float[Array, "b k"], Bool[Array, "b k n n *labels"]]:
     """The scores of the `k` best trees, best first, and the trees."""
-    return _batch(scores, lengths, mask, schedule).decode(_search, k)
+    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, k)
 
 
 @_jit
@@ -105,7 +131,9 @@ def sample(
     schedule: str = "auto",
 ) -> Spans:
     """A tree for each sentence, drawn in proportion to its weight."""
-    return _batch(scores, lengths, mask, schedule).decode(_search, 1, key)[1][:, 0]
+    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, key=key)[1][
+        :, 0
+    ]
 
 
 @_jit
@@ -113,7 +141,7 @@ def entropy(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Totals:
     """The entropy of the distribution over trees, in nats."""
-    return _batch(scores, lengths, mask, schedule).entropy()
+    return _distribution(scores, lengths, mask, schedule).entropy()
 
 
 @_jit
@@ -126,56 +154,59 @@ def kl(
 ) -> Totals:
     """KL(p ‖ q) between two distributions over trees, in nats."""
     schedules.check_shapes(lengths, q=(q, p.shape[1:]))
-    return _batch(p, lengths, mask, schedule).kl(_batch(q, lengths, mask, schedule))
+    return _distribution(p, lengths, mask, schedule).kl(
+        _distribution(q, lengths, mask, schedule)
+    )
 
 
-def _batch(scores: Array, lengths: Array, mask: Array | None, schedule: str) -> Batch:
+def _distribution(
+    scores: Array, lengths: Array, mask: Array | None, schedule: str
+) -> Distribution:
     n, labels = max((*scores.shape[1:3], 1)), scores.shape[3:4]
     schedules.check_shapes(
         lengths, scores=(scores, (n, n, *labels)), mask=(mask, (n, n))
     )
 
     def allowed(lengths: Array) -> Array:
-        spans = layout.in_sentence(n, lengths) & (True if mask is None else mask)
+        spans = widths.in_sentence(n, lengths) & (True if mask is None else mask)
         return spans[..., None] if labels else spans
 
-    return Batch.of(Chart(_inside, 2 * n**2, schedule), scores, lengths, n, allowed)
+    recurrence = Recurrence(total, kernel.passes, 2 * n**2, schedule)
+    return Distribution.of(recurrence, scores, lengths, n, allowed)
 
 
-def _parser(wide: bool, scores: Array, lengths: Array) -> Parser:
-    whole = Item(0, lengths[:, None] - 1, 0)
-    return Parser(Grid.of(scores.shape[1], lengths, wide), _RULES, [whole])
+def _plain_chart(scores: Array, lengths: Array, plus: Plus) -> Array:
+    return jax.vmap(lambda each: widths.by_width(inside(each, plus)))(scores).T[None]
 
 
-def _lay_out(plus: Semiring, scores: Array) -> tuple[list, Array]:
-    spans = plus.reduce(scores, 3) if scores.ndim > 3 else scores
-    return [layout.lanes_last(spans)], jnp.zeros((len(spans), 1), spans.dtype)
+def _parts(item: Item, split: Array | int) -> tuple[Item, Item]:
+    right = Item(0, item.extent - split - 1, item.start + split + 1)
+    return Item(0, split, item.start), right
 
 
-def _inside(plus: Semiring, wide: bool, scores: Array, lengths: Array) -> tuple:
-    lay_out = functools.partial(_lay_out, plus)
-    return _parser(wide, scores, lengths).inside(plus, lay_out, scores)
-
-
-def _search(k: int, wide: bool, scores: Array, lengths: Array, uniforms: Any) -> tuple:
-    beam, parser = Beam(k, uniforms), _parser(wide, scores, lengths)
-    totals, phrases = parser.descend(*_lay_out(beam.plus, scores), beam)
+def _read_trees(chart: Array, scores: Array, lengths: Array, beam: Beam) -> tuple:
+    """The scores of the beam's trees, and their spans."""
     batch, n = scores.shape[:2]
-    word = jnp.broadcast_to(jnp.arange(n), (batch, k, n))
+    goal = jnp.zeros((batch, 1), chart.dtype), [Item(0, lengths[:, None] - 1, 0)]
+    totals, phrases = backtracking.descend(
+        chart, *goal, _parts, lambda x: x.extent, n, beam
+    )
+    word = jnp.broadcast_to(jnp.arange(n), (batch, beam.k, n))
     start = jnp.concatenate([word, jnp.where(phrases.extent, phrases.start, n)], 2)
     spans = [start, jnp.concatenate([0 * word, phrases.extent], 2)]
     if scores.ndim > 3:
-        totals, spans = _label(parser.grid, beam, scores, lengths, totals, spans)
-    found = (totals > LOG_ZERO / 2)[..., None] & (spans[0] < lengths[:, None, None])
-    sentence, tree, _ = jnp.ogrid[:batch, :k, :1]
-    blank = jnp.zeros((batch, k, *scores.shape[1:]), bool)
+        totals, spans = _label(beam, scores, lengths, totals, spans)
+    found = semirings.is_possible(totals)[..., None]
+    found &= spans[0] < lengths[:, None, None]
+    sentence, tree, _ = jnp.ogrid[:batch, : beam.k, :1]
+    blank = jnp.zeros((batch, beam.k, *scores.shape[1:]), bool)
     return totals, blank.at[sentence, tree, *spans].set(found, mode="drop")
 
 
 def _label(
-    grid: Grid, beam: Beam, scores: Array, lengths: Array, totals: Array, spans: list
+    beam: Beam, scores: Array, lengths: Array, totals: Array, spans: list
 ) -> tuple[Array, list]:
-    """Carries the beam on through a choice of label for each span of its trees."""
+    """The beam's scores and spans after it has also chosen a label for each span."""
     sentence, label = jnp.arange(len(scores))[:, None], jnp.arange(scores.shape[3])
 
     def choose(i: Array, state: tuple) -> tuple:
@@ -183,7 +214,12 @@ def _label(
         options = scores.at[sentence, starts[..., i], extents[..., i]].get(mode="clip")
         is_span = starts[..., i, None] < lengths[:, None, None]
         options = jnp.where(is_span, options, jnp.where(label, -jnp.inf, 0))
-        totals, spans, chosen = beam.extend(grid.n + i, totals, state[1], options)
+        step = scores.shape[1] + i
+        totals, spans, chosen = beam.extend(step, totals, state[1], options)
         return totals, [*spans[:2], spans[2].at[..., i].set(chosen)]
 
-    return grid.sweep(choose, (totals, [*spans, 0 * spans[0]]), spans[0].shape[2])
+    state = totals, [*spans, 0 * spans[0]]
+    return jax.lax.fori_loop(0, spans[0].shape[2], choose, state)
+
+
+_DECODER = _read_trees, kernel.chart, _plain_chart

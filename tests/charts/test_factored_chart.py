@@ -143,7 +143,7 @@ def test_an_accelerator_gets_flat_loops_and_exact_products():
     gradient = jax.jit(jax.grad(total, (0, 1)))
     lowering.assert_no_nested_loops(gradient, grammar, scores)
     lowering.assert_no_nested_loops(factored.posterior, grammar, words, LENGTHS, scores)
-    text = gradient.trace(grammar, scores).lower(lowering_platforms=("tpu",)).as_text()
+    text = lowering.lower(gradient, grammar, scores, platform="tpu").as_text()
     products = [line for line in text.splitlines() if "dot_general" in line]
     assert products and all("HIGHEST" in line for line in products)
 

@@ -22,7 +22,8 @@ def test_a_hand_written_gradient_gets_every_derivative():
         lambda x, times: (looped_cubes(x, times), 3 * times * x**2),
         lambda x, times: (cubes(x, times), 3 * times * x**2),
     )
-    total = jax.jit(schedules.with_gradient(looped_cubes, both))
+    slope = lambda found, change: schedules.dot(found[1], change)  # noqa: E731
+    total = jax.jit(schedules.with_slope(looped_cubes, both, slope))
     x = jnp.arange(4.0).reshape(2, 2)
     twice = lambda f: jax.jacrev(jax.jacrev(f))  # noqa: E731
     for derivative in (jax.jacfwd, jax.jacrev, jax.hessian, twice):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from spectral_jax.charts import semirings, spans
+from spectral_jax.charts import spans
 from spectral_jax.charts.semirings import LOG_ZERO
 from tests.oracles import trees
 
@@ -119,10 +119,3 @@ def test_a_hundred_words_with_scores_of_fifty():
     assert totals[0] == pytest.approx(math.log(math.comb(198, 99) // 100), rel=1e-6)
     assert np.isfinite(totals).all()
     np.testing.assert_allclose(marginals[:, :, 0], 1, atol=5e-3)
-
-
-def test_the_fast_exponential_is_accurate():
-    x = np.linspace(-80, 0, 10_001, dtype=np.float32)
-    fast = jax.jit(semirings.exp)
-    assert (abs(fast(x) / np.exp(x.astype(float)) - 1) < 3e-7 + 1e-7 * -x).all()
-    assert fast(jnp.array([0, -100, LOG_ZERO])).tolist() == [1, 0, 0]

@@ -1,15 +1,11 @@
-"""How a chart lies in memory and is traversed, so that recurrences need not know.
+"""How the log-space kernels lay a chart out in memory, and visit it in small blocks.
 
 A chart has one row per *extent*, the width of a span less one. Within a row, cells are
 ordered by position and then by sentence (*lane*). Left parts are filed by their start.
 Right parts are filed by their last word, widest first. The parts of many spans at
 many splits are then two rectangles, and a recurrence is arithmetic on long vectors.
-
-The schedules differ only in the size of those rectangles: small ones in nested loops
-for a CPU, and the whole chart at once for an accelerator.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -18,17 +14,18 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.layout import Layout, with_layout_constraint
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array
 
-from spectral_jax.charts.semirings import LOG_ZERO, Monoid, Semiring, Term
+from spectral_jax.charts import semirings
+from spectral_jax.charts.semirings import LOG_ZERO, Plus
 
 State = TypeVar("State")
 
 SPLITS = 4
-"""Splits in a CPU's block, which XLA fuses into one pass over memory."""
+"""Splits in a block, which XLA fuses into one pass over memory."""
 
 _ITERATION_CELLS = 3200
-"""Sets a CPU's block: more spans in it save iterations, but overrun the sentence."""
+"""Sets a block's size: more spans in it save iterations, but overrun the sentence."""
 
 _CACHED_CELLS = 280_000
 """About a megabyte of items; the outside pass needs a few times as much."""
@@ -61,67 +58,46 @@ class Window(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """A batch of up to `n` words, and the blocks in which a schedule visits its spans.
+    """A batch of up to `n` words, and the blocks in which its spans are visited.
 
     Attributes:
       longest: The length past which work is skipped.
       starts: How many spans of each sentence a block has.
-      splits: How many of their splits it has.
     """
 
     n: int
     lanes: int
     longest: Any
     starts: int
-    splits: int
-    wide: bool
 
     @classmethod
-    def of(cls, n: int, lengths: Array, wide: bool, depth: int = 1) -> "Grid":
+    def of(cls, n: int, lengths: Array, depth: int = 1) -> "Grid":
         """The grid for charts that have `depth` cells for each span of a sentence."""
-        if wide:
-            return cls(n, len(lengths), n, n, n, wide)
         balanced = max(1, math.isqrt(_ITERATION_CELLS // depth // len(lengths)))
-        starts = min(n, balanced, max(16, n // 4))
-        return cls(n, len(lengths), lengths.max(), starts, SPLITS, wide)
+        return cls(n, len(lengths), lengths.max(), min(n, balanced, max(16, n // 4)))
 
     @property
     def rows(self) -> int:
         """A chart's rows, with a margin: XLA would shift a window that overran."""
-        return self.n + self.splits
+        return self.n + SPLITS
 
     @property
     def columns(self) -> int:
         """A chart's positions, likewise."""
         return self.n + self.starts - 1
 
-    def sweep(
-        self, step: Callable, state: State, count: Any, reverse: bool = False
-    ) -> State:
-        """`state = step(i, state)` for each i below `count`: the one outer loop."""
-
-        def body(i: Any, state: State) -> State:
-            return step(count - 1 - i if reverse else i, state)
-
-        if self.wide:
-            body = jax.checkpoint(body, prevent_cse=False)
-        return lax.fori_loop(0, count, body, state)
-
-    def blocks(
-        self, step: Callable, state: State, stop: Any, size: int, first: Any = 0
-    ) -> State:
-        """`state = step(i, state)` for i in `range(first, stop, size)`, on a CPU."""
-        if self.wide:
-            return step(0, state)
-        return lax.while_loop(
-            lambda loop: loop[0] < stop,
-            lambda loop: (loop[0] + size, step(*loop)),
-            (first, state),
-        )[1]
-
     def spans(self, step: Callable, state: State, extent: Any) -> State:
-        """`state = step(start, state)` for each block of the spans of an extent."""
-        return self.blocks(step, state, self.longest - extent, self.starts)
+        """The state after `step(start, state)` for each block of an extent's spans."""
+        return loop(step, state, self.longest - extent, self.starts)
+
+
+def loop(step: Callable, state: State, stop: Any, by: int = 1, first: Any = 0) -> State:
+    """The state after `step(i, state)` for each i in `range(first, stop, by)`."""
+    return lax.while_loop(
+        lambda each: each[0] < stop if by > 0 else each[0] > stop,
+        lambda each: (each[0] + by, step(*each)),
+        (first, state),
+    )[1]
 
 
 class Splits(NamedTuple):
@@ -130,54 +106,61 @@ class Splits(NamedTuple):
     A block may run past the last split, so one part must be `LOG_ZERO` there.
     """
 
-    grid: Grid
     count: Any
     left: Window
     right: Window
 
-    def join(self, plus: Semiring, left: Array, right: Array) -> Array:
-        """Adds left[i, k] * right[k, j] over the splits k of each span [i, j)."""
-        return plus.add(functools.partial(self._fold, (left, right)))
+    def join(self, plus: Plus, *charts: Array) -> Array:
+        """The total of left[i, k] * right[k, j] over the splits k of each span."""
+        top = self._fold(charts, lambda top, scores, _: _larger(top, scores), LOG_ZERO)
+        if plus is semirings.best:
+            return top
+        mass = self._fold(charts, lambda mass, x, _: mass + jnp.exp(x - top), 0.0)
+        return top + jnp.log(jnp.maximum(mass, 0.5))  # under 1 only if all is forbidden
 
     def divide(
-        self,
-        plus: Semiring,
-        marginals: Array,
-        totals: Array,
-        charts: tuple,
-        sums: tuple,
+        self, plus: Plus, marginals: Array, totals: Array, charts: tuple, sums: tuple
     ) -> tuple:
-        """Reverses `join`: adds each split's share of `marginals` to both parts."""
-        shares = plus.shares(functools.partial(self._fold, charts), totals)
+        """`sums`, with each split's share of `marginals` added to both of its parts."""
+
+        def earlier(first: Array, scores: Array, k: Array) -> Array:
+            return jnp.where((scores == totals) & (k < first), k, first)
+
+        if plus is semirings.best:
+            winner = self._fold(charts, earlier, -LOG_ZERO)
 
         def step(first: Any, sums: tuple) -> tuple:
-            left, right, terms = self._block(first, self.grid.splits, *charts)
-            share = marginals * shares(*terms)
+            left, right, scores, k = self._block(first, SPLITS, *charts)
+            share = marginals * (
+                k == winner if plus is semirings.best else jnp.exp(scores - totals)
+            )
             to_left = share if left.shape == right.shape else add_rows(share)
             return left.add(sums[0], to_left), right.add(sums[1], share)
 
-        return self.grid.blocks(step, sums, self.count, self.grid.splits)
+        return loop(step, sums, self.count, SPLITS)
 
     def _block(self, first: Any, size: int, lefts: Array, rights: Array) -> tuple:
+        """The two windows of `size` splits, and those splits' scores and numbers."""
         left, right = self.left.rows(first, size), self.right.rows(first, size)
         scores = left.read(lefts) + right.read(rights)
         k = lax.broadcasted_iota(scores.dtype, scores.shape, 0) + first
-        return left, right, (scores, k)
+        return left, right, scores, k
 
-    def _fold(self, charts: tuple, monoid: Monoid, term: Term) -> Array:
-        grid = self.grid
-        if grid.wide:
-            terms = term(*self._block(0, grid.splits, *charts)[2])
-            return monoid.reduce(terms, 0, keepdims=True)
+    def _fold(self, charts: tuple, merge: Callable, start: float) -> Array:
+        """The result of `total = merge(total, scores, k)` over the splits k."""
 
         def step(first: Any, total: Array) -> Array:
-            for k in range(grid.splits):  # XLA fuses rows, but not slices of a block.
-                terms = term(*self._block(first + k, 1, *charts)[2])
-                total = monoid.merge(total, terms)
+            for k in range(SPLITS):  # XLA fuses rows, but not slices of a block.
+                total = merge(total, *self._block(first + k, 1, *charts)[2:])
             return total
 
-        neutral = jnp.full(self.right.shape, monoid.neutral, charts[0].dtype)
-        return grid.blocks(step, neutral, self.count, grid.splits)
+        total = jnp.full(self.right.shape, start, charts[0].dtype)
+        return loop(step, total, self.count, SPLITS)
+
+
+def _larger(a: Array, b: Array) -> Array:
+    """The maximum in one instruction; `jnp.maximum` takes several, to pass NaN on."""
+    return lax.select(a > b, a, b)
 
 
 def add_rows(cells: Array) -> Array:
@@ -190,16 +173,6 @@ def lanes_last(array: Array) -> Array:
     """`array.T`, kept out of XLA's fused loops, where it is several times slower."""
     row_major = Layout(tuple(range(array.ndim)))
     return with_layout_constraint(with_layout_constraint(array, row_major).T, row_major)
-
-
-def in_sentence(n: int, lengths: Int[Array, " b"]) -> Bool[Array, "b n n"]:
-    """Which cells of a span array are spans of their sentence."""
-    return jnp.add.outer(jnp.arange(n), jnp.arange(n)) < lengths[:, None, None]
-
-
-def unless_forbidden(scores: Array, values: Array | int) -> Array:
-    """`values`, with `LOG_ZERO` wherever `scores` forbids something."""
-    return jnp.where(scores < LOG_ZERO / 2, LOG_ZERO, values)
 
 
 def in_tiles(function: Callable, cells: int) -> Callable:
@@ -215,7 +188,8 @@ def in_tiles(function: Callable, cells: int) -> Callable:
         tiles = math.ceil(batch / 2 ** int(math.log2(max(4, _CACHED_CELLS / cells))))
         if tiles == 1:
             return function(*arrays)
-        size = math.ceil(batch / tiles)
+        tiles = max(1, tiles)  # An empty batch runs as one blank sentence.
+        size = max(1, math.ceil(batch / tiles))
 
         def cut(array: Array) -> Array:
             spare = [(0, tiles * size - batch)] + [(0, 0)] * (array.ndim - 1)
@@ -232,7 +206,8 @@ def in_tiles(function: Callable, cells: int) -> Callable:
             )
 
         results = tiled(*jax.tree.map(join, tuple(mapped), arrays))
-        results = jax.tree.map(lambda x: x.reshape(size, -1, *x.shape[1:]), results)
+        batch = jax.tree.leaves(arrays)[0].shape[int(jax.tree.leaves(mapped)[0])]
+        results = jax.tree.map(lambda x: x.reshape(size, batch, *x.shape[1:]), results)
         return results, jax.tree.map(lambda _: True, results)
 
     return tiled

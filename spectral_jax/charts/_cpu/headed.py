@@ -1,4 +1,4 @@
-"""The inside and outside passes behind `headed`.
+"""The inside and outside passes of `headed`, a few spans and heads at a time.
 
 Charts are `[extent, order, head, position * lanes]`. The n words and the root stand in
 a circle, and a head is given by how far round it lies, so that the heads inside a span
@@ -16,13 +16,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from spectral_jax.charts import layout
-from spectral_jax.charts.dependencies import LEFT, RIGHT, Scores
-from spectral_jax.charts.layout import Grid, Splits, Window
-from spectral_jax.charts.semirings import LOG_ZERO, Semiring
+from spectral_jax.charts._cpu import blocks
+from spectral_jax.charts._cpu.blocks import Grid, Splits, Window
+from spectral_jax.charts.head_scores import LEFT, RIGHT, Scores
+from spectral_jax.charts.semirings import LOG_ZERO, Plus
 
 _HEADS = 4
-"""The fewest heads in a CPU's block."""
+"""The fewest heads in a block."""
 
 
 class _Weights(NamedTuple):
@@ -46,20 +46,20 @@ class _Rules(NamedTuple):
     first_sides: tuple[int | None, ...]
     odds: float
     head_choice: bool
-    plus: Semiring
+    plus: Plus
     grid: Grid
     heads: int
     circle: int
 
     def lay_out(self, scores: Scores) -> _Weights:
-        """Arranges the scores round the circle."""
+        """The scores, arranged round the circle."""
         grid, n = self.grid, self.grid.n
         dependent, offset, start = np.ogrid[: grid.rows, : self.circle, : grid.columns]
         offset, start = offset[0], start[0]
         head = np.minimum((start + offset) % self.circle, n)
         arcs = jnp.concatenate([scores.arcs, scores.roots[:, None]], axis=1)
-        arcs = layout.lanes_last(arcs)[np.minimum(start + dependent, n - 1), head]
-        spans = layout.lanes_last(jnp.asarray(scores.spans))
+        arcs = blocks.lanes_last(arcs)[np.minimum(start + dependent, n - 1), head]
+        spans = blocks.lanes_last(jnp.asarray(scores.spans))
         stop, go = (
             jnp.zeros((2, 2, n + 1, grid.lanes), arcs.dtype)
             if table is None
@@ -104,7 +104,7 @@ class _Step:
         self.case = jnp.clip(self.offset - extent + 1, 0, 3)
 
     def inner_heads(self, step: Callable, state: Any) -> Any:
-        """Applies `step` to the splits of the spans, for each block of inner heads."""
+        """The state after `step` on the splits, for each block of inner heads."""
         rules, extent = self.rules, self.extent
 
         def block(head: Any, state: Any) -> Any:
@@ -112,10 +112,10 @@ class _Step:
             left = Window((0, 0, head, self.cell), shape)
             from_end = rules.circle - 1 - extent + head
             right = Window((rules.grid.n - extent, 0, from_end, self.end_cell), shape)
-            splits = Splits(rules.grid, extent, left, right)
+            splits = Splits(extent, left, right)
             return step(splits, Window((0, 0, head, 0), shape), state)
 
-        return rules.grid.blocks(block, state, extent + 1, rules.heads)
+        return blocks.loop(block, state, extent + 1, rules.heads)
 
     def outer_heads(self, step: Callable, state: Any) -> Any:
         """Likewise for outer heads, which may take a span by any of its words."""
@@ -125,11 +125,11 @@ class _Step:
             shape = 1, 1, rules.heads, self.cells
             sealed = Window((0, 0, 0, 0), (1, 1, 1, self.cells))
             arcs = Window((0, 0, head, self.cell), shape)
-            splits = Splits(rules.grid, words, sealed, arcs)
+            splits = Splits(words, sealed, arcs)
             return step(splits, Window((0, 0, head, 0), shape), state)
 
         first = words - words % rules.heads
-        return rules.grid.blocks(block, state, rules.circle, rules.heads, first)
+        return blocks.loop(block, state, rules.circle, rules.heads, first)
 
     def own_valence(self, table: Array) -> Array:
         """`stop` for the inner heads and `go` for the outer ones."""
@@ -148,7 +148,7 @@ class _Step:
 
         sealed = phrases[0, 0]
         if len(rules.first_sides) > 1:
-            either = rules.plus.reduce(phrases[0], 0) + math.log(rules.odds)
+            either = rules.plus(phrases[0], 0) + math.log(rules.odds)
             sealed = jnp.where(has_left & has_right, either, sealed)
         if rules.head_choice:
             sealed -= jnp.log1p(jnp.asarray(self.extent, sealed.dtype))
@@ -161,21 +161,20 @@ class _Step:
         return jnp.take(row, heads, 2, mode="clip")
 
 
-def inside(
+def passes(
+    scores: Scores,
+    lengths: Array,
+    plus: Plus,
     first_sides: tuple,
     odds: float,
     head_choice: bool,
-    plus: Semiring,
-    wide: bool,
-    scores: Scores,
-    lengths: Array,
 ) -> tuple[Array, Callable]:
     """The items in which the root has taken a whole sentence, and the outside pass."""
     n = scores.roots.shape[1]
-    blocks = 1 if wide else min(4, math.ceil((n + 1) / _HEADS))
-    heads = math.ceil(max(n + 1, n + -n % layout.SPLITS) / blocks)
-    grid = Grid.of(n, lengths, wide, depth=heads)
-    rules = _Rules(first_sides, odds, head_choice, plus, grid, heads, heads * blocks)
+    parts = min(4, math.ceil((n + 1) / _HEADS))
+    heads = math.ceil(max(n + 1, n + -n % blocks.SPLITS) / parts)
+    grid = Grid.of(n, lengths, depth=heads)
+    rules = _Rules(first_sides, odds, head_choice, plus, grid, heads, heads * parts)
     weights = rules.lay_out(scores)
 
     def join(left: Array, right: Array) -> Callable:
@@ -244,7 +243,7 @@ def _narrow(weights: _Weights, charts: tuple, step: _Step, state: tuple) -> tupl
     sums = step.inner_heads(divide(phrases, step.is_inner, *charts[:2]), sums)
     # This row of `sums` is as it was. Reading it anew lets `divide` work in place.
     taken = read(*sums)[2]
-    span = layout.add_rows(jnp.asarray(sum(phrases[0])))
+    span = blocks.add_rows(jnp.asarray(sum(phrases[0])))
     cases = (step.case == jnp.arange(4)[:, None, None, None]).astype(span.dtype)
     valence = cases * (stop + taken)
     return sums, _Weights(
@@ -261,4 +260,6 @@ def _sweep(rules: _Rules, step: Callable, state: Any, reverse: bool = False) -> 
 
         return rules.grid.spans(block, state, extent)
 
-    return rules.grid.sweep(row, state, rules.grid.longest, reverse)
+    if reverse:
+        return blocks.loop(row, state, -1, -1, rules.grid.longest - 1)
+    return blocks.loop(row, state, rules.grid.longest)
