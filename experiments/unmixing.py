@@ -15,6 +15,7 @@ import numpy as np
 from absl import flags
 
 from experiments import harness
+from spectral_jax import devices
 from spectral_jax import identifiability as ident
 from spectral_jax.cli import console
 from spectral_jax.errors import InputError
@@ -81,7 +82,7 @@ def run_em(setting, start, tables):
     patterns = ident.tally_tables([table + 1 for table in tables]).patterns
     counts = np.concatenate([table.ravel() for table in tables]).astype(float)
     data = np.eye(WORDS)[patterns.clip(0)], (patterns >= 0).sum(1), counts
-    with jax.enable_x64(True):
+    with devices.float64_on_cpu():
         params, value, _, done = em(setting.em_family, start, *data, ITERATIONS.value)
     return jax.tree.map(np.asarray, params), float(value), int(done)
 

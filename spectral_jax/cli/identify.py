@@ -15,7 +15,6 @@ from typing import Any
 
 from spectral_jax import settings
 from spectral_jax.cli import console, flags
-from spectral_jax.errors import InputError
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
 
@@ -65,8 +64,10 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _one_case(family: str, options: Options) -> tuple[Any, list[Table]]:
-    from spectral_jax import identifiability
+    from spectral_jax import identifiability  # `--help` needs no JAX.
 
+    if not (has_states := identifiability.families.named(family).has_states):
+        settings.refuse(options, "states", because=f"on {family}, which has none")
     observe, length = options.observe or ("all",), options.length or (4,)
     verdict = identifiability.identify(
         family,
@@ -77,7 +78,6 @@ def _one_case(family: str, options: Options) -> tuple[Any, list[Table]]:
         eta=options.eta or None,
         seed=options.seed,
     )
-    has_states = identifiability.FAMILIES[family].has_states
     result = {
         "family": family,
         "observe": observe,
@@ -120,8 +120,7 @@ def _tables(title: str, verdict: Any) -> list[Table]:
 def _every_case(options: Options) -> tuple[Any, list[Table]]:
     from spectral_jax.identifiability import survey
 
-    if options.observe or options.eta:
-        raise InputError("the table has its own columns; drop --observe and --eta")
+    settings.refuse(options, "observe", "eta", because="on the table's own columns")
     with console.progress() as on_step:
         found = survey.figure(
             options.length or survey.LENGTHS,

@@ -42,7 +42,7 @@ def run(arguments: Sequence[str]) -> None:
     )
     if len(positional) < 2:
         raise flags.usage_error(__doc__)
-    from spectral_jax import identifiability
+    from spectral_jax import identifiability  # `--help` needs no JAX.
 
     family, *paths = positional
     with console.progress() as on_step:

@@ -1,7 +1,7 @@
 """Identifiability and unmixing of latent parse trees (Hsu, Kakade and Liang 2012).
 
-Everything here computes in float64 inside a local context; JAX's global settings are
-left alone. Tables of probabilities sum to 1 along their first axis.
+Everything here computes in float64 on the CPU, and JAX's global settings are left
+alone. Tables of probabilities sum to 1 along their first axis.
 """
 
 from spectral_jax.identifiability.checker import Verdict, check, identify

@@ -13,8 +13,15 @@ import jax
 import jax.flatten_util
 import numpy as np
 
+from spectral_jax import devices
 from spectral_jax.errors import InputError
-from spectral_jax.identifiability import expectations, families, observations, simplices
+from spectral_jax.identifiability import (
+    expectations,
+    families,
+    limits,
+    observations,
+    simplices,
+)
 from spectral_jax.identifiability.families import Family
 from spectral_jax.identifiability.observations import View
 from spectral_jax.identifiability.simplices import Params, Shapes
@@ -24,13 +31,6 @@ TOLERANCE = 1e-12
 
 CLEAR_GAP = 1e4
 """The least gap in the singular values that makes a verdict clear."""
-
-MOST_PARAMETERS = 2_000
-MOST_WORK = 5e10
-"""Limit on the estimated operations for one Jacobian of a family."""
-
-MOST_ENTRIES = 50_000_000
-"""Limit on the size of the Jacobian of a user's moment function."""
 
 _DRAWS = 3
 # Uniform draws give nearly singular tables, whose products drown in rounding error.
@@ -89,7 +89,7 @@ class Verdict(NamedTuple):
 
 
 def check(shapes: Shapes, moments: Callable[[Any], Any], seed: int = 0) -> Verdict:
-    """Checks any model: `moments` maps tables of these shapes to a pytree of arrays.
+    """The verdict on any model: `moments` maps tables of these shapes to a pytree.
 
     Each table sums to 1 along its first axis. `moments` runs under `jit` in float64.
 
@@ -100,7 +100,15 @@ def check(shapes: Shapes, moments: Callable[[Any], Any], seed: int = 0) -> Verdi
     _check_size(shapes)
 
     def flat(params: Any) -> jax.Array:
-        return jax.flatten_util.ravel_pytree(moments(params))[0]
+        outputs = [jax.numpy.asarray(x) for x in jax.tree.leaves(moments(params))]
+        if {each.dtype.name for each in outputs} != {"float64"}:
+            raise InputError(
+                "the moment function must return float64 arrays; remove any cast, "
+                "since lower precision cannot tell a small singular value from zero"
+            )
+        size = sum(each.size for each in outputs) * sum(map(math.prod, shapes.values()))
+        limits.check(size, "entries of the Jacobian", "moments")
+        return jax.flatten_util.ravel_pytree(outputs)[0]
 
     differentiate = jax.jit(lambda params: (flat(params), jax.jacfwd(flat)(params)))
 
@@ -108,20 +116,7 @@ def check(shapes: Shapes, moments: Callable[[Any], Any], seed: int = 0) -> Verdi
         value, jacobian = differentiate(params)
         yield np.asarray(value), simplices.flatten(jacobian, shapes)
 
-    with jax.enable_x64(True):
-        abstract = {name: jax.ShapeDtypeStruct(s, float) for name, s in shapes.items()}
-        outputs = jax.tree.leaves(jax.eval_shape(moments, abstract))
-        size = sum(each.size for each in outputs)
-        if not size or any(each.dtype != np.float64 for each in outputs):
-            raise InputError(
-                "the moment function must return float64 arrays; remove any cast, "
-                "since lower precision cannot tell a small singular value from zero"
-            )
-        if size * sum(map(math.prod, shapes.values())) > MOST_ENTRIES:
-            raise InputError(
-                f"the Jacobian of {size:,} moments would pass the limit of "
-                f"{MOST_ENTRIES:,} entries; return fewer moments"
-            )
+    with devices.float64_on_cpu():
         return _best_verdict(shapes, rows, seed)
 
 
@@ -136,7 +131,7 @@ def identify(
     seed: int = 0,
     pad_to: int = 0,
 ) -> Verdict:
-    """Checks a family under some observation functions, pooled over some lengths.
+    """The verdict on a family under observation functions, pooled over lengths.
 
     Calls with the same `pad_to` share one compilation for all lengths up to it.
 
@@ -144,22 +139,37 @@ def identify(
     6
     """
     family, views = families.named(family), observations.views(observe, length)
+    if eta is not None and all(view.sliced is None for view in views):
+        raise InputError("eta has no effect unless a sliced triple is observed")
     width = max(pad_to, *(view.length for view in views))
     check_work(family, views, states, words, width)
     shapes = family.shapes(states, words)
     enough = _most_rows(shapes)
     probes = observations.probe_table(words, eta)
 
+    def sketch(view: View, params: Params, rng: np.random.Generator) -> Iterator[tuple]:
+        """Rows for a table too large to list: its products with random vectors.
+
+        Such products span the table's entries, so with more of them than parameters
+        the Jacobian keeps its null space with probability 1.
+        """
+        # The codes count from the end of the table, so they keep their meaning.
+        vectors = np.vstack([rng.dirichlet(np.full(words, 0.1), enough), probes])
+        chosen = rng.integers(enough, size=(enough, len(view.positions)))
+        patterns = observations.fill(view, chosen, width)
+        for value, slopes in expectations.gradients(family, params, patterns, vectors):
+            norms = np.linalg.norm(slopes, axis=1) * math.sqrt(enough)
+            norms[norms == 0] = 1
+            yield value / norms, slopes / norms[:, None]
+
     def rows(params: Params, rng: np.random.Generator) -> Iterator[tuple]:
-        listed = [view for view in views if words ** len(view.positions) <= enough]
-        if listed:
-            patterns = [observations.cells(view, words, width) for view in listed]
-            yield from expectations.gradients(
-                family, params, np.vstack(patterns), probes
-            )
+        listed = [np.zeros((0, width), int)]
         for view in views:
-            if words ** len(view.positions) > enough:
-                yield from _sketch(family, params, view, probes, (enough, width), rng)
+            if words ** len(view.positions) <= enough:
+                listed.append(observations.cells(view, words, width))
+            else:
+                yield from sketch(view, params, rng)
+        yield from expectations.gradients(family, params, np.vstack(listed), probes)
 
     return _best_verdict(shapes, rows, seed)
 
@@ -167,7 +177,7 @@ def identify(
 def check_work(
     family: Family, views: Sequence[View], states: int, words: int, width: int
 ) -> None:
-    """Refuses a case that is too large, before anything is allocated."""
+    """Raises `InputError` if a case is too small or too large."""
     if states < 1 or words < 2:
         raise InputError(
             f"a model needs at least 1 state and 2 words, got {states} and {words}"
@@ -175,15 +185,9 @@ def check_work(
     shapes = family.shapes(states, words)
     _check_size(shapes)
     count = sum(min(words ** len(view.positions), _most_rows(shapes)) for view in views)
-    each = (
-        10 * expectations.chart_size(shapes, width) + simplices.dimension(shapes) ** 2
-    )
-    if count * each > MOST_WORK:
-        raise InputError(
-            f"{count:,} moments of {family.name} would take about {count * each:.0e} "
-            f"operations and the limit is {MOST_WORK:.0e}; use fewer words, states or "
-            "positions"
-        )
+    each = 10 * expectations.chart_size(shapes, width)
+    work = count * (each + simplices.dimension(shapes) ** 2)
+    limits.check(work, "operations for one Jacobian", "words, states or positions")
 
 
 def _most_rows(shapes: Shapes) -> int:
@@ -191,42 +195,12 @@ def _most_rows(shapes: Shapes) -> int:
     return max(1024, 4 * simplices.dimension(shapes))
 
 
-def _sketch(
-    family: Family,
-    params: Params,
-    view: View,
-    probes: np.ndarray,
-    size: tuple[int, int],
-    rng: np.random.Generator,
-) -> Iterator[tuple]:
-    """Stands in for a table too large to list, by its products with random vectors.
-
-    Such products span the table's entries, so with more of them than parameters the
-    Jacobian keeps its null space with probability 1.
-    """
-    count, width = size
-    vectors = rng.dirichlet(np.full(probes.shape[1], 0.1), count)
-    chosen = rng.integers(count, size=(count, len(view.positions)))
-    patterns = observations.fill(view, chosen, width)
-    # The codes count from the end of the table, so they keep their meaning.
-    batches = expectations.gradients(
-        family, params, patterns, np.vstack([vectors, probes])
-    )
-    for value, jacobian in batches:
-        norms = np.linalg.norm(jacobian, axis=1) * math.sqrt(count)
-        norms[norms == 0] = 1
-        yield value / norms, jacobian / norms[:, None]
-
-
 def _check_size(shapes: Shapes) -> None:
-    if any(not shape or min(shape) < 1 for shape in shapes.values()):
+    if not all(shapes.values()) or min(map(min, shapes.values()), default=0) < 1:
         raise InputError(f"every table needs axes of positive size, got {shapes}")
-    free = simplices.dimension(shapes)
-    if not 1 <= free <= MOST_PARAMETERS:
-        raise InputError(
-            f"the model has {free:,} free parameters; the checker takes from 1 to its "
-            f"limit of {MOST_PARAMETERS:,}"
-        )
+    if not (free := simplices.dimension(shapes)):
+        raise InputError("the model has no free parameters")
+    limits.check(free, "free parameters to check", "words or states")
 
 
 def _best_verdict(
@@ -234,7 +208,7 @@ def _best_verdict(
     rows: Callable[[Params, np.random.Generator], Iterable[tuple]],
     seed: int,
 ) -> Verdict:
-    """An unlucky point can only lower the rank, so the largest rank is the truest."""
+    """The verdict of highest rank, since an unlucky point can only lower it."""
     rng, verdicts = np.random.default_rng(seed), []
     for _ in range(_DRAWS):
         point = simplices.draw(rng, shapes, _PEAK)
@@ -248,16 +222,13 @@ def _verdict(point: Params, batches: Iterable[tuple]) -> Verdict:
     shapes = simplices.shapes_of(point)
     tangents = simplices.tangents(shapes)
     # The R of a QR factorisation has the singular values of all the rows so far.
-    blocks, squares = [np.zeros((len(tangents), len(tangents)))], 0.0
+    triangle, squares = np.zeros((len(tangents), len(tangents))), 0.0
     for value, jacobian in batches:
         if not (np.isfinite(value).all() and np.isfinite(jacobian).all()):
             raise InputError("the moments or their derivatives are not finite")
-        blocks.append(jacobian)
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, jacobian]), mode="r"))
         squares += value @ value
-        if sum(map(len, blocks)) > 4 * len(tangents):
-            blocks = [np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))]
-    jacobian = np.linalg.qr(np.vstack(blocks), mode="r")
-    _, singular_values, right = np.linalg.svd(jacobian @ tangents, full_matrices=False)
+    _, singular_values, right = np.linalg.svd(triangle @ tangents, full_matrices=False)
     # Constant moments leave only rounding error, which must not set the scale.
     singular_values /= max(singular_values[0], math.sqrt(squares)) or 1
     rank = int((singular_values > TOLERANCE).sum())

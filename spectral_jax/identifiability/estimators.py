@@ -43,7 +43,7 @@ class Unmixed(NamedTuple):
 def decompose(
     x: Float[np.ndarray, "v w"], y: Float[np.ndarray, "v w"], rank: int
 ) -> tuple[Inexact[np.ndarray, "v rank"], Inexact[np.ndarray, " rank"]]:
-    """From X = M Nᵀ and Y = M diag(λ) Nᵀ, finds M (up to column order and scale) and λ.
+    """M, up to column order and scale, and λ, from X = M Nᵀ and Y = M diag(λ) Nᵀ.
 
     >>> m, n = np.array([[1.0, 1], [0, 1]]), np.array([[2.0, 1], [1, 3]])
     >>> np.sort(decompose(m @ n.T, m @ np.diag([5.0, 7]) @ n.T, 2)[1].real).round(9)
@@ -57,7 +57,7 @@ def decompose(
 def psi2(
     triples: Float[np.ndarray, "v v v"], eta: Float[np.ndarray, " v"]
 ) -> Float[np.ndarray, "v v"]:
-    """Unmixes A diag(Aᵀη) T diag(π) Aᵀ, with A = OT: the paper's Ψ₂, transposed."""
+    """The unmixed A diag(Aᵀη) T diag(π) Aᵀ, with A = OT: the paper's Ψ₂ᵀ."""
     mirrored = (triples + triples.T) / 2
     slices = [
         weight * np.moveaxis(mirrored, view.positions, (0, 1)) @ eta
@@ -67,7 +67,7 @@ def psi2(
 
 
 def pcfg_ie(triples: Real[np.ndarray, "v v v"], states: int, seed: int = 0) -> Unmixed:
-    """Estimates π, T and O from the distribution of three-word sentences."""
+    """An estimate of π, T and O from the distribution of three-word sentences."""
     words, triples = len(triples), _distribution(triples)
     if not 2 <= states <= words:
         raise InputError(
@@ -100,7 +100,7 @@ def pcfg_ie(triples: Real[np.ndarray, "v v v"], states: int, seed: int = 0) -> U
 def dep_ies(
     pairs: Real[np.ndarray, "v v"], triples: Real[np.ndarray, "v v v"]
 ) -> Unmixed:
-    """Estimates A from the distributions of two-word and three-word sentences."""
+    """An estimate of A from the distributions of two- and three-word sentences."""
     joints = {2: _distribution(pairs), 3: _distribution(triples)}
     joints = {length: (joint + joint.T) / 2 for length, joint in joints.items()}
     pi = np.mean(
@@ -122,7 +122,7 @@ def dep_ies(
 
 @functools.cache
 def _psi2_weights() -> Mapping[View, float]:
-    """The row word is the root's child; the column word is the sliced word's sister."""
+    """The views' weights for Ψ₂: x is the root's child, y the sliced word's sister."""
     sisters = Backbone(1, "", (Backbone(1, "eta"), Backbone(1, "y")))
     backbone = Backbone(0, "", (sisters, Backbone(1, "x")))
     return mixing.mixing_matrix("pcfg-ie", "sliced-triples", 3).weights(backbone)
@@ -130,7 +130,7 @@ def _psi2_weights() -> Mapping[View, float]:
 
 @functools.cache
 def _square_weights() -> Mapping[View, float]:
-    """(A + A²) D: the row word is the column word's child or grandchild."""
+    """The views' weights for (A + A²) D: x is the child or grandchild of y."""
     below = [Backbone(0, "y", (Backbone(steps, "x"),)) for steps in (1, 2)]
     return mixing.mixing_matrix("dep-ies", "pairs", (2, 3)).weights(*below)
 

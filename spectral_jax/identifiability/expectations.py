@@ -1,20 +1,19 @@
 """Exact moments and their derivatives, in float64 and in batches of bounded size."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from spectral_jax.errors import InputError
-from spectral_jax.identifiability import families, observations, simplices
+from spectral_jax import devices
+from spectral_jax.identifiability import families, limits, observations, simplices
 from spectral_jax.identifiability.families import Family
 from spectral_jax.identifiability.observations import View
-from spectral_jax.identifiability.simplices import Params, Traced
+from spectral_jax.identifiability.simplices import Params
 
-MOST_CELLS = 2_000_000
-"""The most numbers that `moments` returns."""
+_BLOCK = 4096
 
 
 def moments(
@@ -34,11 +33,7 @@ def moments(
     family, views = families.named(family), observations.views(observe, length)
     words = families.vocabulary_size(family, params)
     sizes = [words ** len(view.positions) for view in views]
-    if sum(sizes) > MOST_CELLS:
-        raise InputError(
-            f"these moments hold {sum(sizes):,} numbers and the limit is "
-            f"{MOST_CELLS:,}; observe pairs or triples, or use shorter sentences"
-        )
+    limits.check(sum(sizes), "moments", "words or observed positions")
     width = max(view.length for view in views)
     patterns = np.concatenate([observations.cells(v, words, width) for v in views])
     flat = values(family, params, patterns, observations.probe_table(words, eta))
@@ -55,20 +50,17 @@ def values(
     probes: Float[np.ndarray, "codes v"],
 ) -> Float[np.ndarray, " cells"]:
     """The expectation of each pattern, whose entries are rows of `probes`."""
-    batches = _batches(_values, family, params, patterns, probes)
-    return np.concatenate([np.asarray(batch)[:kept] for kept, batch in batches])
+    return _in_batches(family, params, patterns, probes, gradient=False)
 
 
 def gradients(
-    family: Family,
-    params: Params,
-    patterns: Int[np.ndarray, "cells width"],
-    probes: Float[np.ndarray, "codes v"],
+    family: Family, params: Params, patterns: np.ndarray, probes: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields `values` and the matching rows of their Jacobian, a batch at a time."""
-    shapes = simplices.shapes_of(params)
-    for kept, (value, slope) in _batches(_gradients, family, params, patterns, probes):
-        yield np.asarray(value)[:kept], simplices.flatten(slope, shapes)[:kept]
+    """`values` and the matching rows of their Jacobian, in blocks of bounded size."""
+    for start in range(0, len(patterns), _BLOCK):
+        block = patterns[start : start + _BLOCK]
+        value, slopes = _in_batches(family, params, block, probes, gradient=True)
+        yield value, simplices.flatten(slopes, simplices.shapes_of(params))
 
 
 def chart_size(shapes: simplices.Shapes, width: int) -> int:
@@ -77,36 +69,22 @@ def chart_size(shapes: simplices.Shapes, width: int) -> int:
     return 4 * width**3 * labels + (width * labels) ** 2 + simplices.dimension(shapes)
 
 
-def _batches(
-    kernel: Callable,
-    family: Family,
-    params: Params,
-    patterns: np.ndarray,
-    probes: np.ndarray,
-) -> Iterator[tuple]:
-    """Pads the last batch, so that a family compiles once for each width."""
-    each = chart_size(simplices.shapes_of(params), patterns.shape[1])
-    size = min(max(2**21 // each, 4), 256)
-    for start in range(0, len(patterns), size):
-        batch = patterns[start : start + size]
-        padded = np.resize(batch, (size, batch.shape[1]))
-        with jax.enable_x64(True):
-            result = kernel(
-                family, dict(params), probes[padded], observations.lengths(padded)
-            )
-        yield len(batch), result
+def _in_batches(
+    family: Family, params: Params, patterns: Any, probes: Any, gradient: bool
+) -> Any:
+    count, width = patterns.shape
+    size = min(max(2**21 // chart_size(simplices.shapes_of(params), width), 4), 256)
+    # The last batch is padded, so that a family compiles once for each width.
+    batches = np.resize(patterns, (-(-count // size), size, width))
+    with devices.float64_on_cpu():
+        found = [
+            _inside(family, gradient, dict(params), probes[b], observations.lengths(b))
+            for b in batches
+        ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _values(
-    family: Family, params: Traced, probes: jax.Array, lengths: jax.Array
-) -> jax.Array:
-    return jax.vmap(family.inside, (None, 0, 0))(params, probes, lengths)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _gradients(
-    family: Family, params: Traced, probes: jax.Array, lengths: jax.Array
-) -> tuple:
-    both = jax.value_and_grad(family.inside)
-    return jax.vmap(both, (None, 0, 0))(params, probes, lengths)
+@jax.jit(static_argnums=(0, 1))
+def _inside(family: Family, gradient: bool, *arguments: Any) -> Any:
+    function = jax.value_and_grad(family.inside) if gradient else family.inside
+    return jax.vmap(function, (None, 0, 0))(*arguments)

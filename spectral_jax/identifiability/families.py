@@ -68,16 +68,15 @@ def _restriction(
     def expectation(
         params: Traced, probes: Float[Array, "n v"], length: Int[Array, ""] | int
     ) -> Float[Array, ""]:
-        tables = expand(jax.tree.map(jnp.asarray, params))
+        tables = map(jnp.asarray, expand(jax.tree.map(jnp.asarray, params)))
         return process[0](*tables, probes, jnp.asarray(length))
 
     def sampler(
         params: Params, rng: np.random.Generator, count: int, length: int
     ) -> np.ndarray:
-        with jax.enable_x64(True):
-            pi, *tables = map(np.asarray, expand(params))
+        pi, *tables = map(np.asarray, expand(params))
         # Solving for a stationary distribution can turn 0 into -1e-17.
-        return process[1](np.abs(pi), *tables, rng, count, length)
+        return process[1](rng, rng.choice(len(pi), count, p=abs(pi)), length, *tables)
 
     return Family(name, shapes, expectation, sampler)
 
@@ -93,7 +92,7 @@ FAMILIES = {
             "latent-class",
             _CHAIN,
             lambda m, v: {"pi": (m,), "O": (v, m)},
-            lambda p: (p["pi"], jnp.eye(len(p["pi"])), p["O"]),
+            lambda p: (p["pi"], np.eye(len(p["pi"])), p["O"]),
         ),
         _restriction(
             "hmm",
@@ -123,26 +122,26 @@ FAMILIES = {
             "dep-i",
             _DEPENDENCY,
             lambda m, v: {"pi": (v,), "A_left": (v, v), "A_right": (v, v)},
-            lambda p: (p["pi"], jnp.stack([p["A_left"], p["A_right"]])),
+            lambda p: (p["pi"], [p["A_left"], p["A_right"]]),
         ),
         _restriction(
             "dep-ie",
             _DEPENDENCY,
             lambda m, v: {"pi": (v,), "A": (v, v)},
-            lambda p: (p["pi"], jnp.stack([p["A"], p["A"]])),
+            lambda p: (p["pi"], [p["A"], p["A"]]),
         ),
         _restriction(
             "dep-ies",
             _DEPENDENCY,
             lambda m, v: {"A": (v, v)},
-            lambda p: (stationary(p["A"]), jnp.stack([p["A"], p["A"]])),
+            lambda p: (stationary(p["A"]), [p["A"], p["A"]]),
         ),
     ]
 }
 
 
 def named(family: str | Family) -> Family:
-    """Looks a family up by name; a user's own `Family` passes through."""
+    """The family of that name, or a user's own `Family` as it is."""
     if isinstance(family, Family):
         return family
     if family not in FAMILIES:
@@ -173,7 +172,7 @@ def sample(
     count: int,
     length: int,
 ) -> Int[np.ndarray, "count length"]:
-    """Draws sentences of one length, as rows of word numbers.
+    """Random sentences of one length, as rows of word numbers.
 
     >>> swap = {"A": np.array([[0.0, 1.0], [1.0, 0.0]])}
     >>> sample("dep-ies", swap, np.random.default_rng(0), 3, 2).sum(axis=1)

@@ -22,7 +22,7 @@ def chain(
     probes: Float[Array, "n v"],
     length: Int[Array, ""],
 ) -> Float[Array, ""]:
-    """The forward algorithm of a hidden Markov model."""
+    """The expectation under a hidden Markov model, by the forward algorithm."""
 
     def advance(states: Array, leaf: Array) -> tuple[Array, Array]:
         return transitions @ (states * leaf), states @ leaf
@@ -37,7 +37,7 @@ def constituency(
     probes: Float[Array, "n v"],
     length: Int[Array, ""],
 ) -> Float[Array, ""]:
-    """CKY over uniform binary trees, with `rules[left, right, parent]`."""
+    """The expectation over uniform binary trees, with `rules[left, right, parent]`."""
     n = len(probes)
     splits = jnp.asarray(topologies.splits(n), probes.dtype)
     leaves = probes @ emissions
@@ -60,7 +60,7 @@ def dependency(
     probes: Float[Array, "n v"],
     length: Int[Array, ""],
 ) -> Float[Array, ""]:
-    """Sums over uniform projective trees, with `attachments[side, dependent, head]`.
+    """The expectation over projective trees, with `attachments[side, child, head]`.
 
     A tree is a left forest, a head and a right forest; a forest is one attached tree
     and a shorter forest. Both are scored for each word type that their head could be.

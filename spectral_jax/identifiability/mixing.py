@@ -9,21 +9,19 @@ import collections
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from spectral_jax.errors import InputError
-from spectral_jax.identifiability import families, observations
+from spectral_jax.identifiability import families, limits, observations
 from spectral_jax.identifiability.observations import View
 from spectral_jax.identifiability.simplices import Params
 
 LONGEST = {2: 20, 3: 12}
 """The longest sentence for which two, or three, observed words are traced."""
-
-MOST_ROWS = 2_200
 
 
 class Backbone(NamedTuple):
@@ -44,6 +42,7 @@ class Backbone(NamedTuple):
 
 
 _UNOBSERVED = Backbone()
+_CACHED = 2**12
 _Counts = Mapping[Backbone, int]
 _Roles = tuple[str, ...]
 
@@ -84,7 +83,7 @@ class Mixing(NamedTuple):
 def mixing_matrix(
     family: str, observe: str | Sequence[str], length: int | Sequence[int]
 ) -> Mixing:
-    """Counts backbones by dynamic programming, for pcfg-ie, dep-ie or dep-ies.
+    """The mixing matrix of pcfg-ie, dep-ie or dep-ies, by dynamic programming.
 
     >>> mixing_matrix("pcfg-ie", "sliced-triples", 3).matrix
     array([[0. , 0.5, 0.5],
@@ -95,7 +94,7 @@ def mixing_matrix(
         raise InputError(f"unmixing is for pcfg-ie, dep-ie and dep-ies, not {family!r}")
     views = observations.views(observe, length)
     _check_size(views)
-    count = _phrases() if family == "pcfg-ie" else _trees()
+    count = _phrases if family == "pcfg-ie" else _trees
     rows = [count(_roles(view)) for view in views]
     if family == "dep-ies":
         rows = [_from_common_ancestor(row) for row in rows]
@@ -132,51 +131,39 @@ def compound(
     return np.squeeze(given_state(backbone) @ pi)
 
 
-def _phrases() -> Callable[[_Roles], _Counts]:
-    """Counts backbones over the binary trees of a span, given its words' roles."""
-
-    @functools.cache
-    def phrases(roles: _Roles) -> _Counts:
-        if len(roles) == 1:
-            return {Backbone(role=roles[0]): 1}
-        return _total(
-            (child(roles[:split]), child(roles[split:]))
-            for split in range(1, len(roles))
-        )
-
-    child = functools.cache(lambda roles: _step(phrases(roles)))
-    return phrases
+@functools.lru_cache(_CACHED)
+def _phrases(roles: _Roles) -> _Counts:
+    """How many binary trees have each backbone, given the roles of their words."""
+    if len(roles) == 1:
+        return {Backbone(role=roles[0]): 1}
+    return _total(
+        (_step(_phrases(roles[:split])), _step(_phrases(roles[split:])))
+        for split in range(1, len(roles))
+    )
 
 
-def _trees() -> Callable[[_Roles], _Counts]:
-    """Counts backbones over the projective trees of a span, given its words' roles."""
+@functools.lru_cache(_CACHED)
+def _trees(roles: _Roles) -> _Counts:
+    """How many projective trees have each backbone, given the roles of their words."""
+    return _total(
+        (_forests(roles[:head]), {Backbone(role=role): 1}, _forests(roles[head + 1 :]))
+        for head, role in enumerate(roles)
+    )
 
-    @functools.cache
-    def trees(roles: _Roles) -> _Counts:
-        return _total(
-            (
-                forests(roles[:head]),
-                {Backbone(role=role): 1},
-                forests(roles[head + 1 :]),
-            )
-            for head, role in enumerate(roles)
-        )
 
-    @functools.cache
-    def forests(roles: _Roles) -> _Counts:
-        if not roles:
-            return {_UNOBSERVED: 1}
-        return _total(
-            (attached(roles[:end]), forests(roles[end:]))
-            for end in range(1, len(roles) + 1)
-        )
-
-    attached = functools.cache(lambda roles: _step(trees(roles)))
-    return trees
+@functools.lru_cache(_CACHED)
+def _forests(roles: _Roles) -> _Counts:
+    """How many rows of trees, all attached to one head, have each backbone."""
+    if not roles:
+        return {_UNOBSERVED: 1}
+    return _total(
+        (_step(_trees(roles[:end])), _forests(roles[end:]))
+        for end in range(1, len(roles) + 1)
+    )
 
 
 def _total(alternatives: Iterable[tuple[_Counts, ...]]) -> _Counts:
-    """Adds up alternatives, each of which joins independent parts at one node."""
+    """The summed counts of alternatives, each of which joins its parts at one node."""
     counts: collections.Counter[Backbone] = collections.Counter()
     for parts in alternatives:
         for choice in itertools.product(*(part.items() for part in parts)):
@@ -203,7 +190,7 @@ def _step(counts: _Counts) -> _Counts:
 
 
 def _from_common_ancestor(counts: _Counts) -> _Counts:
-    """Under a stationary root distribution, the first steps change nothing."""
+    """The counts without the first steps, which a stationary root makes irrelevant."""
     return _total(({each._replace(steps=0): ways},) for each, ways in counts.items())
 
 
@@ -220,8 +207,4 @@ def _check_size(views: list[View]) -> None:
                 f"the limit of a mixing matrix is pairs in sentences of {LONGEST[2]} "
                 f"words or triples in {LONGEST[3]}, not {observed} in {view.length}"
             )
-    if len(views) > MOST_ROWS:
-        raise InputError(
-            f"the mixing matrix would have {len(views):,} rows and the limit is "
-            f"{MOST_ROWS:,}; use fewer lengths"
-        )
+    limits.check(len(views), "rows of the mixing matrix", "lengths")

@@ -138,7 +138,7 @@ class Tally(NamedTuple):
 def tally(
     samples: Iterable[Int[np.ndarray, "_count _length"]], observe: str = "all"
 ) -> Tally:
-    """Counts what an unsliced observation function sees in arrays of sentences.
+    """The counts of what an unsliced observation function sees in the sentences.
 
     >>> tally([np.array([[0, 1, 1], [0, 1, 0]])], "first-pair")
     Tally(patterns=array([[ 0,  1, -1]]), counts=array([2.]))

@@ -5,17 +5,14 @@ import itertools
 import numpy as np
 
 from spectral_jax.errors import InputError
-from spectral_jax.identifiability import families, simplices
+from spectral_jax.identifiability import families, limits, simplices
 from spectral_jax.identifiability.simplices import Params
-
-MOST_STATES = 8
-"""`error` tries every order of the states, so there cannot be many."""
 
 
 def separated(
     family: str, rng: np.random.Generator, *, states: int = 3, words: int = 5
 ) -> Params:
-    """Draws a pcfg-ie or dep-ies model whose states or words behave distinctly.
+    """A random pcfg-ie or dep-ies model whose states or words behave distinctly.
 
     T and O are 0.7 I + 0.3 Dirichlet(1), with π ~ Dirichlet(10); A is half I.
     """
@@ -38,8 +35,7 @@ def error(estimate: Params, truth: Params) -> float:
     if "O" not in truth:
         return simplices.distance(truth, estimate)
     states = len(truth["pi"])
-    if states > MOST_STATES:
-        raise InputError(f"the limit is {MOST_STATES} states, got {states}")
+    limits.check(states, "states to put in every order", "states")
     return min(
         simplices.distance(truth, simplices.reorder(estimate, np.array(order)))
         for order in itertools.permutations(range(states))

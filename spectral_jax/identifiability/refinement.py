@@ -13,16 +13,19 @@ import scipy.sparse
 from jaxtyping import Float
 
 from spectral_jax.errors import InputError
-from spectral_jax.identifiability import expectations, families, observations, simplices
+from spectral_jax.identifiability import (
+    expectations,
+    families,
+    limits,
+    observations,
+    simplices,
+)
 from spectral_jax.identifiability.families import Family
 from spectral_jax.identifiability.observations import Tally
 from spectral_jax.identifiability.simplices import Params
 from spectral_jax.progress import OnStep, Run
 
-MOST_PARAMETERS = 2_500
-
 _ENOUGH = 1e-3  # nats still to gain: about a twentieth of a standard error
-_BLOCK = 4096
 _DAMPINGS = [10.0**power for power in range(-9, 4)]
 
 
@@ -50,13 +53,14 @@ def refine(
     steps: int = 100,
     on_step: OnStep | None = None,
 ) -> Refined:
-    """Improves an estimate of any family, pooling all the lengths in `seen`.
+    """A better estimate of any family, from all the lengths in `seen`.
 
     The counts set the precision, so scale exact probabilities up, by 1e9 say.
     """
     family, shapes = families.named(family), simplices.shapes_of(start)
     words = families.vocabulary_size(family, start)
-    check_size(shapes)
+    free = simplices.dimension(shapes)
+    limits.check(free, "free parameters to estimate", "word types or states")
     if seen.patterns.max() >= words:
         raise InputError(f"the model has {words} words, not {seen.patterns.max() + 1}")
     probes = observations.probe_table(words)
@@ -81,15 +85,6 @@ def refine(
     return Refined(params, errors, step, converged)
 
 
-def check_size(shapes: simplices.Shapes) -> None:
-    """Refuses a model whose Gauss-Newton matrix would be too large."""
-    if simplices.dimension(shapes) > MOST_PARAMETERS:
-        raise InputError(
-            f"the model would have {simplices.dimension(shapes):,} free parameters and "
-            f"the limit is {MOST_PARAMETERS:,}; use fewer word types or states"
-        )
-
-
 class _Quadratic:
     """The objective near `params`, along the directions that keep columns' sums."""
 
@@ -97,7 +92,16 @@ class _Quadratic:
         self, family: Family, params: Params, seen: Tally, probes: np.ndarray
     ) -> None:
         shapes = simplices.shapes_of(params)
-        self.values, gradient, information = _linearize(family, params, seen, probes)
+        size = sum(table.size for table in params.values())
+        self.values, gradient = np.zeros(0), np.zeros(size)
+        information = np.zeros((size, size))  # The Gauss-Newton matrix.
+        blocks = expectations.gradients(family, params, seen.patterns, probes)
+        for value, rows in blocks:
+            roots = np.sqrt(seen.counts[len(self.values) :][: len(value)])
+            scores = rows * (roots / value)[:, None]
+            gradient += roots @ scores
+            information += scores.T @ scores
+            self.values = np.concatenate([self.values, value])
         self._tangents = scipy.sparse.csr_array(simplices.tangents(shapes))
         self._slope = gradient @ self._tangents
         self._information = self._tangents.T @ information @ self._tangents
@@ -116,30 +120,13 @@ class _Quadratic:
         return self._tangents @ step, float(self._slope @ step / 2)
 
     def standard_errors(self) -> Float[np.ndarray, " entries"]:
-        """From the inverse curvature; an entry held at 0 is within 1 / push of it."""
+        """Each entry's standard error; an entry held at 0 is within 1 / push of it."""
         precisions, axes = np.linalg.eigh(self._curvature(self._push**2))
         variances = 1 / np.maximum(precisions, math.ulp(self._total))
         return np.sqrt((self._tangents @ axes) ** 2 @ variances)
 
     def _curvature(self, extra: Float[np.ndarray, " entries"]) -> np.ndarray:
         return self._information + (self._tangents.T * extra @ self._tangents).toarray()
-
-
-def _linearize(
-    family: Family, params: Params, seen: Tally, probes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The model's moments, the objective's gradient and its Gauss-Newton matrix."""
-    size = sum(table.size for table in params.values())
-    values, gradient, information = [], np.zeros(size), np.zeros((size, size))
-    for start in range(0, len(seen.counts), _BLOCK):
-        patterns, counts = (column[start : start + _BLOCK] for column in seen)
-        batches = expectations.gradients(family, params, patterns, probes)
-        value, scores = map(np.concatenate, zip(*batches))
-        scores *= (np.sqrt(counts) / value)[:, None]
-        gradient += np.sqrt(counts) @ scores
-        information += scores.T @ scores
-        values.append(value)
-    return np.concatenate(values), gradient, information
 
 
 def _moved(params: Params, change: Float[np.ndarray, " entries"]) -> Params:

@@ -26,7 +26,7 @@ def dimension(shapes: Shapes) -> int:
 
 
 def draw(rng: np.random.Generator, shapes: Shapes, peak: float = 0.0) -> Params:
-    """Draws each column uniformly, then moves a share `peak` of it to one entry.
+    """Random tables: each column is uniform, but for a share `peak` on one entry.
 
     The columns of a table peak at different entries as far as there are enough.
     """
@@ -40,7 +40,7 @@ def draw(rng: np.random.Generator, shapes: Shapes, peak: float = 0.0) -> Params:
 
 
 def flatten(params: Traced, shapes: Shapes) -> Float[np.ndarray, "*batch entries"]:
-    """Joins all tables into one vector, keeping any leading axes."""
+    """All the tables as one vector, after any leading axes."""
     tables = [(np.asarray(params[name]), shape) for name, shape in shapes.items()]
     return np.concatenate(
         [t.reshape(*t.shape[: -len(shape)], math.prod(shape)) for t, shape in tables],
@@ -68,7 +68,7 @@ def tangents(shapes: Shapes) -> Float[np.ndarray, "entries free"]:
 
 
 def normalize(params: Params, floor: float = 0.0) -> Params:
-    """Raises entries to at least `floor`, then rescales each column to sum to 1."""
+    """The tables with entries raised to `floor`, and columns rescaled to sum to 1."""
     raised = {name: np.maximum(table, floor) for name, table in params.items()}
     return {name: table / table.sum(0) for name, table in raised.items()}
 

@@ -32,7 +32,7 @@ def figure(
     seed: int = 0,
     on_step: OnStep | None = None,
 ) -> Survey:
-    """Checks each built-in family under each of `COLUMNS`, at each length alone."""
+    """The verdict on each built-in family under each of `COLUMNS`, at each length."""
     for known, column in itertools.product(families.FAMILIES.values(), COLUMNS):
         views = observations.views(column, max(3, *lengths))
         checker.check_work(known, views, states, words, max(lengths))

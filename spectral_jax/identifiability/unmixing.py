@@ -13,12 +13,12 @@ from spectral_jax.identifiability import (
     estimators,
     expectations,
     families,
+    limits,
     observations,
     refinement,
     simplices,
 )
 from spectral_jax.identifiability.observations import Tally
-from spectral_jax.identifiability.refinement import Refined
 from spectral_jax.identifiability.simplices import Params
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Sentence
@@ -80,14 +80,13 @@ def unmix(
     seed: int = 0,
     on_step: OnStep | None = None,
 ) -> Estimate:
-    """Unmixes the shortest sentences, then refines on all up to `max_length` words.
+    """An estimate from the shortest sentences, refined on all up to `max_length`.
 
     By default pcfg-ie gets as many states as stand out from the sampling noise.
     Raises `InputError`, naming the cause, if the data do not determine the model.
     """
     _check_settings(family, states, max_length)
-    run = Run(on_step)
-    words, seen = _count(family, sentences, max_length, run)
+    words, seen = _count(family, sentences, max_length, Run(on_step))
     totals = np.bincount(observations.lengths(seen.patterns), seen.counts)
     triples, noise = observations.table(seen, 3, len(words)), None
     if family == "pcfg-ie":
@@ -96,8 +95,6 @@ def unmix(
         commonest = np.argsort(-unmixed.params["pi"])
         unmixed = unmixed._replace(params=simplices.reorder(unmixed.params, commonest))
     else:
-        if states is not None:
-            run.note("dep-ies has no latent states, so `states` is ignored")
         unmixed = estimators.dep_ies(observations.table(seen, 2, len(words)), triples)
     refined = refinement.refine(family, unmixed.params, seen, on_step=on_step)
     error, entry = _least_certain(refined.standard_errors, words)
@@ -110,6 +107,12 @@ def unmix(
             f"undetermined (standard error {error:.2g}); "
             + (f"they do not follow {family}" if p_value < _MISFIT else remedy)
         )
+    misfit = f"the sentences do not follow {family} (p ≤ {max(p_value, 1e-99):.0e})"
+    doubts = {
+        f"{misfit}, so this is only the nearest model found": p_value < _MISFIT,
+        f"{entry} has a standard error of {error:.2g}": error > DOUBTFUL_ERROR,
+        f"refinement did not converge in {refined.steps} steps": not refined.converged,
+    }
     diagnostics = Diagnostics(
         sentences={n: int(total) for n, total in enumerate(totals) if total},
         singular_value=unmixed.singular_value,
@@ -121,7 +124,7 @@ def unmix(
         refinement_shift=simplices.distance(refined.params, unmixed.params),
         standard_error=error,
         fit_p_value=p_value,
-        warnings=_warnings(family, refined, error, entry, p_value),
+        warnings=tuple(message for message, applies in doubts.items() if applies),
     )
     return Estimate(
         words, refined.params, refined.standard_errors, unmixed.params, diagnostics
@@ -135,14 +138,16 @@ def _check_settings(family: str, states: int | None, max_length: int) -> None:
         )
     if not 3 <= max_length <= LONGEST:
         raise InputError(f"max_length must be from 3 to {LONGEST}, got {max_length}")
-    if family == "pcfg-ie" and states is not None and states < 2:
+    if states is not None and family == "dep-ies":
+        raise InputError("states has no effect on dep-ies; leave it out")
+    if states is not None and states < 2:
         raise InputError(f"states must be at least 2, got {states}")
 
 
 def _count(
     family: str, sentences: Iterable[Any], max_length: int, run: Run
 ) -> tuple[tuple[str, ...], Tally]:
-    """Counts distinct sentences, stopping at the first word type past the limit."""
+    """The word types, and the count of each distinct sentence."""
     counts: collections.Counter[tuple[str, ...]] = collections.Counter()
     types: set[str] = set()
     too_long = 0
@@ -194,7 +199,7 @@ def _check_coverage(
 def _visible_states(
     triples: np.ndarray, states: int | None, rng: np.random.Generator
 ) -> tuple[int, float]:
-    """Checks or chooses the number of states; returns it with its noise level.
+    """The number of states, checked or chosen, and the noise in its singular value.
 
     With one state fewer, singular value k of the unmixed matrix would be the norm of
     the sampling error outside the first k - 1 directions, which resampling measures.
@@ -205,16 +210,15 @@ def _visible_states(
             f"too few words: {states} states need at least {states} word types, and "
             f"there are {words}; use fewer states"
         )
-    shapes = families.named("pcfg-ie").shapes
-    refinement.check_size(shapes(states or 2, words))
+    free = simplices.dimension(families.named("pcfg-ie").shapes(states or 2, words))
+    limits.check(free, "free parameters to estimate", "word types or states")
     x = estimators.psi2(triples / total, np.ones(words))
     left, singular_values, right = np.linalg.svd(x)
     cells, resampled, errors = triples > 0, np.zeros_like(triples), []
     for _ in range(_RESAMPLES):
         resampled[cells] = rng.multinomial(total, triples[cells] / total) / total
-        errors.append(
-            left.T @ (estimators.psi2(resampled, np.ones(words)) - x) @ right.T
-        )
+        error = estimators.psi2(resampled, np.ones(words)) - x
+        errors.append(left.T @ error @ right.T)
 
     def noise(k: int) -> float:
         norms = np.linalg.norm(np.array(errors)[:, k - 1 :, k - 1 :], 2, axis=(1, 2))
@@ -244,7 +248,7 @@ def _least_certain(errors: Params, words: Sequence[str]) -> tuple[float, str]:
 def _fit_p_value(
     family: str, params: Params, seen: Tally, totals: np.ndarray, words: int
 ) -> float:
-    """Exact binomial tails, corrected for the number of possible sentences."""
+    """The least binomial tail of any count, times the number of possible sentences."""
     probes = observations.probe_table(words)
     chances = expectations.values(families.named(family), params, seen.patterns, probes)
     counts, chances = seen.counts.astype(int), chances.clip(0, 1)
@@ -253,15 +257,3 @@ def _fit_p_value(
     at_least = scipy.special.bdtrc(counts - 1, trials, chances)
     possible = (float(words) ** np.flatnonzero(totals)).sum()
     return float(min(1, 2 * possible * min(at_most.min(), at_least.min())))
-
-
-def _warnings(
-    family: str, refined: Refined, error: float, entry: str, p_value: float
-) -> tuple[str, ...]:
-    misfit = f"the sentences do not follow {family} (p ≤ {max(p_value, 1e-99):.0e})"
-    doubts = {
-        f"{misfit}, so this is only the nearest model found": p_value < _MISFIT,
-        f"{entry} has a standard error of {error:.2g}": error > DOUBTFUL_ERROR,
-        f"refinement did not converge in {refined.steps} steps": not refined.converged,
-    }
-    return tuple(message for message, applies in doubts.items() if applies)

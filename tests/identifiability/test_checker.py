@@ -100,11 +100,11 @@ def test_a_users_model_runs_in_float64_and_leaves_the_global_setting_alone():
     seen = []
 
     def moments(p):
-        seen.append(p["O"].dtype)
+        seen.append((p["O"].dtype.name, jax.default_device.value))
         return {"pairs": jnp.einsum("a,xa,ya->xy", p["pi"], p["O"], p["O"])}
 
     assert ident.check({"pi": (3,), "O": (4, 3)}, moments).deficiency == 3
-    assert set(seen) == {np.dtype("float64")}
+    assert set(seen) == {("float64", "cpu")}
     assert not jax.config.jax_enable_x64
 
 
@@ -132,7 +132,7 @@ def test_singular_values_without_a_gap_are_reported_as_unclear():
         ({"p": (3,)}, lambda p: p["p"].astype(jnp.float32), "float64"),
         ({"p": (3,)}, lambda p: jnp.log(-p["p"]), "not finite"),
         ({"p": (3,)}, lambda p: jnp.zeros(10**10) + p["p"][0], "limit"),
-        ({"p": (10**6, 10**6)}, lambda p: p["p"], "limit of 2,000"),
+        ({"p": (10**6, 10**6)}, lambda p: p["p"], "limit is 2,000"),
         ({"p": ()}, lambda p: p["p"], "axes of positive size"),
     ],
 )
@@ -150,11 +150,13 @@ def test_a_bad_model_is_refused(shapes, moments, message):
         ("hmm --observe=triples --length=2", "at least 3"),
         ("hmm --length=1000000", "from 1 to 40"),
         ("hmm --words=1", "at least 2"),
-        ("hmm --eta=1,0", "each of the 4 words"),
-        ("pcfg --states=1000", "limit of 2,000"),
+        ("hmm --observe=sliced-triples --eta=1,0", "each of the 4 words"),
+        ("pcfg --states=1000", "limit is 2,000"),
         ("dep-i --observe=triples --length=40 --words=9", "the limit is"),
         ("table --words=40", "limit"),
-        ("table --observe=pairs", "its own columns"),
+        ("table --observe=pairs", "own columns"),
+        ("dep-i --states=2", "--states has no effect"),
+        ("hmm --eta=1,0,0,0", "eta has no effect"),
     ],
 )
 def test_bad_arguments_get_one_line(cli, arguments, message):

@@ -93,6 +93,7 @@ RARE = [*lines("dep-ies", {"A": np.full((4, 4), 0.25)}, 5000, (2, 3)), "quokka m
         ("dep-ies", RARE, "['quokka'] undetermined"),
         ("dep-ies", [f"a w{i}" for i in range(9999)], "txt:50: too many word types"),
         ("pcfg-ie --states=60", [f"a b w{i}" for i in range(90)], "limit is 2,500"),
+        ("dep-ies --states=2", ["a b"], "states has no effect"),
         ("dep-ies --max_length=99", ["a b"], "from 3 to 12"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
