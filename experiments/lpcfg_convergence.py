@@ -11,9 +11,9 @@ import numpy as np
 from absl import flags
 
 import spectral_jax as sj
-from experiments import harness
+from experiments import harness, lpcfg_sampling
 from spectral_jax.charts import tensors
-from spectral_jax.latent_pcfg import features, synthetic
+from spectral_jax.latent_pcfg import features
 from spectral_jax.plots import figures
 from spectral_jax.tables import Table
 
@@ -62,14 +62,9 @@ def marginals(grammar):
 
 def error(estimator, sample, truth):
     """Σ|μ̂ - μ| / Σμ."""
-    config = sj.lpcfg.Config(
-        estimator=estimator,
-        m=2,
-        models=1,
-        smoothing=0.0,
-        word_smoothing=0.0,
-        min_rule_count=0,
-    )
+    states = {"m": 2, "smoothing": 0.0, "min_rule_count": 0}
+    own = states if estimator == "spectral" else {}
+    config = sj.lpcfg.Config(estimator=estimator, models=1, word_smoothing=0.0, **own)
     trees, counts = zip(*sample.items())
     model = sj.lpcfg.fit(config, trees, views=[VIEW], weights=counts)
     names = [str(symbol) for symbol in sj.lpcfg.symbols(model)]
@@ -90,7 +85,7 @@ def main():
         range(REPEATS.value), enumerate(sizes.tolist())
     ):
         sample = collections.Counter(
-            synthetic.sample(grammar, SYMBOLS, WORDS, size, rng)
+            lpcfg_sampling.sample(grammar, SYMBOLS, WORDS, size, rng)
         )
         for name, table in errors.items():
             table[repeat, i] = error(name, sample, truth)

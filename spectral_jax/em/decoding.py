@@ -5,7 +5,7 @@ The charts are compiled apart from any model, so each serves all models and corp
 
 import functools
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -63,7 +63,7 @@ def heads(
 
 
 def random_heads(
-    trees: np.ndarray, lengths: np.ndarray, seeds: Sequence[str]
+    trees: np.ndarray, lengths: np.ndarray, seeds: Iterable[str]
 ) -> np.ndarray:
     """Heads for the bracketings that have a seed; a coin picks each phrase's head half.
 
@@ -85,7 +85,7 @@ def random_heads(
 
 
 def projections(
-    heads: np.ndarray, lengths: np.ndarray, order: str, seeds: Sequence[str]
+    heads: Any, lengths: np.ndarray, order: str, seeds: Iterable[str]
 ) -> np.ndarray:
     """`phrases_of` each row that has a seed, as a `[row, start, width - 1]` chart."""
     found = np.zeros((*heads.shape, heads.shape[1]), bool)
@@ -98,7 +98,8 @@ def projections(
 def phrases_of(heads: Sequence[int], order: str, seed: str = "") -> list[Span]:
     """The phrases that grow as each head takes its dependents, nearest first.
 
-    Under the order `both`, each head tosses a coin for the side to begin with.
+    Under the order `both`, each head tosses a coin for the side to begin with. `free`
+    allows any order, and gets `right-first`.
 
     >>> phrases_of([1, -1, 1], "right-first")
     [(1, 3), (0, 3)]
@@ -115,7 +116,7 @@ def phrases_of(heads: Sequence[int], order: str, seed: str = "") -> list[Span]:
     for head in reversed(top_down):
         left = [word for word in reversed(dependents[head]) if word < head]
         right = [word for word in dependents[head] if word > head]
-        right_first = coin.random() < 0.5 if order == "both" else order == "right-first"
+        right_first = coin.random() < 0.5 if order == "both" else order != "left-first"
         for word in right + left if right_first else left + right:
             starts, ends = zip(reach[head], reach[word])
             reach[head] = min(starts), max(ends)

@@ -39,7 +39,7 @@ class Symbol(NamedTuple):
 
     @staticmethod
     def decode(text: str) -> "Symbol":
-        """Undoes `encode`."""
+        """The symbol that `encode` spelled so."""
         labels, tag, part_of = json.loads(text)
         return Symbol(tuple(labels), tag, part_of)
 
@@ -91,7 +91,7 @@ def wrapped(phrases: Phrases) -> np.ndarray:
 
 
 def collapse(sentences: Columns) -> Constituents:
-    """Makes one symbol of each unary chain. Sentences must have words and tags."""
+    """The trees with one symbol for each unary chain. They need words and tags."""
     label, start, end, suffix = _brackets(sentences)
     new = np.diff(start, prepend=-1) | np.diff(end, prepend=-1)
     chains = np.append(np.flatnonzero(new), len(new))
@@ -139,7 +139,7 @@ def collapse(sentences: Columns) -> Constituents:
 
 
 def binarise(trees: Constituents, head_child: np.ndarray, binarisation: str) -> Nodes:
-    """Grows each phrase a child at a time; `head_child` is a position for each phrase.
+    """The binary nodes of the trees; `head_child` is a position for each phrase.
 
     A part that lacks the head takes the head word of its nearest child.
     """
@@ -233,7 +233,7 @@ def _refuse(sentences: Columns, tokens: np.ndarray) -> None:
 
 def _distinct(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     """A number for each row of integers, and the row that each number stands for."""
-    data, bounds = values.astype(np.int32).tobytes(), (4 * offsets).tolist()
-    rows: Any = map(data.__getitem__, map(slice, bounds, bounds[1:]))
-    ids, table = columns.intern(rows)
-    return ids, [np.frombuffer(row, np.int32) for row in table]
+    index: dict[tuple, int] = {}
+    rows = ragged.split(values.tolist(), offsets)
+    ids = np.array([index.setdefault(row, len(index)) for row in rows], int)
+    return ids, list(map(np.array, index))

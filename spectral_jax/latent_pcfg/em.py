@@ -1,4 +1,4 @@
-"""The estimator that the paper argues against: EM over the states of observed trees."""
+"""EM over the hidden states of observed trees: the spectral estimator's baseline."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +23,7 @@ _RULE_PRIOR = 10.0
 def init(
     bank: Treebank, tensor_of: Int[np.ndarray, " r"], m: int, rng: np.random.Generator
 ) -> States:
-    """Random states. Each rule and word leans to some, to break the symmetry fast."""
+    """Random parameters. Each rule and word prefers some states, to break symmetry."""
     shape = (3, tensor_of.max(initial=0) + 1, m)
     parent, left, right = rng.gamma(4.0, 0.25, shape)
     tensors = np.einsum("ti,tj,tk->tijk", parent, left, right) / m**2
@@ -40,7 +40,7 @@ def stepper(
     smoothing: float,
     word_smoothing: float,
 ) -> Callable[[States], tuple[float, States]]:
-    """A round of EM. Its objective is the log-likelihood per word, less the PCFG's."""
+    """The EM step, whose objective is the log-likelihood per word less the PCFG's."""
     tensor = grammar.tensor_of_nodes(bank, tensor_of)
     entries, used = lexicon.entries(bank)
     known = lexicon.Lexicon(bank.words, entries, len(bank.symbols), word_smoothing)

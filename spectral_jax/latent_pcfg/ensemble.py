@@ -20,13 +20,13 @@ from spectral_jax.latent_pcfg.pruning import Pruned, Spans
 class Encoded(NamedTuple):
     """Tokens as a model knows them. A tag that it lacks, or none, is `len(tags)`."""
 
-    types: lexicon.Tokens
+    types: lexicon.Classes
     word: Int[np.ndarray, " tokens"]
     tag: Int[np.ndarray, " tokens"]
 
 
 class Posterior(NamedTuple):
-    """The analysis of a batch of sentences, which `Spans.sentence` numbers from 0.
+    """The marginals of a batch of sentences, which `Spans.sentence` numbers from 0.
 
     Attributes:
       items: Labelled spans, with the mean over models of |μ / p(sentence)|, cut at 1.
@@ -48,7 +48,7 @@ class Ensemble:
         self,
         params: grammar.Params,
         vocabularies: Mapping[str, tuple[str, ...]],
-        word_smoothing: float,
+        word_smoothing: float | int,
     ) -> None:
         self.params = params = jax.tree.map(np.asarray, params)
         self.words, self.tags = vocabularies["words"], vocabularies["tags"]
@@ -58,18 +58,18 @@ class Ensemble:
             [-1 if s.tag is None else index[s.tag] for s in self.symbols]
         )
         self.lexicon = lexicon.Lexicon(
-            self.words, params.entries, len(self.symbols), word_smoothing
+            self.words, params.entries, len(self.symbols), float(word_smoothing)
         )
         states = params.states
         self.vectors = list(map(self.lexicon.vectors, states.words, states.neutral))
-        self._tensors = jax.device_put(list(states.tensors))
+        self._tensors = pruning.on_cpu(list(states.tensors))
         self._pruners = [
             pruning.Pruner(grammar.Skeleton(*each), params.root)
             for each in zip(*params.skeletons)
         ]
 
     def encode(self, sentences: Columns) -> Encoded:
-        """Looks up each type of word and tag, however it is escaped or decorated."""
+        """The numbers of the words and tags, however they are escaped or decorated."""
         words, tags = sentences.words.compact(), sentences.tags
         tag = tokens.numbers(self.tags, tags.table, tokens.standard_tag)[tags.ids]
         return Encoded(lexicon.classify(self.words, words.table), words.ids, tag)
@@ -82,7 +82,7 @@ class Ensemble:
         threshold: float,
         slack: float = 0.0,
     ) -> Posterior:
-        """Analyses one of `pruning.batches`, given each sentence's `first` token.
+        """The marginals of one of `pruning.batches`, given its `first` tokens.
 
         A token with a known tag takes other tags only at `slack` times their weight.
         """
@@ -102,7 +102,7 @@ class Ensemble:
             raise InputError("the model's tensors are not numbers; fit it again")
         return Posterior(*self._average(pruned, marginals, sign), sign, log_magnitude)
 
-    def likeliest_tag(self, word: lexicon.Tokens) -> int:
+    def likeliest_tag(self, word: lexicon.Classes) -> int:
         """The tag of one word, out of context."""
         entries = self.params.entries
         emitted = self.lexicon.probabilities(word, self.tag_of)[0, entries.symbol]
@@ -114,11 +114,11 @@ class Ensemble:
         self,
         k: int,
         pruned: Pruned,
-        words: lexicon.Tokens,
+        words: lexicon.Classes,
         emitted: np.ndarray,
         lengths: np.ndarray,
     ) -> dict[int, tuple[tensors.Signed, np.ndarray]]:
-        """Figure 3 on what skeleton `k` left, for each model that has that skeleton."""
+        """Totals and marginals (the paper's figure 3) of the models of skeleton `k`."""
         (sentence, start, end, symbol, _), hyperedges = pruned
         params, width, results = self.params, end - start, {}
         forest = forests.pack(hyperedges, width[hyperedges.parent])
@@ -144,7 +144,7 @@ class Ensemble:
     def _average(
         self, pruned: list[Pruned], marginals: tuple[np.ndarray, ...], sign: np.ndarray
     ) -> tuple[Spans, Pruned]:
-        """Averages over the models that found a tree; if none did, over the PCFGs."""
+        """The mean over the models that found a tree; if none did, over the PCFGs."""
         votes, voters = [], np.count_nonzero(sign, axis=0)
         unscored = voters == 0
         for k, (items, _) in enumerate(pruned):

@@ -149,7 +149,7 @@ VIEWS = (
 """The first is the best alone. The others make other mistakes, which helps a mean."""
 
 
-def _classes(bank: Treebank) -> lexicon.Tokens:
+def _classes(bank: Treebank) -> lexicon.Classes:
     return lexicon.classes(bank.words).take(bank.word)
 
 

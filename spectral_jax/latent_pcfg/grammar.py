@@ -56,7 +56,7 @@ class Params(NamedTuple):
 
 
 def skeleton(bank: treebank.Treebank, min_count: int) -> Skeleton:
-    """Counts rules, and gives a tensor to those that are used `min_count` times."""
+    """The treebank's PCFG, with a tensor for each rule used `min_count` times."""
     counts = bank.counts(bank.rule, len(bank.rules))
     parents = bank.counts(bank.symbol, len(bank.symbols))[bank.rules[:, 0]]
     own = counts >= min_count
@@ -85,7 +85,7 @@ def tensor_of_nodes(bank: treebank.Treebank, tensor_of: np.ndarray) -> np.ndarra
 
 
 def stack(parts: Sequence[Any]) -> Any:
-    """Stacks tuples of arrays in 32 bits, padding each first axis with zeros."""
+    """Tuples of arrays as one, in 32 bits, with each first axis padded by zeros."""
     fields = []
     for arrays in zip(*parts):
         kind = np.float32 if arrays[0].dtype.kind == "f" else np.int32

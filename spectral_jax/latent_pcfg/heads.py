@@ -23,7 +23,7 @@ def find(sentences: Columns, trees: Constituents, run: Run) -> np.ndarray:
 
 
 def guess(trees: Constituents) -> np.ndarray:
-    """A head is the child most bound to its parent's label, as a verb is to `VP`.
+    """Each phrase's child that is most bound to its label, as a verb is to `VP`.
 
     That maximises p(parent | child)² · p(child | parent); ties go to the right.
     """

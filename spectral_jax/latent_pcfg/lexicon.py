@@ -25,6 +25,17 @@ _CHAIN_PRIORS = (1.0, 10.0, 3.0)
 _STATE_PRIORS = (20.0, 20.0, 10.0)
 _STATE_SHRINKAGE = 0.18
 
+_QUOTES = {
+    "``": ("“", '"', "«"),
+    "''": ("”", '"', "»"),
+    "“": ("``", '"'),
+    "”": ("''", '"'),
+    "`": ("‘", "'"),
+    "‘": ("`", "'"),
+    "’": ("'",),
+}
+"""What a treebank that lacks a quote may have in its place, the likeliest first."""
+
 
 class Entries(NamedTuple):
     """The lexical rules `symbol -> word` of a treebank, and their counts."""
@@ -34,7 +45,7 @@ class Entries(NamedTuple):
     count: Float[np.ndarray, " entries"]  # type: ignore[assignment]
 
 
-class Tokens(NamedTuple):
+class Classes(NamedTuple):
     """Each token's class at every level; an unseen word has the last class."""
 
     rare: Int[np.ndarray, " tokens"]
@@ -42,9 +53,9 @@ class Tokens(NamedTuple):
     folded: Int[np.ndarray, " tokens"]
     word: Int[np.ndarray, " tokens"]
 
-    def take(self, chosen: np.ndarray | slice) -> "Tokens":
+    def take(self, chosen: np.ndarray | slice) -> "Classes":
         """Some of the tokens."""
-        return Tokens(*(level[chosen] for level in self))
+        return Classes(*(level[chosen] for level in self))
 
 
 def signature(word: str) -> str:
@@ -61,22 +72,26 @@ def signature(word: str) -> str:
     return f"{shape} {ending if ending.isalpha() else ''}"
 
 
-def classify(vocabulary: tuple[str, ...], words: Iterable[str]) -> Tokens:
-    """Looks some words up at every level. A bracket is found however it is escaped."""
-    words = list(map(spelling.unescaped, words))
+def classify(vocabulary: tuple[str, ...], words: Iterable[str]) -> Classes:
+    """The classes of some words. Brackets and quotes are found in any spelling."""
+    other = {
+        quote: next((each for each in [quote, *alike] if each in vocabulary), quote)
+        for quote, alike in _QUOTES.items()
+    }
+    words = [other.get(word) or spelling.unescaped(word) for word in words]
     found = spelling.numbers(vocabulary, words)
     words = [vocabulary[i] if i < len(vocabulary) else w for i, w in zip(found, words)]
     levels = [
         np.array([index.get(key, len(index)) for key in map(spell, words)], int)
         for spell, (index, _) in _levels(vocabulary).items()
     ]
-    return Tokens(np.zeros(len(words), int), levels[0], levels[1], found.astype(int))
+    return Classes(np.zeros(len(words), int), levels[0], levels[1], found.astype(int))
 
 
-def classes(vocabulary: tuple[str, ...]) -> Tokens:
+def classes(vocabulary: tuple[str, ...]) -> Classes:
     """The classes of the vocabulary's own words."""
     (_, signatures), (_, folded) = _levels(vocabulary).values()
-    return Tokens(0 * folded, signatures, folded, np.arange(len(vocabulary)))
+    return Classes(0 * folded, signatures, folded, np.arange(len(vocabulary)))
 
 
 @functools.lru_cache(maxsize=2)
@@ -131,7 +146,7 @@ class Lexicon:
         ]
 
     def probabilities(
-        self, tokens: Tokens, tag_of: Int[np.ndarray, " s"]
+        self, tokens: Classes, tag_of: Int[np.ndarray, " s"]
     ) -> Float[np.ndarray, "tokens s"]:
         """p(word | symbol), by Bayes's rule from p(tag | word) p(symbol | tag, word).
 
@@ -164,7 +179,7 @@ class Lexicon:
 
     def vectors(
         self, means: Float[np.ndarray, "entries m"], neutral: Float[np.ndarray, " m"]
-    ) -> Callable[[Tokens, np.ndarray], np.ndarray]:
+    ) -> Callable[[Classes, np.ndarray], np.ndarray]:
         """The function from tokens, and a preterminal for each, to latent vectors.
 
         Args:
@@ -177,7 +192,7 @@ class Lexicon:
             for (keys, pair), count, _ in zip(self._pairs, self._counted, _STATE_PRIORS)
         ]
 
-        def look_up(tokens: Tokens, symbol: np.ndarray) -> np.ndarray:
+        def look_up(tokens: Classes, symbol: np.ndarray) -> np.ndarray:
             vector = neutral
             for level, prior in enumerate(_STATE_PRIORS):
                 keys, asked = (

@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,58 +23,17 @@ _SLACK = 1e-4
 """The weight of other tags than the given ones, when those have no derivation."""
 
 
-class Decoded(NamedTuple):
-    """A batch's spans, its tokens' tags, and how often each fallback was needed."""
-
-    spans: Spans
-    tags: np.ndarray
-    notes: dict[str, int]
-
-
-Decoder = Callable[[Ensemble, Posterior, np.ndarray], Decoded]
-"""Decodes the posterior of sentences of the given lengths."""
-
-
-def by_marginals(own: Ensemble, found: Posterior, lengths: np.ndarray) -> Decoded:
-    """Every item with its marginal, and the likeliest tags."""
-    unscored = np.isin(np.flatnonzero(~found.sign.any(axis=0)), found.items.sentence)
-    note = "Sentences parsed by the plain PCFG, because pruning left no tree"
-    tags = decoding.tags(found.items, own.tag_of, lengths)
-    return Decoded(found.items, tags, {note: int(unscored.sum())})
-
-
-def by_brackets(
-    own: Ensemble, found: Posterior, lengths: np.ndarray, cost: float
-) -> Decoded:
-    """The trees with the most correct brackets, less a `cost` for each."""
-    spans = decoding.brackets(found.items, own.symbols, lengths, cost)
-    return by_marginals(own, found, lengths)._replace(spans=spans)
-
-
-def by_derivation(
-    own: Ensemble, found: Posterior, lengths: np.ndarray, cost: float
-) -> Decoded:
-    """The best trees made of the treebank's rules, where pruning has left any."""
-    loose, tags, notes = by_brackets(own, found, lengths, cost)
-    strict = decoding.derivations(found.first, lengths)
-    lacking = np.setdiff1d(found.items.sentence, strict.sentence)
-    note = "Sentences decoded by brackets, because pruning left no derivation"
-    spans = ragged.concatenate([strict, loose.take(np.isin(loose.sentence, lacking))])
-    derived = decoding.tags(
-        strict._replace(value=strict.value + 1), own.tag_of, lengths
-    )
-    return Decoded(
-        spans, np.where(derived < 0, tags, derived), notes | {note: len(lacking)}
-    )
-
-
 @dataclasses.dataclass(frozen=True)
 class Parser:
-    """An ensemble, the posterior that pruning asks for, and a way to decode."""
+    """An ensemble, and the settings `prune`, `decoder` and `bracket_cost`.
+
+    Without a decoder, it gives every item with its marginal.
+    """
 
     ensemble: Ensemble
     threshold: float
-    decoder: Decoder
+    decoder: str | None
+    cost: float
 
     @property
     def symbols(self) -> list[Symbol]:
@@ -138,7 +96,7 @@ class Parser:
             own, sizes = self.ensemble, lengths[batch]
             result = own.posterior(text, first[batch], sizes, self.threshold, slack)
             derived = batch[np.unique(result.items.sentence)]
-            return batch, derived, *self.decoder(own, result, sizes)
+            return batch, derived, *self._decode(result, sizes)
 
         for slack in 0.0, _SLACK:
             pending = np.flatnonzero(~done & ~long)
@@ -161,6 +119,28 @@ class Parser:
         run.note(f"{note} having over {LONGEST} tokens", int(long.sum()))
         run.note(f"{note} lack of a derivation", int((~done & ~long).sum()))
         return found, pieces.take(~done)
+
+    def _decode(
+        self, found: Posterior, lengths: np.ndarray
+    ) -> tuple[Spans, np.ndarray, dict[str, int]]:
+        """A batch's spans, its tokens' tags, and how often each fallback was needed."""
+        own, spans = self.ensemble, found.items
+        unscored = np.isin(np.flatnonzero(~found.sign.any(axis=0)), spans.sentence)
+        note = "Sentences parsed by the plain PCFG, because pruning left no tree"
+        notes = {note: int(unscored.sum())}
+        tags = decoding.tags(spans, own.tag_of, lengths)
+        if self.decoder:
+            spans = decoding.brackets(spans, own.symbols, lengths, self.cost)
+        if self.decoder != "derivation":
+            return spans, tags, notes
+        strict = decoding.derivations(found.first, lengths)
+        lacking = np.setdiff1d(found.items.sentence, strict.sentence)
+        note = "Sentences decoded by brackets, because pruning left no derivation"
+        loose = spans.take(np.isin(spans.sentence, lacking))
+        spans = ragged.concatenate([strict, loose])
+        certain = strict._replace(value=strict.value + 1)
+        derived = decoding.tags(certain, own.tag_of, lengths)
+        return spans, np.where(derived < 0, tags, derived), notes | {note: len(lacking)}
 
 
 def _cut(words: Sequence[str]) -> int:

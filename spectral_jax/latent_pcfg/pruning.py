@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -43,7 +43,7 @@ class Pruned(NamedTuple):
 
 
 def batches(lengths: Int[np.ndarray, " sentences"]) -> Iterator[np.ndarray]:
-    """The sentences that fill one chart after another, the longest first."""
+    """The indices of each batch of sentences that fits a chart, the longest first."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         n = int(lengths[order[0]])
@@ -51,6 +51,11 @@ def batches(lengths: Int[np.ndarray, " sentences"]) -> Iterator[np.ndarray]:
         size = max(1, min(fitting, _MOST_TOKENS // n, MOST_SENTENCES))
         yield order[:size]
         order = order[size:]
+
+
+def on_cpu(arrays: Any) -> Any:
+    """The arrays on the host's CPU, where the sparse charts that take them then run."""
+    return jax.device_put(arrays, jax.local_devices(backend="cpu")[0])
 
 
 class Pruner:
@@ -65,7 +70,7 @@ class Pruner:
         size, (parent, left, right) = len(self._root), rules.T
         phrasal = np.isin(np.arange(size), parent)
         groups = pcfg.group(pcfg.Rules(parent, left, right, probability), ~phrasal)
-        self._groups, self._rows = jax.device_put(groups), groups[:2]
+        self._groups, self._rows = on_cpu(groups), groups[:2]
         self._column, self._log_weight = np.cumsum(phrasal) - 1, np.log(probability)
         self._parent = self._column[parent]
         # The pairs of children count from 1; each has a run of rules.
@@ -117,22 +122,18 @@ class Pruner:
         offsets = ragged.offsets_of(np.bincount(gap + start, None, layout.b * gaps))
         count = np.diff(offsets)[gap + end]
         left, right = ragged.ranges(offsets[gap + end], count)
-        pair = self._pair.take(_sum(symbol * len(self._root), left, symbol, right))
-        span, below = _sum(row, left, end, right), _sum(inside, left, inside, right)
-        kept = np.flatnonzero(_sum(best, span, self._likeliest, pair) + below > least)
-        pair, span = pair.take(kept), span.take(kept)
+        pair = self._pair[(symbol * len(self._root))[left] + symbol[right]]
+        span, below = row[left] + end[right], inside[left] + inside[right]
+        kept = np.flatnonzero(best[span] + self._likeliest.take(pair) + below > least)
+        pair, span = pair[kept], span[kept]
 
         index = np.full((len(keys), self._column[-1] + 1), -1, np.int32)
         index[own, self._column[symbol[phrases]]] = phrases
         first = np.zeros(len(best), int)
         first[keys] = np.arange(len(keys)) * index.shape[1]
-        use, rule = ragged.ranges(
-            self._rules.take(pair), np.diff(self._rules).take(pair)
-        )
-        parent = index.take(_sum(first.take(span), use, self._parent, rule))
-        total = _sum(outside, parent, self._log_weight, rule) + below.take(kept).take(
-            use
-        )
+        use, rule = ragged.ranges(self._rules[pair], np.diff(self._rules)[pair])
+        parent = index.take(first[span][use] + self._parent[rule])
+        total = outside[parent] + self._log_weight[rule] + below[kept][use]
         found = np.flatnonzero(total > least)
         use, rule = kept[use[found]], rule[found]
         return forests.Hyperedges(
@@ -170,10 +171,3 @@ def _items(
     kept = order[rank < _ITEMS_PER_WORD * lengths[sentence[order]]]
     kept = kept[np.argsort((sentence * layout.n + start)[kept], kind="stable")]
     return items.take(kept), log_inside[kept]
-
-
-def _sum(a: np.ndarray, i: np.ndarray, b: np.ndarray, j: np.ndarray) -> np.ndarray:
-    """`a[i] + b[j]`, about twice as fast."""
-    total = a.take(i)
-    total += b.take(j)
-    return total

@@ -72,7 +72,7 @@ class Treebank:
 def build(
     sentences: Columns, trees: Constituents, nodes: Nodes, weights: np.ndarray
 ) -> Treebank:
-    """Numbers what some binarised sentences hold."""
+    """The table of the nodes of some binarised sentences."""
     symbol, start, end, head, left, right, constituent = nodes
     binary, shape = np.flatnonzero(left >= 0), (len(trees.symbols),) * 3
     parent, rule = np.full((2, len(symbol)), -1, np.int32)

@@ -13,7 +13,7 @@ from spectral_jax import settings
 from spectral_jax.columns import Columns
 from spectral_jax.em import ccm, description, yields
 from spectral_jax.models import Model, em_adapter, preparation
-from spectral_jax.models.em_adapter import Corpus, Steps
+from spectral_jax.models.em_adapter import Corpus, Parser, Steps
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -68,12 +68,12 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """The sentences with binary trees; of equal trees, the right-branching one."""
-    return em_adapter.parse_spans(model, _scores, sentences, run)
+    return em_adapter.parse(model, Parser(_scores), sentences, run)
 
 
 def marginals(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's span posteriors."""
-    return em_adapter.marginals(model, _scores, sentences, run)
+    return em_adapter.marginals(model, Parser(_scores), sentences, run)
 
 
 def describe(model: Model) -> list[Table]:

@@ -13,7 +13,7 @@ from spectral_jax.charts.dependencies import Scores
 from spectral_jax.columns import Columns
 from spectral_jax.em import decoding, description, dmv
 from spectral_jax.models import Model, em_adapter, preparation
-from spectral_jax.models.em_adapter import Corpus, Steps
+from spectral_jax.models.em_adapter import Corpus, Parser, Steps
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -77,7 +77,7 @@ class Params(NamedTuple):
 
 def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     """The model that EM learns from the sentences' tags."""
-    model, corpus = em_adapter.prepare(config, sentences, run, _chart(config))
+    model, corpus = em_adapter.prepare(config, sentences, run, _parser(config).chart)
     batches = list(em_adapter.dmv_batches(corpus, config))
     # Always both orders, since `order` is for decoding alone.
     chart = decoding.chart("both" if config.punctuation else None, config.em == "hard")
@@ -94,16 +94,12 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """The sentences with heads and binary trees."""
-    order, chart = model.config.order, _chart(model.config)
-    return em_adapter.parse_heads(
-        model, _scores, sentences, run, order=order, chart=chart
-    )
+    return em_adapter.parse(model, _parser(model.config), sentences, run)
 
 
 def marginals(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's span posteriors, with dependents taken in the model's order."""
-    order = model.config.order
-    return em_adapter.marginals(model, _scores, sentences, run, order=order)
+    return em_adapter.marginals(model, _parser(model.config), sentences, run)
 
 
 def describe(model: Model) -> list[Table]:
@@ -112,9 +108,9 @@ def describe(model: Model) -> list[Table]:
     return [*description.of_dmv(params, tags), curve_table(curve)]
 
 
-def _chart(config: Config) -> str:
-    """The chart needed: only the quartic one can score whole phrases."""
-    return "quartic" if config.punctuation else "cubic"
+def _parser(config: Config) -> Parser:
+    # Only the quartic chart can score whole phrases.
+    return Parser(_scores, "quartic" if config.punctuation else "cubic", config.order)
 
 
 def _scores(model: Model, corpus: Corpus) -> Iterator[Scores]:

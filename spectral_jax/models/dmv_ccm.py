@@ -15,7 +15,7 @@ from spectral_jax.charts.dependencies import Scores
 from spectral_jax.columns import Columns
 from spectral_jax.em import ccm, decoding, description, dmv, dmv_ccm, yields
 from spectral_jax.models import Model, em_adapter, preparation
-from spectral_jax.models.em_adapter import Corpus, Steps
+from spectral_jax.models.em_adapter import Corpus, Parser, Steps
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -83,14 +83,14 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """The sentences with heads and binary trees."""
-    chart = {"order": "free", "head_choice": model.config.head_choice}
-    return em_adapter.parse_heads(model, _scores, sentences, run, **chart)
+    parser = Parser(_scores, "quartic", "free", model.config.head_choice)
+    return em_adapter.parse(model, parser, sentences, run)
 
 
 def marginals(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's span posteriors."""
-    chart = {"order": "free", "head_choice": model.config.head_choice}
-    return em_adapter.marginals(model, _scores, sentences, run, **chart)
+    parser = Parser(_scores, "quartic", "free", model.config.head_choice)
+    return em_adapter.marginals(model, parser, sentences, run)
 
 
 def describe(model: Model) -> list[Table]:

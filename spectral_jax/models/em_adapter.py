@@ -1,7 +1,7 @@
 """What CCM, DMV and their relatives share: settings, batches, training and decoding.
 
 Each of those models fits by handing its `Steps` to `train`, and parses by handing a
-`Scorer` to `parse_spans` or `parse_heads`.
+`Parser` to `parse` or `marginals`.
 """
 
 import functools
@@ -20,6 +20,7 @@ from spectral_jax.corpus import tagsets
 from spectral_jax.em import ccm, decoding, dmv, yields
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, inference, preparation
+from spectral_jax.models.inference import Decoded
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -88,8 +89,20 @@ class Steps(NamedTuple):
     smoothing: Any
 
 
-Scorer = Callable[[Model, Corpus], Iterable[Any]]
-"""Gives a model's scores for the spans, or for the arcs and spans, of each group."""
+class Parser(NamedTuple):
+    """How a model parses.
+
+    Attributes:
+      scores: From the model and a `Corpus` to the scores of each group.
+      chart: The chart that takes those scores, as named in `_SIZES`.
+      order: The side on which a head takes its dependents first, if there are heads.
+      head_choice: The quartic chart's argument of that name.
+    """
+
+    scores: Callable[[Model, Corpus], Iterable[Any]]
+    chart: str = "spans"
+    order: str | None = None
+    head_choice: bool = False
 
 
 def prepare(
@@ -175,68 +188,38 @@ def train(
     return em.train(config, init, step, run)
 
 
-def parse_spans(
-    model: Model, scorer: Scorer, sentences: Sequence[Sentence], run: Run
+def parse(
+    model: Model, parser: Parser, sentences: Sequence[Sentence], run: Run
 ) -> Columns:
-    """The sentences with the binary trees that the scores of their spans give."""
-    config, corpus = model.config, _read(model, sentences, run, "spans")
-
-    def decode(group: Batch, lengths: np.ndarray, scores: Any) -> inference.Decoded:
-        trees = decoding.brackets(scores, lengths, hard=config.decoder == "best")
-        if not config.random_heads:
-            return inference.Decoded(trees)
-        seeds = _seeds(config.seed, corpus.texts, group)
-        heads = decoding.random_heads(np.asarray(trees), lengths, seeds)
-        return inference.Decoded(trees, heads)
-
-    found = apply(decode, corpus, scorer(model, corpus), run)
-    kept = corpus.texts.kept
-    return inference.parses(sentences, kept, found, heads=config.random_heads)
-
-
-def parse_heads(
-    model: Model,
-    scorer: Scorer,
-    sentences: Sequence[Sentence],
-    run: Run,
-    *,
-    order: str,
-    chart: str = "quartic",
-    head_choice: bool = False,
-) -> Columns:
-    """The sentences with heads and binary trees.
-
-    In the cubic chart the heads come first, and the brackets follow from them.
-    """
-    config, corpus = model.config, _read(model, sentences, run, chart)
-    limit = QUARTIC_LIMIT if chart == "quartic" else 0
-    if limit:
+    """The sentences with binary trees, and with heads if the model gives any."""
+    config, corpus = model.config, _read(model, sentences, run, parser.chart)
+    hard, limit = config.decoder == "best", QUARTIC_LIMIT
+    with_heads = parser.chart != "spans" or config.random_heads
+    if parser.chart == "quartic":
         long = int(np.sum(corpus.rows.lengths > limit))
         run.note(f"Sentences over {limit} words, parsed without phrase scores", long)
 
-    def decode(group: Batch, lengths: np.ndarray, scores: Scores) -> inference.Decoded:
-        hard, own = config.decoder == "best", order if group.n <= limit else None
-        spans, heads = decoding.heads(scores, lengths, own, hard, head_choice)
-        if spans is None:
-            sides = "right-first" if order == "free" else order
-            seeds = _seeds(config.seed, corpus.texts, group)
-            spans = decoding.projections(np.asarray(heads), lengths, sides, seeds)
-        return inference.Decoded(spans, heads)
+    def decode(group: Batch, lengths: np.ndarray, scores: Any) -> Decoded:
+        seeds = _seeds(config.seed, corpus.texts, group)
+        if parser.chart == "spans":
+            trees = np.asarray(decoding.brackets(scores, lengths, hard))
+            heads = decoding.random_heads(trees, lengths, seeds) if with_heads else None
+            return Decoded(trees, heads)
+        order = parser.order if parser.chart == "quartic" and group.n <= limit else None
+        trees, heads = decoding.heads(scores, lengths, order, hard, parser.head_choice)
+        if trees is None:  # The cubic chart gives heads, and the brackets follow.
+            trees = decoding.projections(heads, lengths, str(parser.order), seeds)
+        return Decoded(trees, heads)
 
-    found = apply(decode, corpus, scorer(model, corpus), run)
-    return inference.parses(sentences, corpus.texts.kept, found, heads=True)
+    found = apply(decode, corpus, parser.scores(model, corpus), run)
+    return inference.parses(sentences, corpus.texts.kept, found, heads=with_heads)
 
 
 def marginals(
-    model: Model,
-    scorer: Scorer,
-    sentences: Sequence[Sentence],
-    run: Run,
-    *,
-    order: str | None = None,
-    head_choice: bool = False,
+    model: Model, parser: Parser, sentences: Sequence[Sentence], run: Run
 ) -> list[np.ndarray]:
-    """Each sentence's span posteriors; with an `order`, those of the headed chart."""
+    """Each sentence's span posteriors. With heads, they need the quartic chart."""
+    scorer, _, order, head_choice = parser
     corpus = _read(model, sentences, run, "quartic" if order else "spans")
     lengths = corpus.rows.lengths
     if order and (long := np.flatnonzero(lengths > QUARTIC_LIMIT).tolist()):
@@ -272,10 +255,10 @@ def _read(model: Model, sentences: Sequence[Sentence], run: Run, chart: str) -> 
     return Corpus(texts, model.vocabularies["tags"], rows, groups[::-1])
 
 
-def _seeds(seed: int, texts: Texts, group: Batch) -> list[str]:
+def _seeds(seed: int, texts: Texts, group: Batch) -> Iterator[str]:
     """A seed for each text of a group, which does not depend on the other texts."""
-    words = Rows(texts.words.ids, texts.offsets).take(group.indices)
-    return [f"{seed} {texts.words.table[each].tolist()}" for each in words]
+    for words in Rows(texts.words.ids, texts.offsets).take(group.indices):
+        yield f"{seed} {texts.words.table[words].tolist()}"
 
 
 def _refuse_unused(config: Any, prepared: Preparation, corpus: Corpus) -> None:

@@ -12,7 +12,7 @@ from spectral_jax import settings, training
 from spectral_jax.columns import Columns
 from spectral_jax.em import ccm, description, loglinear, yields
 from spectral_jax.models import Model, em_adapter, preparation
-from spectral_jax.models.em_adapter import Corpus
+from spectral_jax.models.em_adapter import Corpus, Parser
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -125,12 +125,12 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     """The sentences with binary trees."""
-    return em_adapter.parse_spans(model, _scores, sentences, run)
+    return em_adapter.parse(model, Parser(_scores), sentences, run)
 
 
 def marginals(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's span posteriors."""
-    return em_adapter.marginals(model, _scores, sentences, run)
+    return em_adapter.marginals(model, Parser(_scores), sentences, run)
 
 
 def describe(model: Model) -> list[Table]:

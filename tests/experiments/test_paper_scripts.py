@@ -9,7 +9,7 @@ from absl.flags import FLAGS
 from absl.testing import flagsaver
 
 import spectral_jax as sj
-from experiments import papers  # noqa: F401  Its flags outlive every script's own.
+from experiments import papers  # Its flags outlive every script's own.
 from spectral_jax.corpus import tokens
 
 ROOT = pathlib.Path(__file__).parents[2]
@@ -60,9 +60,16 @@ def test_table_2_scores_another_parser_as_it_does_its_own_baseline(script, tmp_p
     assert oracle > rule and other == pytest.approx(right, abs=1)
 
 
-def test_restarts_differ(script):
-    lowest, median, highest, *_ = script("parikh_restarts", "--restarts=3")["gum"]
-    assert lowest <= median <= highest and lowest < highest
+def test_restarts_differ(script, tmp_path):
+    row = script("parikh_restarts", "--restarts=3")["gum"]
+    gold = papers.within(sj.read(tmp_path / "gum/train.ptb"), 10)
+    fits = [sj.fit(sj.ccm.Config(init="random", seed=i), gold) for i in range(3)]
+    scores = [sj.evaluate(gold, sj.parse(m, gold), max_length=10).score() for m in fits]
+    lowest, median, highest, _, likeliest, *_ = row
+    assert lowest < highest and len({each.params.curve[-1] for each in fits}) == 3
+    assert [lowest, median, highest] == pytest.approx(sorted(scores), abs=0.051)
+    best = max(range(3), key=lambda i: fits[i].params.curve[-1])
+    assert likeliest == pytest.approx(scores[best], abs=0.051)
 
 
 def test_each_setting_gets_its_own_cell(script):

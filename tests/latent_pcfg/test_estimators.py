@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
+from experiments import lpcfg_sampling
 from spectral_jax.charts import tensors
-from spectral_jax.latent_pcfg import features, synthetic
+from spectral_jax.latent_pcfg import features
 from spectral_jax.models import lpcfg
 from tests.oracles import lpcfg as oracle
 
@@ -23,6 +24,7 @@ UNSMOOTHED = {
     "min_rule_count": 0,
     "prune": 1e-8,
 }
+COUNTS = lpcfg.Config(estimator="counts", word_smoothing=0.0)
 SENTENCE = (0, 1, 1, 0)
 
 
@@ -95,8 +97,7 @@ def test_exact_moments_give_exact_trees_marginals_and_scores(population, m):
 
 def test_counts_are_the_relative_frequencies_which_miss_the_states(population):
     sentences, weights = population
-    config = lpcfg.Config(estimator="counts", **UNSMOOTHED)
-    model = lpcfg.fit(config, sentences, weights=1e9 * weights)
+    model = lpcfg.fit(COUNTS, sentences, weights=1e9 * weights)
     names, learned = (
         [str(s) for s in lpcfg.symbols(model)],
         lpcfg.tensor_form(model, WORDS),
@@ -121,7 +122,7 @@ def test_ten_thousand_times_the_trees_leave_about_a_hundredth_of_the_error(popul
 
 def test_sampled_trees_come_as_often_as_they_should(population):
     grammar, rng = tensors.Grammar(*PLANTED), np.random.default_rng(0)
-    drawn = collections.Counter(synthetic.sample(grammar, NAMES, WORDS, 2000, rng))
+    drawn = collections.Counter(lpcfg_sampling.sample(grammar, NAMES, WORDS, 2000, rng))
     found = np.array([drawn[each] for each in population[0]])
     expected = 2000 * population[1]
     assert found.sum() == 2000
@@ -137,9 +138,7 @@ def test_em_climbs_to_a_better_fit_than_the_pcfg(population):
     )
     curve = [step.objective for step in steps if getattr(step, "task", "") == "EM"][1:]
     assert np.diff(curve).min() > -1e-6
-    plain = lpcfg.fit(
-        lpcfg.Config(estimator="counts", **UNSMOOTHED), sentences, weights=weights
-    )
+    plain = lpcfg.fit(COUNTS, sentences, weights=weights)
     assert curve[-1] > 0
     assert errors(model)[0] < errors(plain)[0] / 2
 

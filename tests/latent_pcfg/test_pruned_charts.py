@@ -5,7 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import spectral_jax as sj
 from spectral_jax.charts import forests, pcfg
+from spectral_jax.corpus import sample
 from spectral_jax.errors import InputError
 from spectral_jax.latent_pcfg import decoding, ensemble, pruning
 from spectral_jax.latent_pcfg.binarisation import Symbol
@@ -179,8 +181,22 @@ def test_the_gradients_of_a_forest_are_its_outside_pass():
     np.testing.assert_allclose(found[1].log_scale[words], marginals[words], atol=1e-5)
 
 
-def test_a_pcfg_gives_an_accelerator_no_nested_loop():
+def test_the_log_partition_of_a_pcfg_gives_an_accelerator_no_nested_loop():
     lowering.assert_no_nested_loops(pcfg_totals, PLAIN.binary)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [(pcfg, "inside_outside"), (ensemble, "item_marginals")]
+)
+def test_the_charts_that_parsing_runs_stay_on_the_cpu(module, name, monkeypatch):
+    """Their loops suit no accelerator. JAX computes where arguments are committed."""
+    kernel, calls = getattr(module, name), []
+    monkeypatch.setattr(module, name, lambda *a: calls.append(a) or kernel(*a))
+    trees = sample.treebank(5)
+    sj.parse(sj.fit(sj.lpcfg.Config(m=2, models=1), trees), trees)
+    (arguments,) = calls
+    arrays = [x for x in jax.tree.leaves(arguments) if isinstance(x, jax.Array)]
+    assert {x.device.platform for x in arrays if x.committed} == {"cpu"}
 
 
 def test_a_pcfg_gives_nan_for_bad_input():

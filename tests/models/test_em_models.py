@@ -11,6 +11,7 @@ from spectral_jax.corpus import sample
 from spectral_jax.em import decoding
 from spectral_jax.models import ccm, dmv, dmv_ccm, em_adapter, loglinear_ccm
 from spectral_jax.text import priors
+from tests import dispatches
 from tests.oracles import em as oracle
 from tests.oracles import trees
 
@@ -72,6 +73,28 @@ def test_a_killed_fit_resumes_to_the_same_model(module, tmp_path):
     jax.tree.map(np.testing.assert_array_equal, resumed.params, whole.params)
     with pytest.raises(InputError, match="other settings or sentences"):
         sj.fit(config, TRAIN[1:], checkpoint=tmp_path / "state")
+
+
+@pytest.mark.parametrize(
+    ("config", "first", "each_further"),
+    [
+        (ccm.Config(), (10, 4), (6, 4)),
+        (dmv.Config(), (8, 5), (5, 5)),
+        (dmv_ccm.Config(), (13, 7), (6, 7)),
+        (loglinear_ccm.Config(init="uniform"), (95, 20), (25, 18)),
+    ],
+)
+def test_a_pass_takes_few_dispatches_and_transfers(config, first, each_further):
+    def counted(iterations):
+        with dispatches.as_accelerator(), dispatches.counted() as counts:
+            sj.fit(dataclasses.replace(config, iterations=iterations), TRAIN)
+        return np.array([counts.dispatches, counts.transfers])
+
+    with dispatches.as_accelerator():  # Tracing makes calls of its own.
+        sj.fit(dataclasses.replace(config, iterations=2), TRAIN)
+    one, three = counted(1), counted(3)
+    assert (one <= first).all()
+    assert (one < three).all() and ((three - one) / 2 <= each_further).all()
 
 
 def test_restarts_beat_a_poor_start_and_follow_the_seed():

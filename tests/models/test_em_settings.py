@@ -1,4 +1,4 @@
-"""Every setting of the EM models, `ccl` and `lpcfg` changes a result or is refused."""
+"""Every setting of the EM models and of `ccl` changes a result or is refused."""
 
 import dataclasses
 
@@ -41,7 +41,7 @@ OTHER_VALUES = {
     "marks": "unicode",
     "shuffle": True,
 }
-UNSUPERVISED = ["ccm", "loglinear-ccm", "dmv", "dmv-ccm", "ccl"]
+NAMES = ["ccm", "loglinear-ccm", "dmv", "dmv-ccm", "ccl"]
 
 
 def learned(config, sentences):
@@ -82,7 +82,7 @@ def classes():
 
 
 @pytest.mark.parametrize("tagged", [True, False])
-@pytest.mark.parametrize("name", UNSUPERVISED)
+@pytest.mark.parametrize("name", NAMES)
 def test_each_setting_acts_or_is_refused(name, tagged, classes, monkeypatch):
     if not tagged:
         monkeypatch.setattr(models.preparation, "with_tagger", lambda *_: classes)
@@ -119,7 +119,7 @@ def test_priors_on_arcs_need_parts_of_speech(module, prior, tmp_path):
     assert fit(unknown, tag_map=tag_map).params.curve[0] != plain.params.curve[0]
 
 
-@pytest.mark.parametrize("name", UNSUPERVISED[:-1])
+@pytest.mark.parametrize("name", NAMES[:-1])
 def test_the_punctuation_prior_needs_inner_marks_or_verbs(name):
     config = models.module(name).Config(punctuation=True)
     with pytest.raises(InputError, match="--punctuation has no effect"):

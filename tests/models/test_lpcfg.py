@@ -10,6 +10,8 @@ import spectral_jax as sj
 from spectral_jax.corpus import brackets, files
 from spectral_jax.latent_pcfg import parser
 from spectral_jax.models import lpcfg
+from spectral_jax.settings import decoding_fields
+from tests import dispatches
 
 # Only the preposition tells whether its phrase belongs to the verb or to the noun.
 HIGH = "(VP (VBP {v}) (NP (DT the) (NNS {o})) (PP (IN at) (NP (NNS {n}))))"
@@ -79,13 +81,13 @@ def test_states_attach_phrases_by_their_words(model, decoder, tagged):
 @pytest.mark.parametrize(
     ("settings", "correct"),
     [
-        ({"estimator": "counts"}, 1),
+        ({"estimator": "counts", "m": 16}, 1),
         ({"estimator": "em"}, 2),
         ({"models": 6, "binarisations": ("head",)}, 2),
     ],
 )
 def test_every_estimator_with_states_beats_counting(settings, correct):
-    parsed = sj.parse(sj.fit(lpcfg.Config(m=2, **settings), TREEBANK), TESTS)
+    parsed = sj.parse(sj.fit(lpcfg.Config(**{"m": 2} | settings), TREEBANK), TESTS)
     assert sum(a == b for a, b in zip(written(parsed), written(TESTS))) == correct
 
 
@@ -241,6 +243,101 @@ def test_trees_without_tags_are_enough():
 def test_what_cannot_be_learned_is_refused(settings, sentences, message):
     with pytest.raises(sj.InputError, match=message):
         sj.fit(lpcfg.Config(**settings), sentences)
+
+
+OTHER_VALUES = {
+    "m": 3,
+    "models": 2,
+    "binarisations": ("left",),
+    "smoothing": 3.0,
+    "word_smoothing": 3.0,
+    "min_rule_count": 50,
+    "noise": 2.0,
+    "iterations": 2,
+    "max_length": 5,
+}
+OF_STATES = {"smoothing", "min_rule_count", "noise", "iterations"}
+
+
+@pytest.mark.parametrize("tagged", [True, False])
+@pytest.mark.parametrize(
+    ("base", "unused"),
+    [
+        ({"m": 2}, {"noise", "iterations"}),
+        ({"m": 2, "models": 5, "binarisations": ("head",)}, {"iterations"}),
+        ({"m": 2, "estimator": "em", "iterations": 1}, {"noise"}),
+        ({"m": 1}, OF_STATES),
+        ({"estimator": "counts"}, {"m", *OF_STATES}),
+    ],
+)
+def test_each_setting_of_a_fit_acts_or_is_refused(base, unused, tagged):
+    def learned(**change):
+        model = sj.fit(lpcfg.Config(**base | change), trees)
+        # Smoothing of the words is applied in parsing, and so shows in this form.
+        arrays = model.params, lpcfg.tensor_form(model, ["owls"]).lexical
+        return [np.asarray(each).tobytes() for each in jax.tree.leaves(arrays)]
+
+    trees = [dataclasses.replace(s, tags=s.tags if tagged else None) for s in TREEBANK]
+    decoding = {field.name for field in decoding_fields(lpcfg.Config)}
+    names = {field.name for field in dataclasses.fields(lpcfg.Config)} - decoding
+    assert names == {*OTHER_VALUES, "estimator", "seed"}
+    before = learned()
+    for name, value in OTHER_VALUES.items():
+        if name in unused:
+            with pytest.raises(sj.InputError, match=f"--{name} has no effect"):
+                learned(**{name: value})
+        else:
+            assert learned(**{name: value}) != before, name
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"prune": 0.1}, {"decoder": "derivation"}, {"bracket_cost": 1.0}, {"retag": True}],
+)
+def test_each_setting_of_a_parse_acts(model, change):
+    given = [coordination(40), sj.Sentence(("Hush",), ("ODD",))]
+    assert parse(model, given, **change) != parse(model, given)
+
+
+@pytest.mark.parametrize(
+    ("unused", "name"),
+    [
+        ({"models": 1, "binarisations": ("head", "right")}, "binarisations"),
+        ({"estimator": "counts", "models": 2, "binarisations": ("left",)}, "models"),
+        ({"retag": True}, "retag"),
+    ],
+)
+def test_settings_that_would_change_nothing_are_refused(unused, name):
+    bare = [dataclasses.replace(each, tags=None) for each in TREEBANK]
+    with pytest.raises(sj.InputError, match=f"--{name} has no effect"):
+        sj.fit(lpcfg.Config(**unused), bare)
+
+
+@pytest.mark.parametrize("stored", [("“", "”"), ('"', '"'), ("``", "''")])
+def test_quotes_get_their_tags_however_the_treebank_spells_them(stored):
+    quoted = "(ROOT (S (`` {}) (NP (NNS owls)) (VP (VBP hunt)) ('' {})))".format(
+        *stored
+    )
+    # Rare marks in the same places, which an unknown quote would be taken for.
+    marked = [
+        f"(ROOT (S (: {x}) (NP (NNS owls)) (VP (VBP hunt)) (. {x})))" for x in "!?"
+    ]
+    model = sj.fit(lpcfg.Config(estimator="counts"), read(6 * [quoted] + 2 * marked))
+    given = [sj.Sentence((a, "owls", "hunt", b)) for a, b in (("``", "''"), "“”")]
+    for sentence, parsed in zip(given, sj.parse(model, given)):
+        assert parsed.words == sentence.words
+        assert parsed.tags == ("``", "NNS", "VBP", "''")
+
+
+@pytest.mark.parametrize(("estimator", "each_round"), [("spectral", 0), ("em", 1)])
+def test_a_fit_calls_the_device_only_for_each_round_of_em(estimator, each_round):
+    own = {"iterations": 4} if estimator == "em" else {}
+    config = lpcfg.Config(m=2, estimator=estimator, **own)
+    sj.fit(config, TREEBANK)
+    with dispatches.as_accelerator(), dispatches.counted() as counts:
+        sj.fit(config, TREEBANK)
+    assert counts.dispatches == 4 * each_round
+    assert counts.transfers <= 4 * 3 * each_round
 
 
 def test_the_command_fits_parses_scores_and_describes(cli, tmp_path):

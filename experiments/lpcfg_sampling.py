@@ -16,7 +16,7 @@ def sample(
     trees: int,
     rng: np.random.Generator,
 ) -> list[Sentence]:
-    """Draws trees and forgets their states. The parameters must be probabilities."""
+    """Random trees, without their states. The parameters must be probabilities."""
     rules, binary, lexical, root = (np.asarray(each) for each in grammar)
     m = root.shape[1]
     # One table for each symbol and state: every binary expansion, then every word.
