@@ -188,7 +188,8 @@ def training_data(name: str, sentences: Sentences) -> Columns:
 def identity(config: Any, data: Columns) -> str:
     """A digest of all that decides a fit: the model, its settings and its input."""
     name = models.name_of(config)
-    digest = hashlib.sha256(f"{name}{models.source_digest(name)}".encode())
+    sources = map(models.source_digest, models.involved(name, vars(config)))
+    digest = hashlib.sha256("".join([name, *sources]).encode())
     for field in dataclasses.fields(config):
         if not field.metadata["decoding"]:
             value = getattr(config, field.name)

@@ -105,6 +105,17 @@ def source_digest(name: str) -> str:
     return plugins.digest(module(name))
 
 
+def involved(name: str, settings: Mapping[str, Any]) -> list[str]:
+    """A model, those that its settings name as teachers, and their own teachers."""
+    found = [name]
+    for each in found:
+        defaults = (field.default for field in dataclasses.fields(module(each).Config))
+        for value in settings.values() if each == name else defaults:
+            items = value if isinstance(value, tuple | list) else [value]
+            found += [x for x in items if x in registry() and x not in found]
+    return found
+
+
 def name_of(config: Any) -> str:
     """The name of the model that a `Config` belongs to."""
     if isinstance(config, type) or not dataclasses.is_dataclass(config):

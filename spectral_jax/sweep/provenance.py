@@ -40,20 +40,12 @@ def blank_records(
         sums = splits | (of_files("tag_map", tag_map) if tag_map else {})
         for name, value in point.items():
             sums |= of_files(name, value)
-        sums |= {SOURCE + m: source(m) for m in models_in(model, point) if source(m)}
+        sums |= {
+            SOURCE + m: source(m) for m in models.involved(model, point) if source(m)
+        }
         return Record(model, point, Conditions(sums, reading, scoring), paths)
 
     return blank
-
-
-def models_in(model: str, point: grid.Point) -> list[str]:
-    """A model, those that its settings name as teachers, and their own teachers."""
-    found = [model]
-    for each in found:
-        for value in (point if each == model else grid.defaults(each)).values():
-            items = value if isinstance(value, tuple | list) else [value]
-            found += [x for x in items if x in models.registry() and x not in found]
-    return found
 
 
 def environment() -> dict[str, Any]:

@@ -15,7 +15,7 @@ import pytest
 import safetensors.numpy
 
 import spectral_jax as sj
-from spectral_jax import models
+from spectral_jax import api, columns, models
 from tests.models.quick import DEV, TRAIN
 
 LEAST = '''"""Branches to one side."""
@@ -116,16 +116,13 @@ def test_the_manuals_optax_example_learns(install):
     assert len(sj.adam.describe(model)[0].rows) == 4
 
 
-def test_a_new_setting_at_its_default_redoes_no_run(install, cli):
-    sweep = "sweep", "mine", "a.ptb", "--dev=a.ptb", "--side=left,right", "--out=g"
+def test_a_checkpoint_is_tied_to_the_source_of_a_plug_in_teacher(install):
+    data, taught = columns.of(DEV), sj.distilled.Config(teachers=("rule", "mine"))
     install()
-    before, runs = cli(*sweep).out, sorted(pathlib.Path("g/runs").iterdir())
-    install(LEAST.replace("# more", 'depth: int = settings.setting(3, "New.")'))
-    again = cli(*sweep)
-    assert again.out == before and "finished already: 2" in again.err
-    assert sorted(pathlib.Path("g/runs").iterdir()) == runs
-    assert cli(*sweep, "--depth=3,4").err.count(" done\n") == 2
-    assert len(sj.sweep.summarise("g").rows) == 4
+    before = api.identity(taught, data), api.identity(sj.distilled.Config(), data)
+    install(LEAST.replace("# more", "# edited"))
+    assert api.identity(taught, data) != before[0]
+    assert api.identity(sj.distilled.Config(), data) == before[1]
 
 
 def test_a_missing_clashing_or_unregistered_model_gets_one_line(install, cli):
