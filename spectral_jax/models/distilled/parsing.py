@@ -27,8 +27,9 @@ from spectral_jax.text.texts import Texts
 MOST_CELLS = 1024 * 300**2
 """States times the square of a sentence's padded length, which is 740 MB of chart."""
 
-_BATCH_CELLS = 1 << 22
-_BUCKETS = batching.single_pass(ensemble.ALL_STUDENTS_LIMIT, 80, 300)
+_BATCH_CELLS = 1 << 23
+_BUCKETS = ensemble.ALL_STUDENTS_LIMIT, 100, 300, batching.MAX_TOKENS
+"""Few, since a shape takes longer to compile than its padding takes to run."""
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
