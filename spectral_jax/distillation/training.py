@@ -20,6 +20,8 @@ from spectral_jax.text.constants import CONSTANTS
 from spectral_jax.text.priors import Cues
 
 _PER_UPDATE = CONSTANTS.batch_size * CONSTANTS.batches_per_update
+_MOST_UPDATES = math.ceil(CONSTANTS.epoch_sentences / _PER_UPDATE)
+_ORDER_SHAPE = _MOST_UPDATES, CONSTANTS.batches_per_update
 _VMAPPED_CELLS = 1 << 25
 """Students × states × words³ that an accelerator takes at once: 4 GB of splits."""
 
@@ -54,10 +56,11 @@ def train_students(
     read the batches `voted`, if there are any, and the others read those in `plain`.
     """
     lengths = np.asarray(views[0].cues.lengths)
-    words = lengths.sum(1, where=lengths > 1)
-    sentences = min(CONSTANTS.epoch_sentences, 3 * np.sum(lengths[plain] > 1))
-    updates = math.ceil(sentences / _PER_UPDATE)
+    words, sentences = lengths.sum(1, where=lengths > 1), np.sum(lengths[plain] > 1)
+    # An epoch reads a small corpus at most three times.
+    updates = min(_MOST_UPDATES, math.ceil(3 * sentences / _PER_UPDATE))
     size = updates * CONSTANTS.batches_per_update
+    betas = CONSTANTS.vote_weights if voted else ()
     on_device = jax.device_put(list(views))
     own = [on_device[i % len(views)] for i in range(students)]
     # A CPU's core takes one student at a time, and an accelerator its share of all.
@@ -67,21 +70,18 @@ def train_students(
 
     def step(state: tuple) -> tuple[float, tuple]:
         number = int(state[0])
-        beta = dict(enumerate(CONSTANTS.vote_weights)).get(number, 0) if voted else 0
+        beta = betas[number] if number < len(betas) else 0
         late = max(0, number / epochs - CONSTANTS.decay_start) / CONSTANTS.decay_period
         rates = np.float32([beta, CONSTANTS.step_size * CONSTANTS.decay_factor**late])
         source = voted if beta else plain
         orders = np.stack(
             [_shuffled(source, seed, i, number * size, size) for i in range(students)]
         )
-        # An order of fixed length lets small corpora share the program of large ones.
-        most = math.ceil(CONSTANTS.epoch_sentences / _PER_UPDATE)
-        padded = np.pad(
-            orders, [(0, 0), (0, most * CONSTANTS.batches_per_update - size)]
-        )
+        # An order of fixed shape lets small corpora share the program of large ones.
+        padded = [np.resize(order, _ORDER_SHAPE) for order in orders]
 
         def advance(group: np.ndarray) -> list:
-            each = [(state[1][i], own[i], padded[i].reshape(most, -1)) for i in group]
+            each = [(state[1][i], own[i], padded[i]) for i in group]
             return _epoch(each, np.int32(updates), rates, vmap=vmap)
 
         results = [x for some in devices.imap(advance, list(groups)) for x in some]
@@ -126,23 +126,17 @@ def _epoch(students: list, updates: ArrayLike, rates: ArrayLike, vmap: bool) -> 
 
 def _batch(view: View, i: Array) -> student.Batch:
     """Batch `i`, with its prior. Past the votes it gets any, which β = 0 ignores."""
-    words, cues, vote = jax.tree.map(
-        lambda x: x[i], (view.words, view.cues, view.votes)
-    )
+    words, cues, vote = jax.tree.map(lambda x: x[i], view[2:])
     spare = (0, words.shape[1] - vote.shape[1])
-    scores, vote = (
-        for_student(view.prior, words, cues),
-        jnp.pad(vote, [(0, 0), spare, spare]),
-    )
+    vote = jnp.pad(vote, [(0, 0), spare, spare])
+    scores = for_student(view.prior, words, cues)
     return student.Batch(words, cues.lengths, scores, vote)
 
 
-def _shuffled(
-    batches: range, seed: int, learner: int, first: int, size: int
-) -> ArrayLike:
-    """A stretch of one student's endless series of shuffles of the batches."""
+def _shuffled(batches: range, seed: int, i: int, first: int, size: int) -> np.ndarray:
+    """A stretch of student i's endless series of shuffles of the batches."""
     shuffles = [
-        np.random.default_rng([seed, learner, turn]).permutation(np.int32(batches))
+        np.random.default_rng([seed, i, turn]).permutation(np.int32(batches))
         for turn in range(first // len(batches), (first + size) // len(batches) + 1)
     ]
     return np.concatenate(shuffles)[first % len(batches) :][:size]

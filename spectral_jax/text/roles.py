@@ -138,19 +138,14 @@ def finite_verbs(texts: Texts, tags: np.ndarray, t: int) -> Verbs:
     )
     clauses, least_evidence = _clauses(texts)
     held = _table(owner[later], tags[later], clauses, t)
-    words, v, unknown = (
-        texts.words.ids,
-        len(texts.words.table),
-        placeholders.find(texts),
-    )
-    opening, leading = (
-        np.bincount(words[at], minlength=v)
-        for at in ((place == 0) & ~unknown, later - 1)
-    )
+    words, v = texts.words.ids, len(texts.words.table)
+    replaced = placeholders.find(texts)
+    opening = np.bincount(words[(place == 0) & ~replaced], minlength=v)
+    leading = np.bincount(words[later - 1], minlength=v)
     opens = opening >= np.maximum(3, 0.5 * (place == 0).mean() * leading)
     follows = _table(words[later - 1], tags[later], opens, t)
     eligible = first < CONSTANTS.verb_start_rate * counts
-    eligible &= np.bincount(tags, unknown, t) < CONSTANTS.placeholder_class * counts
+    eligible &= np.bincount(tags, replaced, t) < CONSTANTS.placeholder_class * counts
 
     def rate(totals: np.ndarray, verbs: np.ndarray) -> float:
         return float(totals[verbs].sum() / max(counts[verbs].sum(), 1))

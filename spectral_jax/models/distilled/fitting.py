@@ -13,13 +13,8 @@ from spectral_jax.distillation import terminals, training, voting
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation, teachers
-from spectral_jax.models.distilled.definition import (
-    Config,
-    Params,
-    StoredRoles,
-    Views,
-    key,
-)
+from spectral_jax.models.distilled import definition
+from spectral_jax.models.distilled.definition import Config, Params
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.text import direction, priors, roles
@@ -70,7 +65,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         seed=config.seed,
     )
 
-    stored = StoredRoles(*_stacked([each.roles for each in span_priors]))
+    stored = definition.StoredRoles(*_stacked([each.roles for each in span_priors]))
     # The grammar learns what the edges say, so parsing would count them twice.
     stored = stored._replace(edges=np.zeros_like(stored.edges))
     params = Params(
@@ -79,13 +74,13 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         tables[0]._replace(tags=padded[0].tags, counts=padded[0].counts),
         np.array(head_final),
         votes[0].weights,
-        Views(_stacked(padded).tags, stored),
+        definition.Views(_stacked(padded).tags, stored),
         span_priors[0].clitic_penalty,
     )
-    names = {
-        key(n, i): s[n] for i, s in enumerate(spellings) for n in ("tags", "words")
-    }
-    return Model(config, spellings[0] | names, params, prepared)
+    names = dict(spellings[0])
+    for i, spelled in enumerate(spellings):
+        names |= {definition.key(name, i): spelled[name] for name in ("tags", "words")}
+    return Model(config, names, params, prepared)
 
 
 def _views(
@@ -131,9 +126,8 @@ def _single(
     """The probability of each terminal as a whole sentence."""
     alone = terminals.encode(vocabularies, table.tags, texts.take(texts.lengths == 1))
     chance = np.divide(table.counts, np.sum(table.counts))
-    return (np.bincount(alone.values, minlength=len(chance)) + chance) / (
-        len(texts) + 1
-    )
+    counts = np.bincount(alone.values, minlength=len(chance))
+    return (counts + chance) / (len(texts) + 1)
 
 
 def _training_views(
@@ -149,19 +143,14 @@ def _training_views(
         batching.batches(each, lambda _: CONSTANTS.batch_size)
         for each in (lengths[chosen], lengths)
     )
-    every = [
-        *(batch._replace(indices=chosen[batch.indices]) for batch in voted),
-        *plain,
-    ]
+    every = [batch._replace(indices=chosen[batch.indices]) for batch in voted] + plain
     n, m = plain[-1].n, voted[-1].n if voted else 1
     batches, voted_on = _of_one_shape(every, n), _of_one_shape(voted, m)
     cues, found = _stacked([priors.cues(views[0], batch) for batch in batches]), []
-    for texts, names, table, prior, vote in zip(
-        views, spellings, tables, span_priors, votes
-    ):
-        rows = terminals.encode(names, table.tags, texts)
+    for i, (table, prior) in enumerate(zip(tables, span_priors)):
+        rows = terminals.encode(spellings[i], table.tags, views[i])
         words = _stacked([batch.pad(rows) for batch in batches])
-        charts = _stacked([vote.padded(batch) for batch in voted_on])
+        charts = _stacked([votes[i].padded(batch) for batch in voted_on])
         found.append(training.View(table, prior, words, cues, charts))
     return found, range(len(voted)), range(len(voted), len(every))
 
