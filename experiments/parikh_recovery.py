@@ -66,7 +66,7 @@ def recovered(vectors: np.ndarray, spans: list, m: int) -> list[bool]:
     """Whether the parser finds `spans`: as in the paper, and with its back-off."""
     size, n, p = vectors.shape
     tags = np.tile(np.arange(n), size)
-    tokens = moments.Tokens(np.arange(size * n), tags, n - 1 - tags)
+    tokens = moments.FlatCorpus(np.arange(size * n), tags, n - 1 - tags)
     flat = vectors.reshape(-1, p).astype(np.float32)
     (found,) = fitting.estimate(tokens, flat, [_ONE_GAP], n - 1, 0.0, Run())
     matrices = np.concatenate(

@@ -20,14 +20,14 @@ _CLUSTERS = flags.DEFINE_list("clusters", ["32", "64", "256"], "Numbers of clust
 _PEER = flags.DEFINE_bool("peer", False, "Also run the `brown-clustering` package.")
 
 
-def _by_frequency(rows: brown.Rows, clusters: int) -> brown.Clustering:
+def _by_frequency(rows: brown.WordLists, clusters: int) -> brown.Clustering:
     """The baseline: the commonest words alone, and all others in one class."""
     words = batching.vocabulary(rows)
     paths = tuple(f"{min(i, clusters - 1):b}" for i in range(len(words)))
     return brown.Clustering(words, paths, (1,) * len(words))
 
 
-def _by_peer(rows: brown.Rows, clusters: int) -> brown.Clustering:
+def _by_peer(rows: brown.WordLists, clusters: int) -> brown.Clustering:
     import brown_clustering
 
     corpus = brown_clustering.BigramCorpus(rows, alpha=1e-9, min_count=0)

@@ -17,6 +17,7 @@ from spectral_jax.embeddings.contexts import Corpus
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
+from spectral_jax.text.texts import Preparation
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,11 +52,9 @@ def run(arguments: Sequence[str]) -> None:
         run = Run(on_step, encoding=reading.encoding, format=reading.format)
         sources.check(options, run)
         given = reading.read(paths, on_step)
-        tag_set = tagsets.recognise(given, options.tag_map)
-        rows, extra = sources.rows_of(given, tag_set), None
-        if options.extra_text:
-            more = sources.read_extra(options.extra_text, run)
-            extra = sources.rows_of(more, tag_set)
+        prepared = Preparation("fine", tagsets.recognise(given, options.tag_map))
+        rows = sources.rows_of(given, prepared.tag_set)
+        extra = sources.read_extra(options.extra_text, prepared, run)
         if clusters is None:
             _write_vectors(rows, extra, options, run)
         else:

@@ -12,7 +12,7 @@ import scipy.special
 
 from spectral_jax.corpus import lines
 from spectral_jax.embeddings import contexts, merging, vectors
-from spectral_jax.embeddings.contexts import Rows
+from spectral_jax.embeddings.contexts import WordLists
 from spectral_jax.embeddings.vectors import Embeddings
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
@@ -35,9 +35,9 @@ class Clustering(NamedTuple):
 
 
 def cluster(
-    rows: Rows, clusters: int = 256, min_count: int = 1, run: Run | None = None
+    rows: WordLists, clusters: int = 256, min_count: int = 1, run: Run | None = None
 ) -> Clustering:
-    """Clusters the words seen `min_count` times, or leaves them apart if too few.
+    """Classes for the words seen `min_count` times; one each if the words are few.
 
     Words join by falling frequency, each as a class of its own. Whenever that makes
     one class too many, the two merge that lose the least mutual information; the last
@@ -85,8 +85,8 @@ def cluster(
     return Clustering(words, paths, tuple(sizes[:v].tolist()))
 
 
-def mutual_information(clustering: Clustering, rows: Rows) -> float:
-    """Bits between adjacent classes; boundaries are one, and unknown words another."""
+def mutual_information(clustering: Clustering, rows: WordLists) -> float:
+    """The mutual information in bits of adjacent classes, with edges and unknowns."""
     classes = clustering.classes()
     unknown = int(classes.max()) + 1
     corpus = contexts.of(rows)
@@ -131,7 +131,7 @@ def features(clustering: Clustering) -> Embeddings:
 
 
 def read_paths(path: str | os.PathLike, encoding: str = "utf-8") -> Clustering:
-    """Reads the `paths` format: lines of bits, a word and its count."""
+    """The clusters in a `paths` file, whose lines have bits, a word and its count."""
     found: dict[str, tuple[str, int]] = {}
     for place, line in lines.read(path, encoding):
         if not line.strip():
@@ -162,7 +162,7 @@ def write_paths(
 def _bigrams(
     corpus: contexts.Corpus, numbers: np.ndarray, boundary: int
 ) -> scipy.sparse.csr_array:
-    """Counts `[item, next item]`, with `boundary` between and around the sentences."""
+    """The counts at `[item, next item]`, with `boundary` around each sentence."""
     tokens = corpus.separated(numbers, boundary, 1)
     ones = np.ones(len(tokens) - 1, np.intp)
     return scipy.sparse.csr_array(
@@ -180,7 +180,7 @@ def _by_slot(
 
 
 def _hierarchy(table: merging.Table, first_word: dict[int, int]) -> dict[int, str]:
-    """Merges what is left; at each fork, the side with the commonest word gets 0."""
+    """Each class's path; at each merge, the side with the commonest word gets 0."""
     paths = dict.fromkeys(first_word, "")
     below = {slot: [slot] for slot in first_word}
     while len(below) > 1:

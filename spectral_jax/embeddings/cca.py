@@ -20,7 +20,7 @@ _MOST_NUMBERS = 1 << 26
 
 
 def one_step(
-    rows: contexts.Rows, dimension: int = 50, min_count: int = 2
+    rows: contexts.WordLists, dimension: int = 50, min_count: int = 2
 ) -> vectors.Embeddings:
     """OSCCA: the top singular vectors of the whitened word-by-context counts.
 
@@ -32,7 +32,7 @@ def one_step(
 
 
 def two_step(
-    rows: contexts.Rows, dimension: int = 50, min_count: int = 2
+    rows: contexts.WordLists, dimension: int = 50, min_count: int = 2
 ) -> vectors.Embeddings:
     """TSCCA: the same, with contexts reduced to what the left and right ones share."""
     words, v, own, around = _tokens(rows, dimension, min_count)
@@ -66,7 +66,8 @@ def _whitened(
 
     Square roots even out the counts' variance, and their margins then whiten them.
     """
-    keys = rows.astype(np.int64) * shape[1] + columns
+    kind = np.min_scalar_type(shape[0] * shape[1])  # Short keys sort faster.
+    keys = rows.astype(kind) * shape[1] + columns.astype(kind)
     cells, counts = np.unique(keys, return_counts=True)
     row, column = (x.astype(np.int32) for x in np.divmod(cells, shape[1]))
     roots = np.sqrt(counts)
@@ -76,7 +77,7 @@ def _whitened(
 
 
 def _tokens(
-    rows: contexts.Rows, dimension: int, min_count: int
+    rows: contexts.WordLists, dimension: int, min_count: int
 ) -> tuple[tuple[str, ...], int, np.ndarray, np.ndarray]:
     """The vocabulary, a size `v`, each token's word, and its four contexts.
 

@@ -37,10 +37,10 @@ class Corpus(NamedTuple):
         return Corpus(columns.join([self.words, other.words]), offsets)
 
 
-Rows = Corpus | Sequence[Sequence[str]]
+WordLists = Corpus | Sequence[Sequence[str]]
 
 
-def of(rows: Rows) -> Corpus:
+def of(rows: WordLists) -> Corpus:
     """Lists of words as a `Corpus`, at no cost if they already are one."""
     if isinstance(rows, Corpus):
         return rows

@@ -23,7 +23,7 @@ _ROUNDS = 25
 
 
 def induce(text: Tokens, run: Run, count: int = 1, seed: int = 0) -> Tagger:
-    """Some inductions of classes. The first does not depend on the seed."""
+    """A tagger with `count` sets of word classes; the first ignores the seed."""
     corpus = Corpus(text.words(), text.offsets)
     words = corpus.vocabulary()
     numbers = corpus.encode(words)

@@ -1,4 +1,4 @@
-"""The table of merge losses at the heart of Brown clustering, kept up to date.
+"""The mutual information that each merge of Brown clusters would lose.
 
 With `f(x) = x log x`, the mutual information of adjacent classes is, up to constants,
 

@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Container
-from typing import NamedTuple
 
 import numpy as np
 
 from spectral_jax.corpus import lines
 from spectral_jax.embeddings import brown, contexts, hub, vector_files, vectors
-from spectral_jax.embeddings.contexts import Rows
+from spectral_jax.embeddings.contexts import WordLists
 from spectral_jax.embeddings.vectors import Embeddings
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
@@ -21,24 +20,6 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.txt|\.vec|\.bin|\.zip)(?<!\.gz)"
 _PATHS = re.compile(r"\ufeff?\s*[01]+(\t[^\t\n]+\t| +[^ \t\n]+ +)\d+[ \t]*(\r|\n|$)")
 
 
-class Coverage(NamedTuple):
-    """The shares of a corpus's tokens, and of its distinct words, that have vectors."""
-
-    tokens: float
-    types: float
-
-
-def coverage(known: Container[str], rows: Rows) -> Coverage:
-    """How much of `rows` the `known` words cover.
-
-    >>> coverage({"the"}, [["the", "owl"], ["the", "the"]])
-    Coverage(tokens=0.75, types=0.5)
-    """
-    words = contexts.of(rows).words.compact()
-    covered = np.fromiter(map(known.__contains__, words.table), bool)
-    return Coverage(float(covered[words.ids].mean()), float(covered.mean()))
-
-
 def exists(source: str) -> bool:
     """Whether `source` is a file, a folder, or spelled like `owner/model`."""
     return os.path.exists(source) or (
@@ -48,7 +29,7 @@ def exists(source: str) -> bool:
     )
 
 
-def load(source: str, dimension: int, rows: Rows, run: Run) -> Embeddings:
+def load(source: str, dimension: int, rows: WordLists, run: Run) -> Embeddings:
     """The vectors of a file or a model for the words of `rows`.
 
     A `paths` file gives Brown features. Other vectors are cut down to `dimension` and
@@ -57,14 +38,14 @@ def load(source: str, dimension: int, rows: Rows, run: Run) -> Embeddings:
     words = contexts.of(rows).vocabulary()
     if is_paths(source, run.encoding):
         clustering = brown.restricted(brown.read_paths(source, run.encoding), words)
-        _report(source, coverage(set(clustering.words), rows), run)
+        _report(source, set(clustering.words), rows, run)
         brown.check_features(len(set(clustering.paths)))
         return brown.features(clustering)
     if os.path.isfile(source):
         found = vector_files.read(source, words, run)
     else:
         found = hub.read(source, words)
-    _report(source, coverage(found, rows), run)
+    _report(source, found, rows, run)
     known = tuple(word for word in words if word in found)
     matrix = vectors.unit_rows(np.stack([found[word] for word in known]))
     matrix = np.vstack([matrix, matrix.mean(0)])
@@ -79,12 +60,16 @@ def is_paths(path: str, encoding: str) -> bool:
         return bool(_PATHS.match(file.read(4096).decode(encoding, "replace")))
 
 
-def _report(source: str, covered: Coverage, run: Run) -> None:
+def _report(source: str, known: Container[str], rows: WordLists, run: Run) -> None:
+    """Notes how much of `rows` the `known` words cover, and refuses too little."""
+    words = contexts.of(rows).words.compact()
+    covered = np.fromiter(map(known.__contains__, words.table), bool)
+    tokens, types = covered[words.ids].mean(), covered.mean()
     message = (
-        f"{source} covers {covered.tokens:.1%} of the tokens and {covered.types:.1%} "
+        f"{source} covers {tokens:.1%} of the tokens and {types:.1%} "
         "of the distinct words"
     )
-    if covered.tokens < MIN_COVERAGE:
+    if tokens < MIN_COVERAGE:
         raise InputError(
             f"{message}; use vectors for this language, or --embeddings=cca"
         )

@@ -14,12 +14,13 @@ from spectral_jax.columns import Columns, ragged
 from spectral_jax.corpus import files, tagsets, tokens
 from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.embeddings import contexts
-from spectral_jax.embeddings.contexts import Corpus, Rows
+from spectral_jax.embeddings.contexts import Corpus, WordLists
 from spectral_jax.embeddings.vectors import Embeddings
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
+from spectral_jax.text.texts import Preparation
 
 CCA = ("cca", "oscca", "tscca")
 _BROWN = re.compile(r"brown(?::(\d+))?")
@@ -79,20 +80,22 @@ def check(config: Any, run: Run) -> None:
 
 
 def embed(
-    source: str, dimension: int, rows: Rows, run: Run, extra: Corpus | None = None
+    source: str, dimension: int, rows: WordLists, run: Run, extra: Corpus | None = None
 ) -> Embeddings:
-    """Vectors for the words of `rows`; CCA and Brown also learn from `extra`."""
-    from spectral_jax.embeddings import brown, cca, pretrained
-
+    """Vectors that cover `rows`; CCA and Brown clusters also learn from `extra`."""
     corpus = contexts.of(rows)
     if not corpus.offsets[-1]:
         raise InputError("nothing to embed: there are no words, punctuation aside")
     if source in CCA:
+        from spectral_jax.embeddings import cca
+
         run.step("Embedding words", 0, 1)
         method = cca.two_step if source == "tscca" else cca.one_step
         embeddings = method(corpus.followed_by(extra), dimension)
         run.step("Embedding words", 1, 1)
-        return embeddings.restricted(corpus.vocabulary()) if extra else embeddings
+        return embeddings
+    from spectral_jax.embeddings import brown, pretrained
+
     if (clusters := brown_clusters(source)) is not None:
         words = corpus.vocabulary()
         brown.check_features(min(clusters, len(words)))
@@ -114,40 +117,31 @@ def rows_of(sentences: Iterable[Sentence], tag_set: TagSet | None = None) -> Cor
     return Corpus(words, ragged.offsets_of(is_word)[given.offsets])
 
 
-def read_extra(extra_text: str, run: Run) -> Columns:
-    """The sentences of the files that `extra_text` names.
-
-    Each is read in the format given for the training files. One that is not in that
-    format, such as plain text beside a treebank, is read as its name says.
-    """
-    paths = files.expand(extra_text, run.format)
-    return columns.concatenate(_read_file(path, run) for path in paths)
+def read_extra(text: str | None, prepared: Preparation, run: Run) -> Corpus | None:
+    """The words of the files that `text` names, read as the training text was."""
+    if not text:
+        return None
+    paths = files.expand(text, run.format)
+    given = columns.concatenate(_read_file(path, run) for path in paths)
+    given = tagsets.untagged(given) if prepared.tags == "induced" else given
+    return rows_of(given, prepared.tag_set)
 
 
 def _read_file(path: str, run: Run) -> Columns:
-    named = files.named_format(path)
+    """A file's sentences: in the training files' format, or failing that by name."""
     # Any file passes for prose or text, so those formats cannot overrule a name.
-    is_plain = run.format in ("text", "prose")
-    if not run.format or (is_plain and named not in ("", "text")):
-        return _read_by_name(path, run)
-    try:
-        return files.read_columns(path, run.format, run.encoding)
-    except InputError as refusal:
+    overruled = run.format in ("text", "prose") and files.names_trees(path)
+    refusal = None
+    for format in dict.fromkeys([None if overruled else run.format, None]):
         try:
-            sentences = _read_by_name(path, run)
-        except InputError:
-            raise refusal from None
-    run.note(f"Extra files read by their names, for not being {run.format}", 1)
-    return sentences
-
-
-def _read_by_name(path: str, run: Run) -> Columns:
-    try:
-        return files.read_columns(path, None, run.encoding)
-    except InputError as error:
-        if "--format" not in str(error):
-            raise
-        raise InputError(
-            f"{error} (here --format would hold for the training files too, so use it "
-            "to `convert` this file to .conllu first)"
-        ) from error
+            sentences = files.read_columns(path, format, run.encoding)
+        except InputError as error:
+            refusal = refusal or error
+        else:
+            if refusal:
+                run.note(f"Extra files that are not {run.format}, read by name", 1)
+            return sentences
+    if isinstance(refusal, files.WrongFormat):
+        remedy = "extra text shares the training files' format, so `convert` it"
+        raise InputError(f"{refusal.args[0]}; {remedy} to .conllu first") from refusal
+    raise InputError(str(refusal)) from refusal

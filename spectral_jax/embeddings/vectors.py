@@ -1,6 +1,5 @@
 """Word vectors, whatever their source."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +17,6 @@ class Embeddings(NamedTuple):
     words: tuple[str, ...]
     vectors: Float[np.ndarray, "v_and_unknown p"]
 
-    def restricted(self, words: Iterable[str]) -> "Embeddings":
-        """The same vectors, without the rows that none of `words` needs."""
-        wanted = set(words)
-        kept = [i for i, word in enumerate(self.words) if word in wanted]
-        return Embeddings(tuple(self.words[i] for i in kept), self.vectors[[*kept, -1]])
-
 
 def check_size(size: int, remedy: str) -> None:
     """Refuses vectors that would take gigabytes or hours, before they are made."""
@@ -34,7 +27,7 @@ def check_size(size: int, remedy: str) -> None:
 
 
 def unit_rows(matrix: Float[np.ndarray, "v p"]) -> Float[np.ndarray, "v p"]:
-    """Scales each row to length one, in single precision; zero rows stay zero."""
+    """The rows scaled to length one, in single precision; zero rows stay zero."""
     norms = np.linalg.norm(matrix, axis=1, keepdims=True)
     return (matrix / np.maximum(norms, 1e-12)).astype(np.float32)
 

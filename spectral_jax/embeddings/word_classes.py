@@ -16,7 +16,7 @@ _MIN_COUNT = 3
 def brown(
     words: Strings, offsets: np.ndarray, run: Run, k: int = CLASSES
 ) -> dict[str, str]:
-    """Clusters folded tokens. Punctuation is good evidence, so leave it in."""
+    """Each token's Brown cluster. Punctuation is good evidence, so leave it in."""
     from spectral_jax.embeddings.brown import cluster
 
     found = cluster(Corpus(_pooled(words), offsets), k, run=run)
@@ -25,7 +25,7 @@ def brown(
 
 
 def distributional(words: Strings, offsets: np.ndarray) -> dict[str, str]:
-    """Clusters the same tokens by the words that stand next to them."""
+    """Each token's class, by the distribution of the words that stand next to it."""
     from spectral_jax.embeddings.distributional import cluster
 
     found = cluster(Corpus(_pooled(words), offsets), CLASSES)
@@ -34,7 +34,7 @@ def distributional(words: Strings, offsets: np.ndarray) -> dict[str, str]:
 
 
 def lexical(words: Strings, offsets: np.ndarray) -> dict[str, str]:
-    """Gives a class of its own to each of the commonest words and groups."""
+    """A class of its own for each of the commonest words and groups of rare words."""
     commonest = Corpus(_pooled(words), offsets).vocabulary()[:WORDS]
     names = {key: f"({key[1:]})" if key[0] == ANY else key for key in commonest}
     return names | {ANY: "(rare)"}

@@ -1,5 +1,7 @@
 """From singular values to the additive metric of equation 5, and its back-off."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,10 +19,9 @@ _NEGLIGIBLE = 1e-5
 """Below this share of the largest, a singular value is rounding error."""
 
 
-@jax.jit
 def table(
     spectra: Spectra, m: Int[ArrayLike, ""], back_off: Float[ArrayLike, ""] = 1.0
-) -> Float[Array, "gaps t_and_unknown t_and_unknown"]:
+) -> Float[Array | np.ndarray, "gaps t_and_unknown t_and_unknown"]:
     """The distance at `[gap - 1, left tag, right tag]`; the last tag is any other.
 
     Equation 5 is the sum over k ≤ m of `-log r`, where `r` is the covariance's k-th
@@ -33,26 +34,31 @@ def table(
     3. `log r` moves toward its mean over all tag pairs at that gap.
 
     A pair never seen at a gap, or of rank below k, gets that mean alone.
+    Spectra in NumPy's arrays give a NumPy table, with nothing to compile.
     """
-    (left, right), values, counts, seen = spectra.pairs.T, *spectra[1:]
-    t, (_, _, p), tokens = len(seen), values.shape, counts[:, 0].sum()
-    back_off = jnp.asarray(back_off, values.dtype)
-    own = jnp.zeros((t, p), values.dtype).at[left].add(values[:, 0])
+    (pairs, values, counts, seen), xp = spectra, spectra.values.__array_namespace__()
+    (left, right), t, p = pairs.T, len(seen), values.shape[-1]
+    # Each two tags' place in `pairs`. All others, and the unknown tag, go past its end.
+    keys, cells = left * (t + 1) + right, xp.arange((t + 1) ** 2)
+    place = xp.searchsorted(keys, cells, side="right") - 1
+    place = xp.where(keys[place] == cells, place, len(pairs)).reshape(t + 1, t + 1)
+
+    own, tokens = values[place.diagonal()[:t], 0], counts[:, 0].sum()
     counts = (counts[:, 1:] * frequent(seen, back_off)[left, right, None])[..., None]
-    noise = _noise(own[left], own[right])[:, None] / jnp.maximum(counts, 1)
-    signal = jnp.maximum(values[:, 1:] ** 2 - back_off * noise, 0)
-    in_rank = (jnp.arange(p) < m) & (own > _NEGLIGIBLE * own[:, :1])
+    in_rank = (xp.arange(p) < m) & (own > _NEGLIGIBLE * own[:, :1])
     usable = (in_rank[left] & in_rank[right])[:, None] & (counts > 0)
-    scale = jnp.where(usable, (own[left] * own[right])[:, None], 1)
+
+    noise = _noise(xp, own[left], own[right])[:, None] / xp.maximum(counts, 1)
+    signal = xp.maximum(values[:, 1:] ** 2 - back_off * noise, 0)
+    scale = xp.where(usable, (own[left] * own[right])[:, None], 1)
     ridge = back_off * _RIDGE / tokens + _NEGLIGIBLE**2
-    terms = -jnp.log(signal / scale + ridge) / 2
+    terms = -xp.log(signal / scale + ridge) / 2
 
     weights = usable * counts
-    pooled = _pooled(terms, weights)
-    trust = weights / jnp.where(usable, weights + back_off * POOLED_PAIRS, 1)
+    pooled = _pooled(xp, terms, weights)
+    trust = weights / xp.where(usable, weights + back_off * POOLED_PAIRS, 1)
     by_pair = (trust * terms + (1 - trust) * pooled).sum(-1)
-    everywhere = jnp.tile(pooled.sum(-1)[:, None, None], (1, t + 1, t + 1))
-    return everywhere.at[:, left, right].set(by_pair.T)
+    return xp.vstack([by_pair, pooled.sum(-1)]).T[:, place]
 
 
 def frequent(
@@ -79,9 +85,7 @@ def between_words(
     return upper + upper.mT
 
 
-def _noise(
-    left: Float[Array, "pairs p"], right: Float[Array, "pairs p"]
-) -> Float[Array, "pairs p"]:
+def _noise(xp: Any, left: Any, right: Any) -> Any:
     """The squared singular values of independent words, times their number.
 
     A random matrix with row variances λ and column variances μ has a norm of about
@@ -91,15 +95,13 @@ def _noise(
         x * y[:, 1:].sum(1, keepdims=True) for x, y in [(left, right), (right, left)]
     )
     both = (a > 0) & (b > 0)  # The square root has no derivative at zero.
-    root = jnp.sqrt(jnp.where(both, a, 1)) * jnp.sqrt(jnp.where(both, b, 1))
-    return (a + b + 2 * both * root).at[:, 0].set(0)
+    root = xp.sqrt(xp.where(both, a, 1)) * xp.sqrt(xp.where(both, b, 1))
+    return xp.where(xp.arange(left.shape[1]) > 0, a + b + 2 * (both * root), 0)
 
 
-def _pooled(
-    terms: Float[Array, "pairs gaps p"], weights: Float[Array, "pairs gaps p"]
-) -> Float[Array, "gaps p"]:
-    """The mean term at each gap; a gap that no sentence has takes the last one seen."""
+def _pooled(xp: Any, terms: Any, weights: Any) -> Any:
+    """The mean over pairs at `[gap, k]`; an unseen gap takes the last one seen."""
     total = weights.sum(0)
-    means = (weights * terms).sum(0) / jnp.where(total > 0, total, 1)
-    last_seen = jax.lax.cummax(jnp.where(total > 0, jnp.arange(len(total))[:, None], 0))
-    return jnp.take_along_axis(means, last_seen, 0)
+    means = (weights * terms).sum(0) / xp.where(total > 0, total, 1)
+    seen = xp.where(total > 0, xp.arange(len(total))[:, None], 0)
+    return xp.take_along_axis(means, xp.maximum.accumulate(seen), 0)

@@ -1,6 +1,5 @@
 """The singular values of the smoothed covariances."""
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from spectral_jax.charts import schedules
 from spectral_jax.tree_metric import smoothing
 from spectral_jax.tree_metric.moments import Moments
 
@@ -16,7 +16,7 @@ class Spectra(NamedTuple):
     """All that distances need, for any `m`.
 
     Attributes:
-      pairs: Some pairs of a left and a right tag, among them each tag with itself.
+      pairs: Sorted pairs of a left and a right tag, among them each tag with itself.
       values: Singular values of each pair's covariance, at gaps from 0 up.
       counts: The kernel-weighted number of word pairs behind each covariance.
       seen: The number of word pairs with each two tags, at gaps from 1 up.
@@ -33,28 +33,24 @@ def of(moments: Moments, gamma: Float[ArrayLike, ""]) -> Spectra:
     t = len(moments.counts)
     by_pair = jax.tree.map(lambda x: x.reshape(t * t, *x.shape[2:]), moments)
     pairs = jnp.indices((t, t)).reshape(2, -1).T
-    return Spectra(pairs, *decompose(by_pair, gamma), moments.counts[..., 1:].sum(2))
+    covariances, counts = smoothing.covariances(by_pair, gamma)
+    seen = moments.counts[..., 1:].sum(2)
+    return Spectra(pairs, singular_values(covariances), counts, seen)
 
 
-def decompose(
-    moments: Moments, gamma: Float[ArrayLike, ""]
-) -> tuple[Float[Array, "pairs gaps p"], Float[Array, "pairs gaps"]]:
-    """`Spectra.values` and `Spectra.counts`, from moments at `[pair, gap]`."""
-    covariances, counts = smoothing.covariances(moments, gamma)
-    return singular_values(covariances), counts
+def singular_values(
+    matrices: Float[ArrayLike, "*batch p p"],
+) -> Float[Array, "*batch p"]:
+    """Each matrix's singular values, the largest first, from one batched call."""
+    return schedules.choose("auto", jnp.linalg.svdvals, _by_eigenvalues, matrices)
 
 
-def singular_values(matrices: Float[Array, "*batch p p"]) -> Float[Array, "*batch p"]:
-    """Each matrix's singular values, the largest first.
+def _by_eigenvalues(matrices: Array) -> Array:
+    """The singular values of each M, as the upper eigenvalues of [[0, M], [Mᵀ, 0]].
 
-    The eigenvalues of `MᵀM` would lose those below 1/3000 of the largest.
+    A GPU batches `eigh` at any size, but `svd` only up to 32 × 32. The eigenvalues of
+    the smaller MᵀM would lose the singular values below 1/3000 of the largest.
     """
-
-    def of_one(matrix: Array) -> Array:
-        """Most gaps of a rare tag pair are empty."""
-        svd = functools.partial(jax.lax.linalg.svd, compute_uv=False)
-        return jax.lax.cond(matrix.any(), svd, lambda x: jnp.zeros_like(x[0]), matrix)
-
-    # One at a time: batches from several threads at once can exhaust XLA's pool.
-    values = jax.lax.map(of_one, matrices.reshape(-1, *matrices.shape[-2:]))
-    return values.reshape(matrices.shape[:-1])
+    p, zeros = matrices.shape[-1], jnp.zeros_like(matrices)
+    symmetric = jnp.block([[zeros, matrices], [matrices.mT, zeros]])
+    return jnp.maximum(jnp.linalg.eigvalsh(symmetric)[..., : p - 1 : -1], 0)

@@ -51,12 +51,17 @@ def test_clusters_group_the_nouns(cli, text):
 
 
 @pytest.mark.parametrize("source", ["cca", "tscca", "brown:4"])
-def test_extra_text_shapes_the_vectors_but_adds_no_words(text, source):
+def test_extra_text_shapes_the_vectors(text, source):
     rows = [["owl", "cat", "sees"]]
     embeddings = sources.embed(source, 4, rows, Run(), sources.rows_of(sj.read(text)))
-    assert sorted(embeddings.words) == sorted(rows[0])
     owl, cat, sees = by_word(embeddings, rows[0])
     assert np.linalg.norm(owl - cat) < np.linalg.norm(owl - sees) / 2
+
+
+def test_extra_text_adds_no_words_to_the_vectors_written(cli, text, tmp_path):
+    (tmp_path / "few.txt").write_text("owl sees\n")
+    cli("embed", "few.txt", f"--extra_text={text}", "--out=v.vec")
+    assert vector_files.read("v.vec", [*NOUNS, *VERBS]).keys() == {"owl", "sees"}
 
 
 def test_fit_learns_from_the_source_that_it_is_given(cli, text, tmp_path):
@@ -160,8 +165,8 @@ def test_fit_reads_extra_text_as_it_does_the_training_text(cli, text, tmp_path):
 def test_a_refusal_of_extra_text_gives_advice_that_helps(cli, text, tmp_path):
     (tmp_path / "more.txt").write_text(TRAINING["tagged"])
     result = cli("embed", text, "--extra_text=more.txt", "--out=v.vec")
-    assert "`convert` this file to .conllu first" in result.err
-    assert "--format=tagged" in result.err
+    assert "`convert` it to .conllu first" in result.err
+    assert "--format" not in result.err
     cli("convert", "more.txt", "--format=tagged", "--out=more.conllu")
     assert clustered(cli, text, "--extra_text=more.conllu")["owls"] == 1
 

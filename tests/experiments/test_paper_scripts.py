@@ -10,18 +10,25 @@ from absl.testing import flagsaver
 
 import spectral_jax as sj
 from experiments import papers  # Its flags outlive every script's own.
-from spectral_jax.corpus import tokens
+from spectral_jax.corpus import tagsets, tokens
+from spectral_jax.embeddings import brown, sources
 
 ROOT = pathlib.Path(__file__).parents[2]
 
 
 @pytest.fixture
-def script(corpora, tmp_path, capsys):
-    """Runs a script, and returns the figures of each row by its first cell."""
+def train(corpora, tmp_path):
+    """The training sentences of a small copy of a treebank."""
     sentences = [s for s in sj.read(corpora / "gum/dev.ptb") if len(s.words) <= 20]
     (tmp_path / "gum").mkdir()
     sj.write(sentences[:300], tmp_path / "gum/train.ptb")
     sj.write(sentences[300:400], tmp_path / "gum/test.ptb")
+    return sentences[:300]
+
+
+@pytest.fixture
+def script(train, tmp_path, capsys):
+    """Runs a script, and returns the figures of each row by its first cell."""
 
     def run(name, *flags):
         given = [f"--flagfile={ROOT}/experiments/flags/{name}.flags", "--markdown"]
@@ -43,11 +50,35 @@ def script(corpora, tmp_path, capsys):
     return run
 
 
-def test_table_1_has_four_different_variants(script):
-    assert len(set(script("parikh_table1")["≤10"][:4])) == 4
+def f1(config, gold, seen=None):
+    """The score that a script should print for one fit, up to 10 words."""
+    parsed = sj.parse(sj.fit(config, seen or gold), seen or gold)
+    return pytest.approx(sj.evaluate(gold, parsed, max_length=10).score(), abs=0.051)
 
 
-def test_table_2_scores_another_parser_as_it_does_its_own_baseline(script, tmp_path):
+def test_each_column_of_table_1_is_ccm_on_the_tags_that_it_names(script, train):
+    gold, tag_set = papers.within(train, 10), tagsets.recognise(train)
+    found = brown.cluster(sources.rows_of(train), 8)
+    path = dict(zip(found.words, found.paths))
+
+    def with_clusters(sentence, tags):
+        pairs = zip(tags, sentence.words)
+        joined = (f"{tag}+{path.get(word.lower(), '')}" for tag, word in pairs)
+        kinds = ("PUNCT" if t == "." else "X" for t in tag_set.coarse_tags(sentence))
+        return sj.Sentence(sentence.words, tuple(joined), universal=tuple(kinds))
+
+    fine = sj.ccm.Config(max_length=10, tags="fine")
+    assert script("parikh_table1")["≤10"][:4] == [
+        f1(fine, gold),
+        f1(sj.ccm.Config(max_length=10, tags="universal"), gold),
+        f1(fine, gold, [with_clusters(s, s.tags) for s in gold]),
+        f1(fine, gold, [with_clusters(s, tag_set.coarse_tags(s)) for s in gold]),
+    ]
+
+
+def test_table_2_scores_another_parser_as_it_does_its_own_baseline(
+    script, train, tmp_path
+):
     script("parikh_table2", f"--write_text={tmp_path}")
     with (tmp_path / "right").open("w") as file:
         for sentence in sj.read(tmp_path / "gum.test.txt"):
@@ -56,7 +87,9 @@ def test_table_2_scores_another_parser_as_it_does_its_own_baseline(script, tmp_p
     theirs = f"--other=gum.test={tmp_path}/right"
     row = script("parikh_table2", "--neural=", "--counts=2,8", theirs)
     oracle, rule, *_, other, right, _ = row["≤10"]
-    assert len({*row["2"], *row["8"]}) == 4 and len(row["≤10"]) == 10
+    assert len(row["≤10"]) == 10
+    counts = sj.ccm.Config(constituent_smoothing=8, distituent_smoothing=2)
+    assert row["8"][0] == f1(counts, papers.within(train, 10))
     assert oracle > rule and other == pytest.approx(right, abs=1)
 
 
@@ -72,9 +105,11 @@ def test_restarts_differ(script, tmp_path):
     assert likeliest == pytest.approx(scores[best], abs=0.051)
 
 
-def test_each_setting_gets_its_own_cell(script):
+def test_each_cell_of_the_grid_is_the_fit_with_its_settings(script, train):
     rows = script("parikh_settings", "--m=1,7", "--gamma=0.1,0.8", "--back_off=0")
-    assert len({*rows["1"], *rows["7"]}) == 4
+    for m in 1, 7:
+        configs = (sj.spectral.Config(m=m, gamma=g, back_off=0) for g in (0.1, 0.8))
+        assert rows[str(m)] == [f1(config, train) for config in configs]
 
 
 def test_enough_sentences_recover_the_planted_trees(script):

@@ -1,4 +1,7 @@
 import dataclasses
+import pathlib
+import re
+import textwrap
 
 import jax
 import numpy as np
@@ -10,7 +13,9 @@ from spectral_jax.corpus import sample
 from spectral_jax.embeddings import cca
 from spectral_jax.models import preparation
 from spectral_jax.progress import Run
+from tests import dispatches
 
+ROOT = pathlib.Path(__file__).parents[2]
 DEV = [each for each in sample.treebank(200, seed=1) if len(each.words) <= 20]
 
 
@@ -55,10 +60,48 @@ def test_a_sweep_gives_what_single_fits_give():
         np.testing.assert_equal(model.params, sj.fit(config, sentences).params)
 
 
+@pytest.mark.parametrize("points", [1, 12])
+def test_a_fit_or_a_sweep_is_two_calls_on_an_accelerator(points):
+    configs = [
+        sj.spectral.Config(dimension=8, m=m, gamma=gamma)
+        for m in (2, 3, 5, 7)
+        for gamma in (0.2, 0.4, 0.8)
+    ][:points]
+    with dispatches.as_accelerator(), dispatches.counted() as counts:
+        models = list(sj.spectral.fit_many(configs, DEV, Run()))
+    # The moments and their decomposition; singular values and counts come back.
+    assert (counts.dispatches, counts.transfers) == (2, 2)
+    with dispatches.counted() as counts:
+        on_cpu = sj.fit(configs[-1], DEV)
+    assert (counts.dispatches, counts.transfers) == (0, 0)
+    np.testing.assert_allclose(
+        models[-1].params.distances, on_cpu.params.distances, atol=1e-3
+    )
+
+
+def test_only_a_file_of_0_2_0_is_given_the_costs_of_that_release(model):
+    old = sj.load(ROOT / "tests/format_1/spectral.model")
+    np.testing.assert_array_equal(old.params.costs, np.float32([10, 0, 0, -0.05]))
+    assert sj.spectral.upgrade(model) is model
+
+
+def test_the_manual_quotes_the_source_as_it_is():
+    page = (ROOT / "docs/spectral-code.md").read_text(encoding="utf-8")
+    quotes = re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL)
+    assert len(quotes) == page.count("```python") >= 8
+    for path, code in quotes:
+        source = (ROOT / "spectral_jax" / path).read_text(encoding="utf-8")
+        indented = (textwrap.indent(code, " " * depth) for depth in (0, 4, 8))
+        assert any(f"\n{each}" in source for each in indented), code
+
+
 def test_a_model_with_nan_distances_gives_no_trees(model):
     table = np.full_like(model.params.distances, np.nan)
     with pytest.raises(InputError, match="NaN"):
-        sj.parse(dataclasses.replace(model, params=sj.spectral.Params(table)), DEV)
+        sj.parse(
+            dataclasses.replace(model, params=model.params._replace(distances=table)),
+            DEV,
+        )
 
 
 def test_the_oracle_top_bracket_follows_the_gold_tree_only_on_request(model, read):

@@ -1,5 +1,6 @@
 import functools
 import itertools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +11,14 @@ from spectral_jax import tree_metric
 from spectral_jax.models.spectral import fitting
 from spectral_jax.progress import Run
 from spectral_jax.tree_metric import (
+    _cpu,
     distances,
     minimal_tree,
     moments,
     smoothing,
     spectra,
 )
-from tests import lowering
+from tests import dispatches, lowering
 from tests.oracles import tree_metric as oracle
 
 P, GAPS = 4, 7
@@ -29,7 +31,7 @@ def estimate(corpus, gammas, max_gap, back_off):
     tags = np.concatenate([tags for tags, _ in corpus])
     following = np.concatenate([np.arange(len(tags))[::-1] for tags, _ in corpus])
     vectors = np.concatenate([vectors for _, vectors in corpus], dtype=np.float32)
-    tokens = moments.Tokens(np.arange(len(tags)), tags, following)
+    tokens = moments.FlatCorpus(np.arange(len(tags)), tags, following)
     return fitting.estimate(tokens, vectors, gammas, max_gap, float(back_off), Run())
 
 
@@ -67,14 +69,14 @@ def test_smoothed_moments_are_those_of_algorithm_1(corpus, sums, gamma):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("floats", [None, 1 << 25, 4 * GAPS * P * P])
-def test_without_back_off_distances_are_equation_5(corpus, sums, floats, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOMENT_FLOATS", floats)
-    if floats:
+@pytest.mark.parametrize("matrices", [None, 1000, 4 * GAPS])
+def test_without_back_off_distances_are_equation_5(corpus, sums, matrices, monkeypatch):
+    monkeypatch.setattr(fitting, "_matrices_per_call", lambda p: matrices)
+    if matrices:
         _, found = estimate(corpus, [0.9, 0.4], GAPS, 0)
     else:
         found = jax.jit(spectra.of)(sums, 0.4)
-    tags, table = [2, 0, 0, 1, 2], distances.table(found, 2, 0.0)
+    tags, table = [2, 0, 0, 1, 2], distances.table(jax.device_get(found), 2, 0.0)
     (actual,) = distances.between_words(table, np.array([tags]))
     for j, k in itertools.combinations(range(len(tags)), 2):
         expected = oracle.spectral_distance(
@@ -98,8 +100,53 @@ def test_the_table_is_the_same_under_vmap_and_ignores_lone_words(padded):
         for k in (1, 0)
     )
     np.testing.assert_array_equal(lone, none)
-    for platform in "cuda", "tpu":
-        assert lowering.loop_depth(table_of, *padded, VECTORS, 0.4, platform=platform)
+
+
+def test_the_cpu_kernel_gives_the_plain_moments(padded, sums):
+    tokens = jax.device_get(moments.tokens_of(*padded))
+    buckets = np.array([[3, 0, 3], [3, 3, 3], [2, 3, 1]], np.uint8)
+    for by_bucket in moments.by_bucket, _cpu.by_bucket:
+        found = by_bucket(tokens, VECTORS, buckets, size=3, max_gap=GAPS)
+        for actual, expected in zip(found, jax.device_get(sums)):
+            wanted = expected[[0, 2, 2], [1, 2, 0]]
+            np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-4)
+
+
+def test_an_accelerator_gets_the_spectra_of_a_cpu_even_in_shards(corpus, monkeypatch):
+    expected = estimate(corpus, [0.2, 0.9], 5, 1)
+    monkeypatch.setattr(fitting, "_FLOATS_PER_CALL", 301 * P)
+    with dispatches.as_accelerator():
+        found = estimate(corpus, [0.2, 0.9], 5, 1)
+    for actual, wanted in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
+        np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-5)
+
+
+def test_singular_values_by_eigenvalues_keep_the_small_ones():
+    random = np.random.default_rng(0)
+    u, v = np.linalg.qr(random.normal(size=(2, 3, P, P)))[0]
+    planted = np.array([[1, 0.1, 1e-3, 1e-5], [2, 2, 0, 0], [0, 0, 0, 0]])
+    matrices = jnp.array(u * planted[:, None] @ v)
+    found = jax.jit(spectra._by_eigenvalues)(matrices)
+    np.testing.assert_allclose(found, planted, atol=1e-6)
+    slope = jax.jit(jax.grad(lambda x: spectra._by_eigenvalues(x).sum()))(matrices)
+    assert np.isfinite(slope).all()
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_an_accelerator_decomposes_all_matrices_of_a_bandwidth_at_once(sums, platform):
+    arguments = fitting._decompose, sums, np.array([0.2, 0.4])
+    text = lowering.lower(*arguments, platform=platform).as_text()
+    (call,) = re.findall(r"custom_call @(?:Eigh|cusolver).*", text)
+    assert f"tensor<3x3x{GAPS + 1}x{2 * P}x{2 * P}xf32>" in call
+    assert "stablehlo.case" not in text and "f64" not in text
+    assert lowering.loop_depth(*arguments, platform=platform) == 1  # Over bandwidths.
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_an_accelerator_sums_the_moments_in_one_loop_over_gaps(padded, platform):
+    by_bucket = functools.partial(moments.by_bucket, size=9, max_gap=GAPS)
+    arguments = moments.tokens_of(*padded), VECTORS, np.arange(9).reshape(3, 3)
+    assert lowering.loop_depth(by_bucket, *arguments, platform=platform) == 1
 
 
 def test_gradients_are_right_and_stay_finite_at_equal_and_zero_singular_values(padded):

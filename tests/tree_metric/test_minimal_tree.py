@@ -68,6 +68,13 @@ def test_planted_trees_are_recovered_from_exact_distances(decoder):
 
 
 @decoders
+def test_the_cpu_kernel_finds_the_trees_of_the_plain_form(decoder):
+    matrices, tops = random_cases(7, N)
+    arguments = matrices, tops, np.random.default_rng(8).normal(0, 0.3, (BATCH, N, N))
+    assert decode(decoder, *arguments) == decode(decoder, *arguments, schedule="wide")
+
+
+@decoders
 def test_a_large_constant_per_word_changes_no_tree(decoder):
     matrices, tops = random_cases(3, N)
     random = np.random.default_rng(4)
@@ -90,18 +97,20 @@ def test_ties_go_to_the_first_split_and_one_word_is_a_tree(decoder):
     one, six, *_ = decode(decoder, matrices, [1] + [3] * (BATCH - 1))
     assert one == {(0, 1)}
     assert six == oracle.spans(((0, (1, 2)), (3, (4, 5))))
-    assert decode(decoder, matrices, [1] + [3] * (BATCH - 1), schedule="wide")[1] == six
+    wide = decode(decoder, matrices, [1] + [3] * (BATCH - 1), schedule="wide")
+    assert wide[:2] == [one, six]
 
 
 @decoders
-def test_bad_input_gets_no_spans_and_spares_the_other_sentences(decoder):
+@pytest.mark.parametrize("options", [{}, {"schedule": "wide"}], ids=["cpu", "wide"])
+def test_bad_input_gets_no_spans_and_spares_the_other_sentences(decoder, options):
     d, penalties = np.ones((2, BATCH, N, N), np.float32)
     lengths, top = np.full(BATCH, 6, np.int32), np.full(BATCH, 3, np.int32)
     lengths[:3], top[3:5] = (N + 1, -1, 0), (6, -1)
     d[5, 0, 5], d[6, 2, 1], penalties[7, 0, 1] = np.nan, np.inf, np.nan
     penalties[8, :, 1], penalties[9, 1, 1] = np.inf, np.inf
     arguments = list(map(jnp.array, (d, lengths, top, penalties)))
-    charts = np.asarray(getattr(minimal_tree, decoder)(*arguments))
+    charts = np.asarray(getattr(minimal_tree, decoder)(*arguments, **options))
     assert charts.sum((1, 2)).tolist() == [0] * 9 + [11] * (BATCH - 9)
     assert charts[9, 0, 1] and charts[10, 1, 1]
     assert not any(each.is_deleted() for each in arguments)

@@ -1,26 +1,28 @@
 """Spectral unsupervised parsing with additive tree metrics (Parikh et al. 2014)."""
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import lazy_loader
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from spectral_jax import settings
+from spectral_jax import columns, settings
 from spectral_jax.embeddings import sources
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation
+from spectral_jax.models.spectral import fitting, parsing
+from spectral_jax.progress import Run
+from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
+from spectral_jax.text.texts import Preparation, Texts
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__,
-    submod_attrs={
-        "fitting": ["fit", "fit_many", "fit_texts"],
-        "parsing": ["best_spans", "parse", "word_distances"],
-    },
-)
+parse = parsing.parse
+best_spans, word_distances = parsing.best_spans, parsing.word_distances
+
+_ENGLISH_COSTS = np.array([10, 0, 0, -0.05], np.float32)
+"""`Params.costs` where they were not chosen from the text."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,17 +75,55 @@ class Config:
 
 
 class Params(NamedTuple):
-    """What the fit learned. Files from before `costs` have its default.
+    """What the fit learned.
 
     Attributes:
       distances: At `[gap - 1, left tag, right tag]`; the last tag is any other.
       costs: What `--punctuation` adds to a tree's length for each span that runs over
         a mark and does not end at one; does not start at one; cuts an enclosure, a
-        clitic or a hyphenated word; or ends at a mark.
+        clitic or a hyphenated word; or ends at a mark. `upgrade` fills it in for
+        the files of 0.2.0.
     """
 
     distances: Float[ArrayLike, "gaps t t"]
-    costs: Float[ArrayLike, " 4"] = np.array([10, 0, 0, -0.05], np.float32)
+    costs: Float[ArrayLike, " 4"] | None = None
+
+
+def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
+    """The model, estimated in one pass; there is nothing to iterate or to seed."""
+    return next(fit_many([config], sentences, run))
+
+
+def fit_many(
+    configs: Sequence[Config], sentences: Sequence[Sentence], run: Run
+) -> Iterator[Model]:
+    """A model for each config; they may differ only in `m`, `gamma` and decoding."""
+    sources.check(configs[0], run)
+    given = columns.of(sentences)
+    prepared, texts = preparation.prepare(configs[0], given, run)
+    costs = fitting.punctuation_costs(prepared, given, texts)
+    return fit_texts(configs, prepared, texts, run, costs)
+
+
+def fit_texts(
+    configs: Sequence[Config],
+    prepared: Preparation,
+    texts: Texts,
+    run: Run,
+    costs: np.ndarray = _ENGLISH_COSTS,
+) -> Iterator[Model]:
+    """`fit_many` for texts that are already prepared."""
+    tags = fitting.commonest_tags(texts)
+    for config, table in zip(configs, fitting.tables(configs, prepared, texts, run)):
+        yield Model(config, {"tags": tags}, Params(table, costs), prepared)
+
+
+def upgrade(model: Model) -> Model:
+    """A stored model in today's form: those of 0.2.0 had fixed punctuation costs."""
+    if model.params.costs is not None:
+        return model
+    params = Params(model.params.distances, _ENGLISH_COSTS)
+    return dataclasses.replace(model, params=params)
 
 
 def describe(model: Model) -> list[Table]:

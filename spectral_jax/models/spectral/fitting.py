@@ -2,52 +2,36 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
+import threadpoolctl
 
-from spectral_jax import batching, columns, devices, parallel, settings
+from spectral_jax import batching, devices, parallel, settings
 from spectral_jax.columns import Columns, ragged
-from spectral_jax.corpus import tagsets
 from spectral_jax.embeddings import contexts, sources
 from spectral_jax.embeddings import vectors as word_vectors
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, preparation
-from spectral_jax.models.spectral import Config, Params
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Sentence
 from spectral_jax.text import direction, roles
 from spectral_jax.text.texts import Preparation, Texts
-from spectral_jax.tree_metric import distances, moments, spectra
-from spectral_jax.tree_metric.moments import Moments, Tokens
+from spectral_jax.tree_metric import _cpu, distances, moments, smoothing, spectra
+from spectral_jax.tree_metric.moments import FlatCorpus, Moments
+from spectral_jax.tree_metric.spectra import Spectra
 
-_MOST_TAGS = 256
 _MOST_JUDGED = 5000
-_MOMENT_FLOATS = 1 << 25
-"""Moments held at once. All of them would be 41 GB for 45 tags and 356 dimensions."""
-_PAIRS_PER_CALL = 4
-_TILES_PER_CALL = 64
-
-_add = jax.jit(moments.add, donate_argnames="moments")
-_decompose = jax.jit(spectra.decompose)
+"""The sentences from which the punctuation costs are chosen."""
+_matrices_per_call = batching.fitting(1 << 23, 2, at_most=512)
+"""All the moments at once would be 41 GB for 45 tags and 356 dimensions."""
+_FLOATS_PER_CALL = 1 << 27
+"""An accelerator takes as many tokens at once as have this many in their vectors."""
 
 
-def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
-    """Estimates the distances in one pass; there is nothing to iterate or to seed."""
-    return next(fit_many([config], sentences, run))
-
-
-def fit_many(
-    configs: Sequence[Config], sentences: Sequence[Sentence], run: Run
-) -> Iterator[Model]:
-    """Fits settings that differ only in `m`, `gamma` and decoding, sharing moments."""
-    sources.check(configs[0], run)
-    given = columns.of(sentences)
-    prepared, texts = preparation.prepare(configs[0], given, run)
-    costs = punctuation_costs(prepared, given, texts)
-    for model in fit_texts(configs, prepared, texts, run):
-        yield dataclasses.replace(model, params=model.params._replace(costs=costs))
+def commonest_tags(texts: Texts) -> tuple[str, ...]:
+    """The tags that get distances of their own; any other counts as unseen."""
+    return batching.vocabulary(texts.tags)[:256]
 
 
 def punctuation_costs(
@@ -64,21 +48,17 @@ def punctuation_costs(
     if prepared.tags == "universal":  # Which does not tell finite verbs from the rest.
         fine = dataclasses.replace(prepared, tags="fine")
         texts = fine.texts(given.take(texts.origin))
-    tags = batching.vocabulary(texts.tags)[:_MOST_TAGS]
+    tags = commonest_tags(texts)
     verbs = roles.finite_verbs(texts, texts.encode(tags).values, len(tags) + 1)
     return np.array([10, 0, 10, -0.05 * verbs.medial], np.float32)
 
 
-def fit_texts(
-    configs: Sequence[Config], prepared: Preparation, texts: Texts, run: Run
-) -> Iterator[Model]:
-    """`fit_many` for texts that are already prepared."""
+def tables(
+    configs: Sequence[Any], prepared: Preparation, texts: Texts, run: Run
+) -> Iterator[np.ndarray]:
+    """`Params.distances` for each config, from one pass over the texts."""
     shared, corpus = configs[0], contexts.Corpus(texts.words, texts.offsets)
-    extra = None
-    if shared.extra_text:
-        more = sources.read_extra(shared.extra_text, run)
-        more = tagsets.untagged(more) if prepared.tags == "induced" else more
-        extra = sources.rows_of(more, prepared.tag_set)
+    extra = sources.read_extra(shared.extra_text, prepared, run)
     words, vectors = sources.embed(
         shared.embeddings, shared.dimension, corpus, run, extra
     )
@@ -86,29 +66,28 @@ def fit_texts(
     _check(shared, vectors.shape[1])
     if shared.m > vectors.shape[1]:
         run.note(f"m is cut to the embeddings' size, {vectors.shape[1]}")
-    tags = batching.vocabulary(texts.tags)[:_MOST_TAGS]
+    tags = commonest_tags(texts)
     following = np.repeat(texts.lengths - 1, texts.lengths)
     following -= ragged.positions(texts.offsets)
     numbers = corpus.encode(words), texts.encode(tags).values, following
-    tokens = Tokens(*(x.astype(np.min_scalar_type(x.max())) for x in numbers))
+    tokens = FlatCorpus(*(x.astype(np.min_scalar_type(x.max())) for x in numbers))
     gammas = sorted({float(config.gamma) for config in configs})
     back_off = float(shared.back_off)
     found = estimate(tokens, vectors, gammas, shared.max_gap, back_off, run)
     for config in configs:
         _check(config, vectors.shape[1])
-        own, cells = found[gammas.index(config.gamma)], len(tags) ** 2 * config.max_gap
+        own = found[gammas.index(config.gamma)]
+        cells, known = len(tags) ** 2 * config.max_gap, len(tags) + 1
         dense = int(np.count_nonzero(own.counts[:, 1:] >= distances.POOLED_PAIRS))
         run.note(
             "Distances backed off for sparse data (more text gives fewer), of "
             f"{cells:,} by tag pair and gap",
             max(0, cells - dense),
         )
-        table = np.asarray(distances.table(own, config.m, back_off))
-        known = len(tags) + 1
-        yield Model(config, {"tags": tags}, Params(table[:, :known, :known]), prepared)
+        yield np.array(distances.table(own, config.m, back_off)[:, :known, :known])
 
 
-def _check(config: Config, size: int) -> None:
+def _check(config: Any, size: int) -> None:
     """Refuses an `m` or a `gamma` that cannot act, with vectors of `size` numbers."""
     if config.max_gap == 1:
         settings.refuse(config, "gamma", because="with --max_gap=1: no gaps to pool")
@@ -117,91 +96,90 @@ def _check(config: Config, size: int) -> None:
 
 
 def estimate(
-    tokens: Tokens,
+    tokens: FlatCorpus,
     vectors: np.ndarray,
     gammas: Sequence[float],
     max_gap: int,
     back_off: float,
     run: Run,
-) -> list[spectra.Spectra]:
+) -> list[Spectra]:
     """One `Spectra` for each bandwidth, from moments of a few tag pairs at a time."""
     seen = _pair_counts(tokens, max_gap)
-    t, (v, p) = len(seen), vectors.shape
+    t, p = len(seen), vectors.shape[1]
     pairs = np.argwhere(distances.frequent(seen, back_off) | np.eye(t, dtype=bool))
-    room = max(2, _MOMENT_FLOATS // ((max_gap + 1) * p * p))
-    block = min(_PAIRS_PER_CALL, room // 2)
-    size = block * min(room // block, -(-len(pairs) // block))
-    vectors = np.pad(vectors, ((0, batching.rounded_up(v + 1) - v), (0, 0)))
+    most = max(1, _matrices_per_call(p) // (max_gap + 1))
+    size = min(most, -(-len(pairs) // jax.device_count()))
     vectors = devices.from_first_host(vectors)
-    by_word = np.argsort(tokens.words, kind="stable")
+    decompose = _on_accelerator if batching.on_accelerator() else _on_cpu
 
-    def decompose(by_gap: list[Moments], first: int) -> list[tuple]:
-        some = jax.tree.map(
-            lambda *each: np.stack([x[first : first + block] for x in each], 1), *by_gap
-        )
-        return [_decompose(some, gamma) for gamma in gammas]
-
-    def spectra_of(part: np.ndarray) -> Iterator[list[tuple]]:
-        buckets = np.full((t, t), size, np.min_scalar_type(size + 1))
+    def of_part(start: int) -> tuple:
+        part = pairs[start : start + size]
+        buckets = np.full((t, t), size, np.min_scalar_type(size))
         buckets[*part.T] = np.arange(len(part))
-        first = by_word.compress(np.isin(tokens.tags[by_word], part[:, 0]))
-        at_gap = _summing(tokens, vectors, first, buckets, size)
-        by_gap = jax.device_get(list(devices.imap(at_gap, range(max_gap + 1))))
-        firsts = range(0, len(part), block)
-        return devices.imap(functools.partial(decompose, by_gap), firsts)
+        return decompose(tokens, vectors, buckets, gammas, size=size, max_gap=max_gap)
 
-    blocks: list[list[tuple]] = []
+    parts, starts = [], range(0, len(pairs), size)
     run.step("Decomposing covariances", 0, len(pairs))
-    for start in range(0, len(pairs), size):
-        for each in spectra_of(pairs[start : start + size]):
-            blocks.append(each)
-            done = min(block * len(blocks), len(pairs))
+    with threadpoolctl.threadpool_limits(1, "blas"):  # The parts fill the cores.
+        for start, part in zip(starts, devices.imap(of_part, starts)):
+            parts.append(jax.device_get(part))
+            done = min(start + size, len(pairs))
             run.step("Decomposing covariances", done, len(pairs))
-    joined = jax.tree.map(lambda *x: np.concatenate(x)[: len(pairs)], *blocks)
-    return [spectra.Spectra(pairs, values, counts, seen) for values, counts in joined]
+    joined = (np.concatenate(each, 1)[:, : len(pairs)] for each in zip(*parts))
+    return [Spectra(pairs, values, counts, seen) for values, counts in zip(*joined)]
 
 
-def _summing(
-    tokens: Tokens,
-    vectors: np.ndarray,
-    first: np.ndarray,
-    buckets: np.ndarray,
-    size: int,
-) -> Callable[[int], Moments]:
-    """A function from a gap to the moments of `size` buckets, in calls of one shape."""
-    p, room = vectors.shape[1], batching.rounded_up(len(tokens.words))
-    words, following = _padded(tokens.words, room), tokens.following[first]
+def _on_accelerator(
+    tokens: FlatCorpus,
+    vectors: Any,
+    buckets: Any,
+    gammas: Sequence[float],
+    **sizes: int,
+) -> tuple:
+    """Singular values and counts at `[gamma, pair, gap]`; moments stay on the device.
 
-    def at_gap(gap: int) -> Moments:
-        sums = Moments(np.zeros((size, p, p), np.float32), np.zeros(size, np.int32))
-        if not len(own := first.compress(following >= gap)):
-            return jax.device_put(sums)
-        tiles = moments.tiles(tokens, own, gap, buckets)
-        wanted = int(np.count_nonzero(tiles.bucket < size))
-        calls = -(-wanted // _TILES_PER_CALL)
-        bounds, bucket = (
-            _padded(x[:wanted], calls * _TILES_PER_CALL).reshape(
-                calls, _TILES_PER_CALL, *x.shape[1:]
-            )
-            for x in tiles[1:]
-        )
-        sums, table, text, own = jax.device_put(
-            (sums, vectors, words, _padded(tiles.first, room))
-        )
-        for each in zip(bounds, bucket):
-            sums = _add(sums, table, text, gap, moments.Tiles(own, *each))
-        return sums
+    A long text goes in shards. Each has the next `max_gap` tokens too, as right words.
+    """
+    total, (v, p) = len(tokens.words), vectors.shape
+    vectors = np.pad(vectors, ((0, batching.rounded_up(v) - v), (0, 0)))
+    n = min(batching.rounded_up(total), _FLOATS_PER_CALL // p)
+    room = n + sizes["max_gap"]
 
-    return at_gap
+    def of_shard(start: int) -> Moments:
+        shard = np.full((3, room), -1, np.int32)
+        for row, values, taken in zip(shard, tokens, (room, room, n)):
+            row[: min(taken, total - start)] = values[start : start + taken]
+        return moments.by_bucket(FlatCorpus(*shard), vectors, buckets, **sizes)
+
+    add = functools.partial(jax.tree.map, jax.lax.add)
+    sums = functools.reduce(add, map(of_shard, range(0, total, n)))
+    return _decompose(sums, np.array(gammas))
 
 
-def _padded(numbers: jax.Array | np.ndarray, size: int) -> np.ndarray:
-    padded = np.zeros((size, *numbers.shape[1:]), np.int32)
-    padded[: len(numbers)] = numbers
-    return padded
+@jax.jit
+def _decompose(sums: Moments, gammas: jax.Array) -> tuple:
+    def at_bandwidth(gamma: jax.Array) -> tuple:
+        covariances, counts = smoothing.covariances(sums, gamma)
+        return spectra.singular_values(covariances), counts
+
+    return jax.lax.map(at_bandwidth, gammas)
 
 
-def _pair_counts(tokens: Tokens, max_gap: int) -> np.ndarray:
+def _on_cpu(
+    tokens: FlatCorpus,
+    vectors: Any,
+    buckets: Any,
+    gammas: Sequence[float],
+    **sizes: int,
+) -> tuple:
+    """The same in NumPy. XLA's batched SVD can deadlock if several threads call it."""
+    sums = _cpu.by_bucket(tokens, vectors, buckets, **sizes)
+    smoothed = (smoothing.covariances(sums, each) for each in gammas)
+    found = [(np.linalg.svdvals(matrices), counts) for matrices, counts in smoothed]
+    return tuple(map(np.stack, zip(*found)))
+
+
+def _pair_counts(tokens: FlatCorpus, max_gap: int) -> np.ndarray:
     """How often each two tags stand within `max_gap` of each other."""
     t = int(tokens.tags.max()) + 1
     left = tokens.tags.astype(np.int32) * t

@@ -28,7 +28,7 @@ _BUCKETS = QUARTIC_LIMIT // 2, QUARTIC_LIMIT, 200, batching.MAX_TOKENS
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
-    """Gives each sentence the shortest tree under its top bracket."""
+    """The sentences, each with the shortest tree under its top bracket."""
     given = columns.of(sentences)
     texts, rows = inference.read(model, given, run)
     if model.config.top_bracket == "oracle":
@@ -57,6 +57,7 @@ def word_distances(model: Model, sentence: Sentence) -> tuple[list[str], np.ndar
 def _decoded(
     model: Model, texts: Texts, rows: Rows, run: Run
 ) -> Iterator[tuple[Batch, np.ndarray]]:
+    """Batches of the texts, each with its trees as boolean charts."""
     config, lengths = model.config, texts.lengths
     table = np.asarray(model.params.distances, np.float32) / config.m
     if not np.isfinite(table).all() or table.shape[1] <= rows.values.max(initial=0):
