@@ -1,9 +1,16 @@
-"""Sums and maxima over all trees of a sentence, in log space.
+"""Sums and maxima over all trees of a sentence.
 
-`spans` ranges over binary bracketings, `dependencies` over projective dependency
-trees and `headed` over bracketings whose spans have heads. Each offers
-`log_partition`, `marginals`, `best` and `minimum_risk` on a padded batch.
+Each public module opens with its recurrence for one sentence, in plain JAX, and then
+offers it on padded batches. Read `spans` first, with `widths.fill`, the loop that they
+all use.
+
+- `spans`: binary bracketings (CKY).
+- `dependencies`: projective dependency trees (Eisner).
+- `headed`: bracketings whose phrases have head words.
+- `factored`, `dense`: PCFGs whose rules are matrices, or one tensor.
+- `tensors`, `pcfg`, `forests`: PCFGs with sparse rules and latent states.
 
 A span array is indexed `[sentence, start, width - 1]`. Heads count from 0 and the
-root's head is -1.
+root's head is -1. In every chart, a sentence has no tree if and only if its log
+partition is `semirings.LOG_ZERO` or less.
 """

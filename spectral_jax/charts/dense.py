@@ -24,7 +24,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from spectral_jax.charts import grammars, schedules, widths
 from spectral_jax.charts._cpu import dense as kernel
-from spectral_jax.charts.grammars import Sentences
+from spectral_jax.charts.grammars import Scaled, Sentences
 from spectral_jax.errors import InputError
 
 
@@ -47,21 +47,17 @@ class Weights(NamedTuple):
     scores: Float[Array, "*b n n"]
 
 
-class Chart(NamedTuple):
-    """A state's inside probability is `vector * exp(log_scale)`; 0 over one word."""
-
-    vector: Float[Array, "*spans k"]
-    log_scale: Float[Array, "*spans"]
-
-
-def inside(weights: Weights, chart: Chart, precision: str = "highest") -> Chart:
+def inside(weights: Weights, chart: Scaled, precision: str = "highest") -> Scaled:
     """The inside chart of one sentence, by `[start, end]`.
 
-    `chart` starts with vectors of 0, and each span's log φ as its scale.
+    `chart` starts with each span's log φ as its scale, and with vectors of 0, which
+    the words keep: they have no states.
     """
     einsum = functools.partial(jnp.einsum, precision=precision)
 
-    def rule(weights: Weights, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
+    def rule(
+        weights: Weights, i: Array, j: Array, left: Scaled, right: Scaled
+    ) -> Scaled:
         shares, top = grammars.shares(left.log_scale + right.log_scale)
         pair = einsum("sb,sc->bc", shares[:, None] * left.vector, right.vector)
         vector = (
@@ -71,7 +67,7 @@ def inside(weights: Weights, chart: Chart, precision: str = "highest") -> Chart:
             + jnp.where(j == i + 2, shares[i + 1] * weights.both[i], 0)
         )
         vector, log_peak = grammars.rescale(vector)
-        return Chart(vector, top + log_peak)
+        return Scaled(vector, top + log_peak)
 
     return widths.fill(rule, chart, weights)
 
@@ -179,7 +175,7 @@ def _total(
     """One sentence's log partition, and its inside vectors, added to any `vectors`."""
     if vectors is None:
         vectors = widths.of_words(jnp.zeros_like(weights.both))
-    chart = Chart(vectors, widths.by_end(weights.scores))
+    chart = Scaled(vectors, widths.by_end(weights.scores))
     vector, log_scale = inside(weights, chart, precision)
     return grammars.total(weights.root, vector[0, length], log_scale[0, length]), vector
 

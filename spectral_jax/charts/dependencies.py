@@ -1,13 +1,15 @@
 """Projective dependency trees with valence and one root, in cubic time (Eisner 1996).
 
 A *half* is a head with the descendants that it has so far on one side. An *open* half
-is about to take another dependent and a *sealed* one has stopped. On the right:
+is about to take another dependent and a *sealed* one has stopped. On the right, for
+the span [i, j) with the head i:
 
-    arc[h, d]  = score[h, d] * Σ_k open_right[h, k] * sealed_left[k + 1, d]
-    half[h, j] = Σ_d arc[h, d] * sealed_right[d, j]
+    arc[i, j]  = score[i, j - 1] * Σ_k open_right[i, k] * sealed_left[k, j]
+    half[i, j] = Σ_d arc[i, d + 1] * sealed_right[d, j]
     open_right = half * go,   sealed_right = half * stop
 
-Forbid anything by a score of `-inf`. Cells past a sentence's end are ignored.
+Scores are logs, so in the code a product is `+` and a sum is `plus`. Forbid anything by
+a score of `-inf`. Cells past a sentence's end are ignored.
 
 >>> arcs = jnp.zeros((1, 3, 3)).at[0, 1, jnp.array([0, 2])].set(1.0)
 >>> best(Scores(arcs, roots=jnp.zeros((1, 3))), jnp.array([3])).tolist()
@@ -60,9 +62,9 @@ def inside(scores: Scores, plus: Plus = log_sum) -> Chart:
     Forbidden parts must score `LOG_ZERO`; the functions below see to that.
     """
 
-    def rule(scores: Scores, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
+    def rule(parts: list, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
         # left.x[k] is an item over [i, k), and right.x[k] is one over [k, j).
-        arcs, _, stop, go, spans = scores
+        arcs, _, stop, go, spans = parts
         arc_left = arcs[j - 1, i] + plus(left.sealed_right + right.open_left)
         arc_right = arcs[i, j - 1] + plus(left.open_right + right.sealed_left)
         # A half ends in an arc, which may be the one just found, and in its dependent's
@@ -81,10 +83,10 @@ def inside(scores: Scores, plus: Plus = log_sum) -> Chart:
         )
 
     # One word is a half without dependents, and is never an arc.
-    _, roots, stop, go, _ = scores = head_scores.with_zeros(scores)
+    _, roots, stop, go, _ = parts = head_scores.with_zeros(scores)
     no_arc = jnp.full_like(roots, semirings.LOG_ZERO)
     words = no_arc, no_arc, *stop[:, :, 0].T, *go[:, :, 0].T
-    return widths.fill(rule, Chart._make(map(widths.of_word_scores, words)), scores)
+    return widths.fill(rule, Chart._make(map(widths.of_word_scores, words)), parts)
 
 
 def total(

@@ -135,8 +135,9 @@ class Distribution(NamedTuple):
             empty = jnp.where(jnp.arange(k), LOG_ZERO, 0).astype(totals.dtype)
             return _settle(totals, lengths[:, None], empty), trees
 
-        on_cpu, plain = (functools.partial(search, x) for x in (cpu_chart, plain_chart))
-        on_cpu = blocks.in_tiles(on_cpu, self.recurrence.cells)
+        plain = functools.partial(search, plain_chart)
+        kernel = functools.partial(search, cpu_chart)
+        on_cpu = blocks.in_tiles(kernel, self.recurrence.cells)
         return self._run(on_cpu, plain, scores, self.lengths, uniforms)
 
     def _run(self, on_cpu: Callable, plain: Callable, *args: Any) -> Any:

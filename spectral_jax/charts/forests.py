@@ -2,7 +2,12 @@
 
 An item is a symbol over a span, and holds a vector of `m` latent values. A hyperedge
 builds a parent item from two others, by a tensor with axes (parent, left, right). The
-hyperedges of many sentences are pooled, and visited level by level in blocks.
+hyperedges of many sentences are pooled, and visited level by level in blocks:
+
+    inside[parent] = Σ_hyperedges weight · tensor(inside[left], inside[right])
+
+This is `tensors.inside` over the items that pruning leaves. Its loops are as long as
+the data make them, and it is meant for a CPU.
 
 Spectral estimates are signed, which rules out log space. Each item has a log scale
 instead, set by the largest of the hyperedges that build it.
@@ -25,7 +30,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from spectral_jax.charts import schedules
-from spectral_jax.charts.tensors import EMPTY, Signed, guarded, signed, within
+from spectral_jax.charts.semirings import LOG_ZERO
+from spectral_jax.charts.tensors import Signed, guarded, signed, within
 from spectral_jax.errors import InputError
 
 BLOCK = 128
@@ -65,14 +71,14 @@ class Roots(NamedTuple):
 
 
 def capacity(needed: int, least: int) -> int:
-    """Rounds an array's length up to `least * 4**k`, so that few shapes compile."""
+    """An array's length, rounded up to `least * 4**k` so that few shapes compile."""
     while least < needed:
         least *= 4
     return least
 
 
 def pack(hyperedges: Hyperedges, level: Int[np.ndarray, " e"]) -> Forest:
-    """Sorts hyperedges into blocks. An item's `level` must be above its children's."""
+    """The hyperedges in blocks. An item's `level` must be above its children's."""
     parent, left, right, tensor, _ = hyperedges
     built = np.full(np.max(hyperedges[:3], initial=0) + 1, -1, level.dtype)
     np.maximum.at(built, parent, level)
@@ -93,7 +99,7 @@ def pack(hyperedges: Hyperedges, level: Int[np.ndarray, " e"]) -> Forest:
         array[slots] = values[order]
         return array.reshape(blocks, BLOCK)
 
-    fills = *[np.int32(0)] * 4, np.float32(4 * EMPTY)
+    fills = *[np.int32(0)] * 4, np.float32(4 * LOG_ZERO)
     return Forest(
         Hyperedges(*map(packed, hyperedges, fills)),
         bounds,
@@ -110,7 +116,7 @@ def leaf_items(
     """The start of an inside pass: values for the `leaves`, and room for the others."""
     start = Items(
         np.zeros((items, vectors.shape[1]), np.float32),
-        np.full(items, EMPTY, np.float32),
+        np.full(items, LOG_ZERO, np.float32),
     )
     start.vectors[leaves], start.log_scale[leaves] = vectors, log_scale
     return start
@@ -148,7 +154,7 @@ def inside_outside(
 
 @jax.jit
 def inside(tensors: Float[Array, "t m m m"], forest: Forest, leaves: Items) -> Items:
-    """Every item's inside vector. In `leaves`, other items are zero and `EMPTY`."""
+    """Every item's inside vector, given the `leaves` that `leaf_items` makes."""
     dtype = jnp.result_type(tensors, *leaves)
     scores = tensors, forest.blocks.log_weight, leaves
     items = schedules.with_derivatives(_by_level, _by_block)(
@@ -202,7 +208,7 @@ def tensor_gradient(
 
 
 def _by_level(scores: Any, forest: Forest) -> Items:
-    """Sets the scales of each level's items, and then their vectors."""
+    """The inside vectors, found level by level: first the scales, then the vectors."""
     tensors, log_weight, leaves = scores
     blocks = forest.blocks._replace(log_weight=log_weight)
 
@@ -224,7 +230,7 @@ def _by_level(scores: Any, forest: Forest) -> Items:
 
 
 def _by_block(scores: Any, forest: Forest) -> Items:
-    """Given the scales, the pass is one loop of fixed length, which JAX can reverse."""
+    """The same vectors, from one loop of fixed length, which JAX can reverse."""
     tensors, log_weight, leaves = scores
     fixed = jax.lax.stop_gradient(scores)
     log_scale = leaves.log_scale - fixed[2].log_scale + _by_level(fixed, forest)[1]
@@ -246,8 +252,8 @@ def _build(
 
 def _close(items: Items, roots: Roots) -> tuple[Signed, Array]:
     """The sums over trees, and the gradient of their logs in the roots' vectors."""
-    log_scale = jnp.where(roots.item < 0, 2 * EMPTY, items.log_scale[roots.item])
-    top = jax.lax.stop_gradient(log_scale.max(axis=1, initial=EMPTY / 2))
+    log_scale = jnp.where(roots.item < 0, 2 * LOG_ZERO, items.log_scale[roots.item])
+    top = jax.lax.stop_gradient(log_scale.max(axis=1, initial=LOG_ZERO / 2))
     closing = roots.vectors * jnp.exp(log_scale - top[:, None])[..., None]
     total = (closing * items.vectors[roots.item]).sum(axis=(1, 2))
     total = jnp.where(jnp.abs(total) < 1e-30, 0, total)
@@ -273,7 +279,7 @@ def _weights(block: Hyperedges, log_scale: Any) -> Array:
     above = _at(log_scale, block.parent)
     below = _at(log_scale, block.left) + _at(log_scale, block.right)
     size = jnp.minimum(block.log_weight - above + below, 60)
-    return jnp.where(above <= EMPTY / 2, 0, jnp.exp(size))[:, None]
+    return jnp.where(above <= LOG_ZERO / 2, 0, jnp.exp(size))[:, None]
 
 
 def _fits(tensors: Array, forest: Forest, items: Items) -> Array:

@@ -1,14 +1,16 @@
-"""What `factored` and `dense` share: checked input, and vectors with a log scale.
+"""What the charts of grammars share: checked input, and vectors with a log scale.
 
-Both multiply probabilities by matrices, which rules out log space. To keep long
+They multiply probabilities by matrices, which rules out log space. To keep long
 sentences in range, each span's vector is scaled to a maximum of 1, and the log of its
 scale is kept beside it. The scales cancel in every result, so no gradient flows through
 the choice of them.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
@@ -20,6 +22,13 @@ from spectral_jax.errors import InputError
 Precision = Literal["highest", "default"]
 
 _TINY = 1e-30
+
+
+class Scaled(NamedTuple):
+    """Inside probabilities `vector * exp(log_scale)`, of one span or of a chart."""
+
+    vector: Array
+    log_scale: Array
 
 
 class Sentences(NamedTuple):
@@ -66,15 +75,17 @@ def check(
     scores = jnp.asarray(scores, table.dtype)
     scores = jnp.where(spans & ~(scores < LOG_ZERO), scores, LOG_ZERO)
 
-    def proper(weights: Array, axes: tuple[int, ...] | None = None) -> Array:
-        return ((weights >= 0) & (weights < jnp.inf)).all(axes)
-
-    valid = proper(words, (1, 2)) & schedules.is_valid(lengths, n, scores)
-    for each in rules:
-        valid &= proper(each)
+    valid = jax.vmap(are_weights)(words) & are_weights(*rules)
+    valid &= schedules.is_valid(lengths, n, scores)
     words, log_scales = rescale(words)
     scores = jnp.where(spans & (jnp.arange(n) == 0), 0, scores)
     return Sentences(words, log_scales.sum(1), scores, lengths.clip(0, n), valid)
+
+
+def are_weights(*arrays: ArrayLike) -> Bool[Array, ""]:
+    """Whether all entries are finite and not negative."""
+    checks = [jnp.all(jnp.greater_equal(x, 0) & jnp.less(x, jnp.inf)) for x in arrays]
+    return functools.reduce(jnp.logical_and, checks)
 
 
 def rescale(vectors: Float[Array, "*spans k"]) -> tuple[Array, Float[Array, "*spans"]]:

@@ -35,10 +35,10 @@ class Scores(NamedTuple):
     spans: Float[Array, "*b n n"] | None = None
 
 
-def with_zeros(scores: Scores) -> Scores:
-    """One sentence's scores, with zeros in place of `None`."""
+def with_zeros(scores: Scores) -> list[Array]:
+    """One sentence's five arrays of scores, with zeros in place of `None`."""
     zeros = (jnp.zeros(each, scores.arcs.dtype) for each in _shapes(len(scores.roots)))
-    return Scores._make(zero if x is None else x for x, zero in zip(scores, zeros))
+    return [zero if x is None else x for x, zero in zip(scores, zeros)]
 
 
 def halves_of_roots(n: int, lengths: Array) -> list[Item]:

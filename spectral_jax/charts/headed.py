@@ -46,6 +46,13 @@ _FIRST_SIDES = {
 ORDERS = tuple(_FIRST_SIDES)
 
 
+class Chart(NamedTuple):
+    """A span's items, `[order, head]`, as a phrase's left part and as its right."""
+
+    as_left: Array
+    as_right: Array
+
+
 def total(
     scores: Scores,
     length: Int[Array, ""],
@@ -56,42 +63,44 @@ def total(
 ) -> Float[Array, ""]:
     """One sentence's log partition; its scores have no sentence axis.
 
-    A cell holds a span's items, `[order, head]`, twice: as the left part of a phrase
-    and as the right part. `first_sides` has the side that each order begins with, and
-    if there are two, each has the `odds`. Forbidden parts must score `LOG_ZERO`.
+    `first_sides` has the side that each order begins with; if there are two, each has
+    these `odds`. Forbidden parts must score `LOG_ZERO`.
     """
-    n, first = len(scores.roots), np.array(first_sides)[:, None]
-    head = np.arange(n + 1)
+    n, first_side = len(scores.roots), np.array(first_sides)[:, None]
+    head = np.arange(n + 1)  # The last is the root, whose valence is masked below.
 
-    def rule(scores: Scores, i: Array, j: Array, left: tuple, right: tuple) -> tuple:
-        arcs, roots, stop, go, spans = scores
-        has_left, has_right, is_inner = i < head, head < j - 1, (i <= head) & (head < j)
-        # A head inside the span: the two parts agree on it at some split.
-        phrase = (
-            jnp.where(j == i + 1, 0, plus(left[0] + right[1])) + spans[i, j - i - 1]
-        )
-        sealed = phrase[0]
-        if len(first) > 1:  # The orders differ only with dependents on both sides.
-            sealed = jnp.where(
-                has_left & has_right, plus(phrase) + math.log(odds), sealed
-            )
-        sealed = sealed[:n] - head_choice * jnp.log((j - i).astype(sealed.dtype))
-        sealed += jnp.where(has_left[:n], stop[:, LEFT, 1], stop[:, LEFT, 0])
-        sealed += jnp.where(has_right[:n], stop[:, RIGHT, 1], stop[:, RIGHT, 0])
-        sealed = jnp.where(is_inner[:n], sealed, LOG_ZERO)
-        # A head outside the span takes it, as a first dependent if the two touch.
+    def rule(parts: list, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
+        arcs, roots, stop, go, spans = parts
+        has_left, has_right = (i < head).astype(int), (head < j - 1).astype(int)
+        is_inner = (i <= head) & (head < j)
+
+        # A phrase around a head: at some split, one part has it and the other is taken.
+        joined = jnp.where(j == i + 1, 0, plus(left.as_left + right.as_right))
+        phrase = joined + spans[i, j - i - 1]
+
+        # The head stops. Orders differ only if it has dependents on both sides.
+        either = plus(phrase) + math.log(odds) if len(first_sides) > 1 else phrase[0]
+        sealed = jnp.where(has_left & has_right, either, phrase[0])
+        sealed += stop[head, LEFT, has_left] + stop[head, RIGHT, has_right]
+        sealed -= jnp.log((j - i).astype(sealed.dtype)) if head_choice else 0
+        sealed = jnp.where(is_inner, sealed, LOG_ZERO)[:n]
+
+        # An outer head takes the phrase, as its first on that side if the two touch.
         side = jnp.where(head < i, RIGHT, LEFT)
         has_other = ((head != i - 1) & (head != j)).astype(int)
         taken = plus(jnp.vstack([arcs, roots]) + sealed, axis=1)
-        taken += go.at[head, side, has_other].get(mode="fill", fill_value=0)
-        # A head with dependents on its second side takes no more on its first.
-        as_left = jnp.where((first == RIGHT) & has_left, LOG_ZERO, phrase)
-        as_right = jnp.where((first == LEFT) & has_right, LOG_ZERO, phrase)
-        return jnp.where(is_inner, as_left, taken), jnp.where(is_inner, as_right, taken)
+        taken += jnp.where(head < n, go[head, side, has_other], 0)
 
-    blank = widths.of_word_scores(jnp.zeros((n, len(first), n + 1), scores.arcs.dtype))
-    chart, _ = widths.fill(rule, (blank, blank), head_scores.with_zeros(scores), 1)
-    return chart[0, length, 0, n]
+        # A head with dependents on its second side takes no more on its first.
+        as_left = jnp.where((first_side == RIGHT) & has_left, LOG_ZERO, phrase)
+        as_right = jnp.where((first_side == LEFT) & has_right, LOG_ZERO, phrase)
+        return Chart._make(jnp.where(is_inner, x, taken) for x in (as_left, as_right))
+
+    parts = head_scores.with_zeros(scores)
+    words = jnp.zeros((n, len(first_sides), n + 1), scores.arcs.dtype)
+    blank = widths.of_word_scores(words)
+    chart = widths.fill(rule, Chart(blank, blank), parts, narrowest=1)
+    return chart.as_left[0, length, 0, n]  # The root has taken the whole sentence.
 
 
 _jit = functools.partial(jax.jit, static_argnames=("order", "schedule", "head_choice"))
@@ -209,7 +218,7 @@ def _distribution(
 ) -> Distribution:
     if order not in ORDERS:
         raise InputError(f"order must be one of {', '.join(ORDERS)}, got {order!r}")
-    options = {
+    options: dict = {
         "first_sides": _FIRST_SIDES[order],
         "odds": odds,
         "head_choice": head_choice,

@@ -2,9 +2,10 @@
 
     inside[i, j] = score[i, j] * Σ_k inside[i, k] * inside[k, j]
 
-`scores[s, i, w]` belongs to the words [i, i + w + 1) of sentence s. One-word spans
-and the whole sentence are part of every tree. Add a log prior to the scores; forbid
-a span by `mask` or by a score of `-inf`. Cells past a sentence's end are ignored.
+Scores are logs, so in the code a product is `+` and a sum is `plus`. `scores[s, i, w]`
+belongs to the words [i, i + w + 1) of sentence s. One-word spans and the whole sentence
+are part of every tree. Add a log prior to the scores; forbid a span by `mask` or by a
+score of `-inf`. Cells past a sentence's end are ignored.
 
 With a fourth axis of labels, a tree gives each of its spans one label, and marginals
 and trees have that axis too.

@@ -1,5 +1,7 @@
 """Figures 2 and 3 of Cohen et al. (2012): latent-variable PCFGs in tensor form.
 
+    inside[i, j, a] = Σ_{a → b c} Σ_k C[a → b c](inside[i, k, b], inside[k, j, c])
+
 These are the algorithms as the paper gives them, on one sentence, with no pruning. They
 have derivatives of every order, and give NaN for a NaN parameter or for a length or an
 index out of range. Memory grows as n² · rules · m², so for a treebank's grammar and
@@ -18,6 +20,7 @@ to a largest magnitude of 1, and a probability comes back as a sign and a log.
 0.128
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -25,8 +28,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-EMPTY = -1e9
-"""The log scale of a span that nothing derives."""
+from spectral_jax.charts import grammars, widths
+from spectral_jax.charts.grammars import Scaled
+from spectral_jax.charts.semirings import LOG_ZERO
+from spectral_jax.errors import InputError
 
 
 class Grammar(NamedTuple):
@@ -44,6 +49,22 @@ class Grammar(NamedTuple):
     binary: Float[Array | np.ndarray, "r m m m"]
     lexical: Float[Array | np.ndarray, "v s m"]
     root: Float[Array | np.ndarray, "s m"]
+
+
+def inside(grammar: Grammar, chart: Scaled) -> Scaled:
+    """One sentence's inside chart, `[start, end, symbol, state]`, from its words'."""
+
+    def rule(grammar: Grammar, i: Array, j: Array, left: Scaled, right: Scaled) -> Any:
+        a, b, c = grammar.rules.T
+        shares, top = grammars.shares(left.log_scale + right.log_scale)
+        # Not an einsum: XLA fails to compile that one's gradient under `vmap`.
+        scaled = shares[:, None, None] * left.vector
+        pairs = (scaled[:, b, :, None] * right.vector[:, c, None, :]).sum(0)
+        built = jnp.einsum("rijk,rjk->ri", grammar.binary, pairs, precision="highest")
+        vectors = jnp.zeros_like(left.vector[0]).at[a].add(built)
+        return _rescale(vectors, top, axis=(0, 1))
+
+    return widths.fill(rule, chart, grammar)
 
 
 class Tree(NamedTuple):
@@ -76,7 +97,7 @@ class Signed(NamedTuple):
 
 @jax.jit
 def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
-    """Figure 2: the probability of a tree, summed over its hidden states."""
+    """The probability of a tree, summed over its hidden states (figure 2)."""
     (grammar, valid), n = _checked(grammar), len(tree.words)
     valid &= within(tree.words, len(grammar.lexical))
     valid &= within(tree.preterminals, len(grammar.root))
@@ -107,8 +128,9 @@ def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
 def sentence_probability(
     grammar: Grammar, words: Int[Array, " n"], length: Int[Array, ""] | None = None
 ) -> Signed:
-    """The inside half of figure 3, on the first `length` words; by default on all."""
-    return _inside(_ones(grammar, words), grammar, words, length)
+    """The probability of the first `length` words, by default of all (figure 3)."""
+    leaves, finish = _sentence(grammar, words, length)
+    return finish(leaves)[0]
 
 
 def log_partition(
@@ -124,17 +146,22 @@ def span_marginals(
 ) -> Float[Array, "n n s"]:
     """Figure 3's μ over the sentence's probability, at `[start, width - 1, symbol]`.
 
-    The outside recursion is the gradient of the inside one, so μ is the derivative in a
-    weight on each item. A sentence of probability 0 gets zeros.
+    μ is the inside vector times the outside one, which is the gradient of the inside
+    pass. A sentence of probability 0 gets zeros.
     """
-    inside = jax.value_and_grad(lambda w: _inside(w, grammar, words, length)[1])
-    total, marginals = inside(_ones(grammar, words))
-    return jnp.where(jnp.isnan(total), total, marginals)
+    leaves, finish = _sentence(grammar, words, length)
+
+    def log_total(vectors: Array) -> tuple[Array, Array]:
+        total, chart = finish(leaves._replace(vector=vectors))
+        return total.log_magnitude, chart.vector
+
+    (total, inner), outer = jax.value_and_grad(log_total, has_aux=True)(leaves.vector)
+    return jnp.where(jnp.isnan(total), total, widths.by_width((inner * outer).sum(3)))
 
 
 @jax.jit
 def transform(grammar: Grammar, matrices: Float[Array, "s m m"]) -> Grammar:
-    """Theorem 1: the same distribution, after a change of basis for each symbol."""
+    """The same distribution, after a change of basis for each symbol (theorem 1)."""
     parent, left, right = grammar.rules.T
     inverse = jnp.linalg.inv(matrices)
     with jax.default_matmul_precision("highest"):
@@ -160,67 +187,43 @@ def guarded(valid: Array, values: Array) -> Array:
 
 def within(indices: Any, size: Any) -> Array:
     """Whether all indices are from 0 to `size - 1`, which JAX does not check."""
-    return ((indices >= 0) & (indices < size)).all()
+    return jnp.all((indices >= 0) & (indices < size))
 
 
 def _checked(grammar: Grammar) -> tuple[Grammar, Array]:
     """The grammar in one precision, and whether its entries are finite and in range."""
-    import chex  # Slow to import, and fitting and parsing never come here.
-
     # A hand-built grammar of the wrong shape would broadcast to a wrong answer.
     (symbols, m), rules = grammar.root.shape, len(grammar.rules)
-    chex.assert_shape(grammar.binary, (rules, m, m, m))
-    chex.assert_shape(grammar.lexical, (None, symbols, m))
+    shapes = (rules, m, m, m), (len(grammar.lexical), symbols, m)
+    if (found := (grammar.binary.shape, grammar.lexical.shape)) != shapes:
+        raise InputError(f"binary and lexical must have shapes {shapes}, got {found}")
     dtype = jnp.result_type(*grammar[1:], 1.0)
     arrays = [each.astype(dtype) for each in grammar[1:]]
     valid = jnp.stack([jnp.isfinite(each).all() for each in arrays]).all()
     return Grammar(grammar.rules, *arrays), valid & within(grammar.rules, symbols)
 
 
-def _ones(grammar: Grammar, words: Array) -> Array:
-    shape = len(words), len(words), len(grammar.root)
-    return jnp.ones(shape, jnp.result_type(*grammar[1:], 1.0))
-
-
-def _inside(
-    weights: Array, grammar: Grammar, words: Array, length: Array | None
-) -> Signed:
-    """Fills a chart `[start, width - 1, symbol, state]`, with a weight on each item."""
+def _sentence(
+    grammar: Grammar, words: Array, length: Array | None
+) -> tuple[Scaled, Callable]:
+    """The chart of the words, and the map from it to the probability and full chart."""
     (grammar, valid), n = _checked(grammar), len(words)
-    last = n - 1 if length is None else length - 1
-    words = jnp.where(jnp.arange(n) <= last, words, 0)
-    valid &= within(words, len(grammar.lexical)) & (last >= -1) & (last < n)
-    parent, left, right = grammar.rules.T
-    start, split = jnp.ogrid[:n, :n]
+    end = n if length is None else length
+    words = jnp.where(jnp.arange(n) < end, words, 0)
+    valid &= within(words, len(grammar.lexical)) & within(end, n + 1)
 
-    @jax.checkpoint
-    def widen(state: Any, w: Array) -> tuple[Any, None]:
-        chart, log_scale = state
-        # Wrapped entries are masked below, or belong to spans past the last word.
-        other = (start + split + 1) % n, (w - split - 1) % n
-        size = jnp.where(split < w, log_scale + log_scale[other], 2 * EMPTY)
-        top = size.max(axis=1)
-        scaled = chart * jnp.exp(size - top[:, None])[..., None, None]
-        # Not an einsum: XLA fails to compile that one's gradient under `vmap`.
-        pairs = scaled[:, :, left, :, None] * chart[other][:, :, right, None, :]
-        built = jnp.einsum(
-            "rijk,nrjk->nri", grammar.binary, pairs.sum(axis=1), precision="highest"
-        )
-        vectors = jnp.zeros_like(chart[:, 0]).at[:, parent].add(built)
-        vectors, top = _rescale(vectors * weights[:, w, :, None], top, axis=(1, 2))
-        return (chart.at[:, w].set(vectors), log_scale.at[:, w].set(top)), None
+    def finish(leaves: Scaled) -> tuple[Signed, Scaled]:
+        chart = inside(grammar, leaves)
+        total = guarded(valid, (grammar.root * chart.vector[0, end]).sum())
+        return signed(total, chart.log_scale[0, end]), chart
 
-    leaves = grammar.lexical[words] * weights[:, 0, :, None]
-    leaves, sizes = _rescale(leaves, 0, axis=(1, 2))
-    chart = jnp.zeros((n, *leaves.shape), leaves.dtype).at[:, 0].set(leaves)
-    state = chart, jnp.full((n, n), EMPTY, sizes.dtype).at[:, 0].set(sizes)
-    (chart, log_scale), _ = jax.lax.scan(widen, state, jnp.arange(1, n))
-    total = (grammar.root * chart[0, last]).sum() * (last >= 0)
-    return signed(guarded(valid, total), log_scale[0, last])
+    vectors, sizes = _rescale(grammar.lexical[words], 0, axis=(1, 2))
+    return Scaled(widths.of_words(vectors), widths.of_word_scores(sizes)), finish
 
 
-def _rescale(vectors: Array, log_scale: Any, axis: Any) -> tuple[Array, Array]:
+def _rescale(vectors: Array, log_scale: Any, axis: Any) -> Scaled:
+    """The vectors scaled to a largest magnitude of 1; zeros get `LOG_ZERO`."""
     peak = jax.lax.stop_gradient(jnp.abs(vectors).max(axis=axis))
     safe = jnp.where(peak > 0, peak, 1)
-    size = jnp.where(peak > 0, log_scale + jnp.log(safe), EMPTY)
-    return vectors / jnp.expand_dims(safe, axis), size
+    size = jnp.where(peak > 0, log_scale + jnp.log(safe), LOG_ZERO)
+    return Scaled(vectors / jnp.expand_dims(safe, axis), size)

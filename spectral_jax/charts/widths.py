@@ -79,7 +79,7 @@ def of_word_scores(scores: Float[Array, "n ..."]) -> Float[Array, "gaps gaps ...
 
 def in_sentence(n: int, lengths: Int[Array, " b"]) -> Bool[Array, "b n n"]:
     """Which cells of a `[sentence, start, width - 1]` array lie within the sentence."""
-    return np.add.outer(np.arange(n), np.arange(n)) < lengths[:, None, None]
+    return jnp.less(np.add.outer(np.arange(n), np.arange(n)), lengths[:, None, None])
 
 
 def _gaps(chart: Any) -> Array:

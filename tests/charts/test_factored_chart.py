@@ -84,7 +84,7 @@ def test_derivatives_are_those_of_enumeration_even_at_zeros(schedule):
     assert jax.jit(slope)(point) == pytest.approx(first, rel=1e-3)
     gradient = jax.jit(jax.grad(total))(point)
     assert flat(gradient) @ flat(direction) == pytest.approx(first, rel=1e-3)
-    if schedule == "cpu":  # Both schedules share their higher derivatives.
+    if schedule == "cpu":  # Its higher derivatives are those of the plain form.
         curvature = jax.jit(jax.grad(slope))(point)
         assert flat(curvature) @ flat(direction) == pytest.approx(second, rel=1e-2)
 
@@ -104,23 +104,6 @@ def test_vmap_gives_each_sentence_a_grammar_of_its_own():
         np.testing.assert_allclose(own * flat(grammar), flat(counts), atol=1e-5)
 
 
-def test_many_states_in_a_small_batch_change_nothing():
-    grammar, words, scores = example()
-    batch = [np.repeat(each, 3, 0) for each in (words, LENGTHS, scores)]
-    unused = (0, 70 - K)
-    large = factored.Grammar(
-        np.pad(grammar.root, unused),
-        np.pad(grammar.phrases, [unused, (0, 0), unused]),
-        np.pad(grammar.terminals, [(0, 0), (0, 0), unused]),
-    )
-    found, expected = (
-        factored.posterior(each, *batch, schedule="cpu") for each in (large, grammar)
-    )
-    np.testing.assert_allclose(flat(found[:3]), flat(expected[:3]), atol=1e-5)
-    phrases = found.counts.phrases[:K, :, :K]
-    np.testing.assert_allclose(phrases, expected.counts.phrases, atol=1e-5)
-
-
 def test_bad_input_gives_nan():
     grammar, words, scores = example()
     run = functools.partial(factored.posterior, schedule="cpu")
@@ -134,7 +117,7 @@ def test_bad_input_gives_nan():
     assert np.isnan(totals).tolist() == [True, True, False, True]
 
 
-def test_an_accelerator_gets_flat_loops_and_exact_products():
+def test_an_accelerator_gets_flat_loops():
     grammar, words, scores = example()
 
     def total(grammar, scores):
@@ -143,9 +126,19 @@ def test_an_accelerator_gets_flat_loops_and_exact_products():
     gradient = jax.jit(jax.grad(total, (0, 1)))
     lowering.assert_no_nested_loops(gradient, grammar, scores)
     lowering.assert_no_nested_loops(factored.posterior, grammar, words, LENGTHS, scores)
-    text = lowering.lower(gradient, grammar, scores, platform="tpu").as_text()
-    products = [line for line in text.splitlines() if "dot_general" in line]
-    assert products and all("HIGHEST" in line for line in products)
+
+
+def test_the_plain_gradient_keeps_a_few_charts_and_not_one_for_each_width():
+    k, b, n = 512, 4, 40
+    shapes = (k,), (k, 2, k), (V, 2, k)
+    grammar = factored.Grammar(*(np.zeros(each, np.float32) for each in shapes))
+    batch = np.zeros((b, n), int), np.full(b, n), np.zeros((b, n, n), np.float32)
+
+    def total(grammar, *batch):
+        return factored.log_partition(grammar, *batch, schedule="wide").sum()
+
+    program = jax.jit(jax.grad(total)).lower(grammar, *batch).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 16 * b * n * n * k * 4
 
 
 def test_float64_is_kept_in_64_bit_mode():

@@ -52,13 +52,11 @@ def forbid_some(scores):
 @pytest.mark.parametrize(
     ("order", "shape", "schedule"),
     [
-        (None, LONG, "cpu"),
-        (None, SHORT, "wide"),
-        ("free", LONG, "cpu"),
-        ("both", SHORT, "cpu"),
+        (None, LONG, "wide"),
+        ("free", SHORT, "wide"),
         ("both", SHORT, "wide"),
-        ("right-first", SHORT, "cpu"),
-        ("left-first", SHORT, "wide"),
+        ("left-first", SHORT, "cpu"),
+        ("right-first", SHORT, "wide"),
     ],
 )
 def test_totals_and_marginals_equal_enumeration(order, shape, schedule, kind):

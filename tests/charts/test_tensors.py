@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from spectral_jax.charts import tensors
+from spectral_jax.errors import InputError
 from tests.oracles import lpcfg as oracle
 
 RULES = [(0, 1, 1), (0, 1, 3), (0, 2, 0), (0, 2, 3), (1, 2, 3), (1, 3, 1), (1, 0, 2)]
@@ -129,7 +130,7 @@ def test_marginals_under_vmap_are_those_of_each_sentence():
 
 def test_a_grammar_whose_shapes_would_only_broadcast_is_refused():
     ones = np.ones((1, 1, 1, 1)), np.ones((1, 1, 2)), np.ones((1, 2))
-    with pytest.raises(AssertionError, match="shape"):
+    with pytest.raises(InputError, match="shape"):
         tensors.sentence_probability(
             tensors.Grammar(np.zeros((1, 3), int), *ones), np.zeros(2, int)
         )

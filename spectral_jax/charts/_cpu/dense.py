@@ -94,8 +94,9 @@ def passes(weights: Any, lengths: Array) -> tuple[Array, Any, Array]:
         return list(map(Window.add, windows(block), sums, moved)), outside
 
     sums = [blank[0].at[whole].set(seeds), blank[1], *map(jnp.zeros_like, words)]
-    state = sums, blank[0]
-    sums, outside = span_loops.each_block(narrow, state, n, size, lengths, True)
+    sums, outside = span_loops.each_block(
+        narrow, (sums, blank[0]), n, size, lengths, reverse=True
+    )
     by_state = (charts[0] * outside)[:n].swapaxes(0, 1)
     extent, last = np.triu_indices(n)
     outside, pairs = outside[last - extent, :, extent], pairs[: len(last)]

@@ -90,7 +90,9 @@ def passes(weights: Any, lengths: Array) -> Passes:
         return here.write(outside, own), lax.fori_loop(0, block.extent, push, by_sides)
 
     state = jnp.zeros_like(vectors), jnp.zeros_like(sides)
-    outside, by_sides = span_loops.each_block(narrow, state, n, size, lengths, True)
+    outside, by_sides = span_loops.each_block(
+        narrow, state, n, size, lengths, reverse=True
+    )
     by_state = vectors * outside
     return Passes(
         totals,
