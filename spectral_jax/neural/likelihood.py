@@ -104,7 +104,7 @@ def _chart(name: str, weights: Any, z: Any, batch: tuple, precision: str) -> Any
             known = (words >= 0) & (words < networks.vocabulary(weights))
             words = jnp.where(known, jnp.arange(words.size).reshape(words.shape), -1)
         chart = getattr(dense if isinstance(grammar, dense.Grammar) else factored, name)
-        return chart(grammar, words, lengths, scores)
+        return chart(grammar, words, lengths, scores, precision=precision)
 
     if z is None:
         return under(z, *batch)

@@ -4,6 +4,7 @@ import math
 
 import jax
 
+from spectral_jax import batching
 from spectral_jax.neural import networks
 from spectral_jax.neural.networks import Architecture
 
@@ -26,4 +27,6 @@ def gigabytes(form: Architecture, v: int, b: int, n: int, *, training: bool) -> 
     charts = b * (n * word + n**2 * span)
     if training:  # With gradients, Adam's moments, the best epoch and a checkpoint.
         return 4e-9 * (12 * weights(form, v) + 4 * grammars + 2 * charts)
+    if batching.on_accelerator():  # The plain charts keep more than a CPU's kernels.
+        charts *= 4
     return 4e-9 * (2 * weights(form, v) + 2 * grammars + charts)

@@ -3,12 +3,15 @@ import dataclasses
 import doctest
 import itertools
 import pathlib
+import runpy
 
 import jax
 import numpy as np
 import pytest
+from absl.testing import flagsaver
 
 import spectral_jax as sj
+from experiments import harness  # noqa: F401  Its flags outlive the script's own.
 from spectral_jax import InputError, Phrase, Sentence, neural
 from spectral_jax.cli import flags
 from spectral_jax.models import neural_pcfg
@@ -201,6 +204,14 @@ def test_the_papers_sizes_are_within_their_own_limit(path):
     fitting._check_size(config, 10_112, config.max_length)
 
 
+def test_the_largest_grammar_lowers_for_cuda_and_stays_within_its_gigabytes():
+    with flagsaver.flagsaver():
+        row = runpy.run_module("experiments.benchmarks.neural_memory")["row"]
+    _, to_train, _, to_parse, estimate, at_once = row("independent")
+    assert 1 < float(to_train) < 16 and int(at_once) > 1
+    assert 1 < float(to_parse) <= float(estimate) <= 16
+
+
 def test_sizes_follow_the_rules_unless_they_are_given():
     def sizes(**given):
         form = neural_pcfg.Config(**given).architecture
@@ -219,7 +230,7 @@ def test_parsing_batches_follow_the_platform_and_stay_within_the_memory():
 
     assert size(8.0) == 1
     with dispatches.as_accelerator():
-        assert size(8.0) == 64 > size(0.5) > 1
+        assert size(16.0) == 64 > size(2.0) > 1
 
 
 def test_a_fit_makes_few_calls_and_reads_little_back():
@@ -236,7 +247,7 @@ def test_a_fit_makes_few_calls_and_reads_little_back():
     assert few.dispatches < 40
 
 
-@pytest.mark.parametrize("precision", ["highest"])
+@pytest.mark.parametrize("precision", ["highest", "default"])
 def test_every_matrix_product_of_a_step_has_the_chosen_precision(precision):
     weights = jax.tree.map(np.float32, random_weights(0, "low-rank", True))
     batch = jax.random.key(0), np.zeros((2, 4), np.int32), np.array([4, 3], np.int32)
