@@ -50,9 +50,8 @@ def decode(
     gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -CONSTANTS.width_exponent
     if marks:
         plain = (cues.within[..., 0].max(1) == 0) & (cues.aside == 0)
-        gains += CONSTANTS.segment_bonus * (
-            priors.is_segment(cues) & plain[:, None, None]
-        )
+        segments = priors.is_segment(cues) & plain[:, None, None]
+        gains += CONSTANTS.segment_bonus * segments
     tree = spans.best(gains, jnp.asarray(cues.lengths))
     return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
 

@@ -1,8 +1,8 @@
 """The distilled parser's thresholds and weights, with how each was chosen.
 
-Those marked (F1) were chosen by sentence F1 on the `dev` splits in docs/distilled.md,
-with one value for all languages. The others are round values that smooth a count or
-bound a cost; no search is on record for them.
+The recipe was tuned by hand, as a whole, on the sentence F1 of the `dev` splits in
+docs/distilled.md, with one value for all languages. No grid was kept for any single
+value. Where more is known of a choice, its comment says so.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Constants(NamedTuple):
     or sentence boundary, where 1 is chance. Penalties and bonuses are log weights.
     """
 
-    # Placeholders. In 27 treebanks, `<unk>` repeats at 0.57 of chance or more.
+    # Placeholders. In 26 treebanks, `<unk>` repeats at 0.57 of chance or more.
     placeholder_share: float = 0.03  # Of all words.
     placeholder_repeats: float = 0.4  # Relative to chance.
     placeholder_class: float = 0.9  # A tag with this share of them is never a verb.
@@ -24,7 +24,7 @@ class Constants(NamedTuple):
     prefix_weight: float = 0.3
     length_weight: float = 0.5
 
-    # The roles of tags (F1). Thresholds on rates include the floor: 0.73 is 0.7 + 0.03.
+    # The roles of tags. Thresholds on rates include the floor: 0.73 is 0.7 + 0.03.
     rate_pseudocount: int = 10
     rate_floor: float = 0.03  # Added to every rate, to bound its log.
     phrase_final_end_rate: float = 0.73
@@ -40,13 +40,13 @@ class Constants(NamedTuple):
     subject_lift: int = 4  # Subjects precede verbs at this multiple of chance,
     subject_share: float = 0.45  # or with this share of their occurrences.
     verb_pseudocount: int = 20
-    verb_likeness: float = 0.3  # Its rate after subjects, against known verbs' (F1).
+    verb_likeness: float = 0.3  # Its rate after subjects, against known verbs'.
     verb_start_rate: float = 1.5  # A tag that opens sentences more often is no verb.
     verb_evidence: float = 0.4  # English, Icelandic and German pass; Chinese does not.
-    verb_evidence_without_stops: float = 0.3  # The same ones pass, unpunctuated.
-    verb_majority: float = 0.6  # Of the views that show any verbs (F1).
+    verb_evidence_without_stops: float = 0.3  # German passes; Chinese is under 0.2.
+    verb_majority: float = 0.6  # Of the views that show any verbs.
 
-    # The span prior (F1).
+    # The span prior.
     broken_penalty: float = 4.0  # This and the next serve the EM models too.
     top_penalty: float = 2.0
     enclosure_penalty: float = 4.0
@@ -61,7 +61,7 @@ class Constants(NamedTuple):
     # Of the top weight, for `edges`. Without this test, induced classes lost 10 points.
     edge_trust: float = 0.6
 
-    # The teachers (F1): the scores of `rule`, the penalty of `edges`, and the vote.
+    # The teachers: the scores of `rule`, the penalty of `edges`, and the vote.
     rule_segment_bonus: float = 0.125
     rule_compound_penalty: float = 0.25
     rule_chunk_penalty: float = 0.3
@@ -90,7 +90,7 @@ class Constants(NamedTuple):
     decay_period: float = 0.3
     decay_factor: float = 0.35
 
-    # Decoding (F1).
+    # Decoding.
     own_tags_share: float = 0.35  # The least weight of the text's own tags.
     width_exponent: float = 0.4  # Marginals are divided by the width to this power.
     segment_bonus: float = 0.5  # Added to the marginal of a span between two marks.

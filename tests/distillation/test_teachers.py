@@ -106,6 +106,8 @@ def test_a_file_is_matched_by_its_words(spans, tmp_path, mirrored):
     assert spans(str(path), most=2) == [*SPANS[:2], None]
     path.write_text("(X (X (T the) (T owl)) (X (T ate) (T 5)))\n")
     assert spans(str(path))[0] == {(0, 5), (0, 2), (2, 4)}
+    with pytest.raises(sj.InputError, match="needs trees of at most 4 words"):
+        spans(str(path), longest=4)
 
 
 @pytest.mark.parametrize(

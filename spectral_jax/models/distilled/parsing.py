@@ -27,7 +27,7 @@ from spectral_jax.text.texts import Texts
 MOST_CELLS = 1024 * 300**2
 """States times the square of a sentence's padded length, which is 740 MB of chart."""
 
-_BATCH_CELLS = 1 << 23
+_BATCH_CELLS = 1 << 21
 _BUCKETS = ensemble.ALL_STUDENTS_LIMIT, 100, 300, batching.MAX_TOKENS
 """Few, since a shape takes longer to compile than its padding takes to run."""
 
@@ -152,6 +152,9 @@ def _encode(
             f"{_BUCKETS[-2]} for a model of over {MOST_CELLS // _BUCKETS[-1] ** 2} "
             "states; split it"
         )
+    # One batch of each shape goes first, so that the shapes compile side by side.
+    leading = {batch.n: batch for batch in batches}
+    batches.sort(key=lambda batch: batch is not leading[batch.n])
     tags, rows = model.params.views.tags, []
     for i, view in enumerate(views):
         own = {n: model.vocabularies[definition.key(n, i)] for n in ("tags", "words")}

@@ -147,6 +147,8 @@ def vote(
         run.step("Teachers", done, len(names))
         if name in trees:
             shared[name] = _of_trees(trees[name].take(chosen), inputs)
+            if not any(map(np.any, shared[name])):
+                raise InputError(f"{name}: needs trees of at most {longest} words")
         elif name not in voting.RULE_BASED:
             teacher = _built_in if name in BUILT_IN else _of_model
             shared[name] = teacher(name, inputs, quiet)
