@@ -72,7 +72,8 @@ def train_students(
         number = int(state[0])
         beta = betas[number] if number < len(betas) else 0
         late = max(0, number / epochs - CONSTANTS.decay_start) / CONSTANTS.decay_period
-        rates = np.float32([beta, CONSTANTS.step_size * CONSTANTS.decay_factor**late])
+        step_size = CONSTANTS.step_size * CONSTANTS.decay_factor**late
+        rates = np.array([beta, step_size], np.float32)
         source = voted if beta else plain
         orders = np.stack(
             [_shuffled(source, seed, i, number * size, size) for i in range(students)]
@@ -136,7 +137,7 @@ def _batch(view: View, i: Array) -> student.Batch:
 def _shuffled(batches: range, seed: int, i: int, first: int, size: int) -> np.ndarray:
     """A stretch of student i's endless series of shuffles of the batches."""
     shuffles = [
-        np.random.default_rng([seed, i, turn]).permutation(np.int32(batches))
+        np.random.default_rng([seed, i, turn]).permutation(batches).astype(np.int32)
         for turn in range(first // len(batches), (first + size) // len(batches) + 1)
     ]
     return np.concatenate(shuffles)[first % len(batches) :][:size]

@@ -105,8 +105,8 @@ def _roles(
     rates = (beside / chance + CONSTANTS.rate_pseudocount) / seen + CONSTANTS.rate_floor
     starts, ends = rates.T
     inner = np.delete(np.arange(len(tags)), gaps[:-1])
-    context = np.bincount(tags[inner], np.minimum(ends, 1)[tags[inner - 1]], t)
-    context = context / (np.bincount(tags[inner], minlength=t) + 1)
+    before = np.bincount(tags[inner], np.minimum(ends, 1)[tags[inner - 1]], t)
+    context = before / (np.bincount(tags[inner], minlength=t) + 1)
     seldom_ends = ends < CONSTANTS.connective_end_rate
     never_starts = (starts < CONSTANTS.postposition_start_rate) & (ends > 2 * starts)
     often_last = beside[:, 1] > CONSTANTS.clause_final_share * seen[:, 0]

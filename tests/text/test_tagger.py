@@ -91,7 +91,7 @@ def test_the_command_writes_the_classes_that_a_model_holds(cli, tmp_path):
     status, out, _ = cli("tag", text)
     tagged = sj.loads(out, "tagged")
     assert status == 0 and [s.words for s in tagged] == [s.words for s in TRAIN[:200]]
-    model = sj.Model(sj.spectral.Config(), {}, (), induced(TRAIN[:200]))
+    model = sj.Model(sj.ccm.Config(), {}, (), induced(TRAIN[:200]))
     sj.save(model, tmp_path / "model")
     assert cli("tag", text, f"--model={tmp_path}/model").out == out
     cli("tag", text, f"--model={tmp_path}/model", f"--out={tmp_path}/b.conllu")

@@ -112,7 +112,7 @@ def _priors(
     """Each view's prior. It applies in every epoch, so weak evidence is dropped."""
     share = dict(zip(config.teachers, weights)).get("edges", 0)
     trusted = share > CONSTANTS.edge_trust * weights.max(initial=0) and not head_final
-    penalty, strength = np.float32([CONSTANTS.clitic_penalty, config.prior])
+    penalty, strength = np.float32(CONSTANTS.clitic_penalty), np.float32(config.prior)
     for i, (found, table) in enumerate(zip(by_tag, tables)):
         # Chunks help some languages and harm others, so one view in three has none.
         kept = np.logical_and(found.connective, np.any(found.verb) and i % 3 > 0)
