@@ -218,7 +218,7 @@ def _spreads(records: list[Record], system: str, metric: str) -> dict[Column, Sp
 def _outdated_by(record: Record, plan: folder.Plan) -> str | None:
     """What keeps a run from being compared with those of the plan, if anything."""
     own, latest = record.conditions, plan.conditions
-    for model in provenance.models_in(record.model, record.settings):
+    for model in models.involved(record.model, record.settings):
         key = provenance.SOURCE + model
         if key in latest.checksums and own.checksums.get(key) != latest.checksums[key]:
             return f"other source code of {model}"
