@@ -153,7 +153,6 @@ def _quartic_tree(chart: Chart, d: Array, length: Array, top: Array) -> Array:
     """
     (costs, lefts), n = chart, len(d)
     word, left = np.arange(n), np.arange(1, n + 1)
-    dot = partial(jnp.matmul, precision="highest")
 
     def mean_over(span: Span) -> Float[Array, "splits n"]:
         start, end = (x[..., None] for x in span)
@@ -165,17 +164,19 @@ def _quartic_tree(chart: Chart, d: Array, length: Array, top: Array) -> Array:
         split, width = start + left, end - start
         a, b = map(mean_over, _children(start, split, end))
         below = costs[left, start, end] + costs[width - left, split, start]
-        cost = jnp.where(width > 1, below - (dot(a, d) * b).sum(-1) / 2, 0)
+        between = (jnp.matmul(a, d, precision="highest") * b).sum(-1)
+        cost = jnp.where(width > 1, below - between / 2, 0)
         return a + b, jnp.where(left < jnp.maximum(width, 2), cost, jnp.inf)
 
-    bounds = jnp.stack([0, top, length])
-    weights, own = jax.vmap(side)(bounds[:2], bounds[1:])
-    totals = own[0, :, None] + own[1] + dot(dot(weights[0], d), weights[1].T) / 4
-    best = jnp.divmod(totals.argmin(), n)
+    is_second = np.array([False, True])
+    weights, own = jax.vmap(side)(is_second * top, jnp.where(is_second, length, top))
+    across = jnp.einsum("ki,ij,lj->kl", weights[0], d, weights[1], precision="highest")
+    totals = own[0, :, None] + own[1] + across / 4
+    best = totals.argmin() // np.array([n, 1]) % n
 
     def left_width(start: Array, end: Array, far: Array) -> Array:
         is_top = jnp.maximum(end, far) - jnp.minimum(start, far) == length
-        at_top = 1 + jnp.where(start == 0, *best)
+        at_top = 1 + jnp.where(start == 0, best[0], best[1])
         return jnp.where(is_top, at_top, lefts[end - start, start, far])
 
     return _spans(left_width, length * jnp.isfinite(totals.min()), top, n)

@@ -88,6 +88,14 @@ def test_without_back_off_distances_are_equation_5(corpus, sums, matrices, monke
         assert actual[j, k] == actual[k, j] == pytest.approx(expected, abs=1e-3)
 
 
+def test_far_words_get_the_last_gap_and_unknown_tags_nan():
+    table = np.arange(8, dtype=np.float32).reshape(2, 2, 2)
+    tags = np.array([[1, 0, 0, 1], [0, 2, -1, 1]])
+    known, unknown = distances.between_words(table, tags)
+    np.testing.assert_array_equal(known[0], [0, 2, 6, 7])
+    np.testing.assert_array_equal(unknown[:, 0], [0, np.nan, np.nan, 5])
+
+
 def test_the_table_is_the_same_under_vmap_and_ignores_lone_words(padded):
     gammas = jnp.array([0.1, 0.4, 2.0])
     tables = jax.jit(jax.vmap(lambda gamma: table_of(*padded, VECTORS, gamma)))(gammas)
