@@ -157,7 +157,7 @@ def _quartic_tree(chart: Chart, d: Array, length: Array, top: Array) -> Array:
     def mean_over(span: Span) -> Float[Array, "splits n"]:
         start, end = (x[..., None] for x in span)
         inside = (start <= word) & (word < end)
-        return inside / jnp.maximum(end - start, 1).astype(d.dtype)
+        return jnp.divide(inside, jnp.maximum(end - start, 1).astype(d.dtype))
 
     def side(start: Array, end: Array) -> tuple[Array, Array]:
         """For each split: weights over both children's words, and its own terms."""

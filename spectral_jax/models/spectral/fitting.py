@@ -64,7 +64,7 @@ def tables(
     )
     word_vectors.check_size(vectors.shape[1], f"lower --dimension={shared.dimension}")
     _check(shared, vectors.shape[1])
-    if shared.m > vectors.shape[1]:
+    if max(config.m for config in configs) > vectors.shape[1]:
         run.note(f"m is cut to the embeddings' size, {vectors.shape[1]}")
     tags = commonest_tags(texts)
     following = np.repeat(texts.lengths - 1, texts.lengths)
@@ -91,7 +91,7 @@ def _check(config: Any, size: int) -> None:
     """Refuses an `m` or a `gamma` that cannot act, with vectors of `size` numbers."""
     if config.max_gap == 1:
         settings.refuse(config, "gamma", because="with --max_gap=1: no gaps to pool")
-    if config.m > size and "m" in settings.changed(config):
+    if config.m > max(size, type(config).m):  # A tiny text must fit at the default.
         raise InputError(f"m must be at most the embeddings' size, {size}: {config.m}")
 
 
