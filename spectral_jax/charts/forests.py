@@ -114,6 +114,7 @@ def leaf_items(
     log_scale: Float[np.ndarray, " leaves"],
 ) -> Items:
     """The start of an inside pass: values for the `leaves`, and room for the others."""
+    items = max(items, 1)  # The padding of a block points at item 0.
     start = Items(
         np.zeros((items, vectors.shape[1]), np.float32),
         np.full(items, LOG_ZERO, np.float32),
