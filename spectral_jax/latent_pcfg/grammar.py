@@ -81,7 +81,7 @@ def root_vectors(
 
 def tensor_of_nodes(bank: treebank.Treebank, tensor_of: np.ndarray) -> np.ndarray:
     """The tensor of each node's rule, or -1 for a preterminal."""
-    return np.append(tensor_of, -1)[bank.rule]
+    return np.append(tensor_of, [-1])[bank.rule]
 
 
 def stack(parts: Sequence[Any]) -> Any:

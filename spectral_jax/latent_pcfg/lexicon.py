@@ -25,17 +25,6 @@ _CHAIN_PRIORS = (1.0, 10.0, 3.0)
 _STATE_PRIORS = (20.0, 20.0, 10.0)
 _STATE_SHRINKAGE = 0.18
 
-_QUOTES = {
-    "``": ("“", '"', "«"),
-    "''": ("”", '"', "»"),
-    "“": ("``", '"'),
-    "”": ("''", '"'),
-    "`": ("‘", "'"),
-    "‘": ("`", "'"),
-    "’": ("'",),
-}
-"""What a treebank that lacks a quote may have in its place, the likeliest first."""
-
 
 class Entries(NamedTuple):
     """The lexical rules `symbol -> word` of a treebank, and their counts."""
@@ -74,11 +63,7 @@ def signature(word: str) -> str:
 
 def classify(vocabulary: tuple[str, ...], words: Iterable[str]) -> Classes:
     """The classes of some words. Brackets and quotes are found in any spelling."""
-    other = {
-        quote: next((each for each in [quote, *alike] if each in vocabulary), quote)
-        for quote, alike in _QUOTES.items()
-    }
-    words = [other.get(word) or spelling.unescaped(word) for word in words]
+    words = list(map(spelling.unescaped, words))
     found = spelling.numbers(vocabulary, words)
     words = [vocabulary[i] if i < len(vocabulary) else w for i, w in zip(found, words)]
     levels = [

@@ -168,9 +168,11 @@ def dmv_batches(
         spans = on_spans(group) if on_spans else None
         if config.punctuation:
             spans = priors.log_prior(priors.cues(texts, group))
-        arcs, roots = arc_priors.log_weights(texts, group, *on_arcs)
-        prior = Scores(*jax.device_put((arcs, roots, None, None, spans)))
-        batch = dmv.Batch(group.pad(rows), group.take(rows.lengths), prior)
+        batch = dmv.Batch(group.pad(rows), group.take(rows.lengths))
+        if spans is not None or on_arcs != ("none", 0, 0):
+            arcs, roots = arc_priors.log_weights(texts, group, *on_arcs)
+            prior = Scores(*jax.device_put((arcs, roots, None, None, spans)))
+            batch = batch._replace(prior=prior)
         yield jax.device_put(batch)
 
 
