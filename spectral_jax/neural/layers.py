@@ -43,7 +43,8 @@ def draw(key: Array, shapes: Weights) -> Weights:
     ends = np.cumsum([math.prod(each.shape) for each in leaves])
     noise = jax.random.uniform(key, (int(ends[-1]),), jnp.float32, -1, 1)
     parts = zip(leaves, jnp.split(noise, ends[:-1]))
-    return structure.unflatten(u.bound * x.reshape(u.shape) for u, x in parts)
+    arrays = [u.bound * x.reshape(u.shape) for u, x in parts]
+    return jax.tree.unflatten(structure, arrays)
 
 
 def linear_shapes(inputs: int, outputs: int, latent: int = 0) -> Weights:

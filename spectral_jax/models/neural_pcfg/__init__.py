@@ -97,7 +97,7 @@ class Config:
         divisor = (4 if self.compound else 2) if self.rules == "dense" else 1
         for name in "states", "preterminals":
             if getattr(self, name) is None:
-                object.__setattr__(self, name, _FORM[name].default // divisor)
+                object.__setattr__(self, name, getattr(Architecture, name) // divisor)
         if self.weights and len(self.weights) != len(self.teachers):
             raise InputError("give one of --weights for each of --teachers")
 
