@@ -24,10 +24,14 @@ ON_VIRTUAL_DEVICES = """
 import sys
 import jax
 jax.config.update("jax_num_cpu_devices", 2)
-from spectral_jax import parallel
+from spectral_jax import batching, parallel
 from spectral_jax.cli import main
 
 used, imap = set(), parallel.imap
+if "spectral" in sys.argv:  # It uses devices only on an accelerator.
+    batching.on_accelerator = lambda: True
+    # One at a time: batched LAPACK from two threads can exhaust XLA's pool on a CPU.
+    imap = lambda f, items: map(jax.block_until_ready, map(f, items))
 def spy(function, items):
     for result in imap(function, items):
         leaves = jax.tree.leaves(result)

@@ -1,8 +1,12 @@
+import functools
+
 import jax
 import numpy as np
+import optax
 import pytest
 
 from spectral_jax import neural
+from spectral_jax.models.neural_pcfg import fitting
 from spectral_jax.neural import memory, networks
 from tests.oracles import neural as oracle
 
@@ -71,6 +75,20 @@ def test_the_papers_dense_grammar_has_its_number_of_weights():
     count = sum(each.size for each in jax.tree.leaves(shapes))
     assert count == 91 * 256 + 257 * (10 * 256 + 30 + 90**2 + 10_002)
     assert 3 * 4e-9 * count < memory.gigabytes(form, 10_002, 4, 40, training=True) < 1
+
+
+@pytest.mark.parametrize("scale", [0.0, 0.1, 100.0])
+def test_the_optimiser_clips_as_optax_does(scale):
+    weights = {"a": np.zeros((2, 3), "f4"), "b": np.zeros(4, "f4")}
+    plain = optax.chain(optax.clip_by_global_norm(3), optax.adam(0.1, b1=0.75))
+    found = []
+    for adam in plain, fitting.optimiser(0.1):
+        state = adam.init(weights)
+        for size in scale, -0.3:  # Adam's first step does not depend on the size.
+            gradient = jax.tree.map(functools.partial(np.add, size), weights)
+            updates, state = adam.update(gradient, state)
+        found.append(updates["a"])
+    np.testing.assert_allclose(*found, rtol=1e-5)
 
 
 def test_second_derivatives_match_differences_of_the_gradient():
