@@ -1,6 +1,5 @@
 """A small corpus, and each model fitted on it once."""
 
-import dataclasses
 import functools
 
 import spectral_jax as sj
@@ -21,10 +20,15 @@ INCREMENTAL = {"ccl"}
 """Models that learn in the order given, and whose trees need not be binary."""
 
 
-@functools.cache
-def fitted(name):
+def settings(name):
+    """Those of `SETTINGS` that act on a model."""
     config = models.module(name).Config()
     own = {key: value for key, value in SETTINGS.items() if hasattr(config, key)}
     if name == "lpcfg":
         del own["iterations"]  # Its spectral estimator has none.
-    return sj.fit(dataclasses.replace(config, **own), TRAIN)
+    return own
+
+
+@functools.cache
+def fitted(name):
+    return sj.fit(models.module(name).Config(**settings(name)), TRAIN)

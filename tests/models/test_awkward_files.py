@@ -118,9 +118,7 @@ def evaluate(cli, gold, *flags, predicted="out.ptb"):
 
 
 def fit(cli, model, *arguments):
-    flags = [
-        f"--{k}={v}" for k, v in quick.SETTINGS.items() if hasattr(model.config, k)
-    ]
+    flags = [f"--{k}={v}" for k, v in quick.settings(model.name).items()]
     return cli("fit", model.name, *flags, *arguments, "--out=new")
 
 
