@@ -199,7 +199,7 @@ def _contexts(batch: Batch, boundary: int) -> tuple[tuple, tuple]:
 def _is_span(n: int, lengths: Array) -> Bool[Array, "b n n"]:
     """Which spans, by their start and their width less one, end within the sentence."""
     start, extent = np.ogrid[:n, :n]
-    return start + extent < lengths[:, None, None]
+    return lengths[:, None, None] > start + extent
 
 
 def _log_tree_count(lengths: Array, n: int) -> Array:

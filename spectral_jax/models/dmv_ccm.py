@@ -78,7 +78,8 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     em_adapter.check_size(config, 2 * np.size(trie.last))
     batches, steps = list(_batches(corpus, trie, config)), _steps(config, trie)
     params, curve, _ = em_adapter.train(config, steps, corpus, batches, run)
-    return dataclasses.replace(model, params=Params(*params, trie, curve))
+    params = Params(params.dmv, params.ccm, trie, curve)
+    return dataclasses.replace(model, params=params)
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
