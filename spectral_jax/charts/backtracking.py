@@ -101,9 +101,9 @@ def descend(
         losses, tree = state
         item = item_in(lax.dynamic_slice_in_dim(tree, step, 1, 2))
         # With each split, the left part gains a word and the right part loses one.
-        left, right = (_cell(chart, each) for each in parts(item, 0))
-        scores = _at(chart, left + splits * starts)
-        scores += _at(chart, right + splits * (1 - starts))
+        left, right = parts(item, 0)
+        scores = look_up(chart, left, splits * starts)
+        scores += look_up(chart, right, splits * (1 - starts))
         spare = jnp.where(splits, -jnp.inf, LOG_ZERO)  # A spare step has one choice.
         scores = jnp.where(splits < item.extent, scores, spare)
         losses, tree, chosen = beam.extend(step + 1, losses, tree, scores)
@@ -125,16 +125,16 @@ def descend(
     return goals.max(1, keepdims=True) + losses, item_in(tree)
 
 
-def look_up(chart: Array, item: Item) -> Array:
-    """The items' scores. One that lies outside the chart gets that of some other."""
-    return _at(chart, _cell(chart, item))
+def look_up(chart: Array, item: Item, further: Array | int = 0) -> Array:
+    """The scores of the items, or of the cells that lie `further` on in the chart.
+
+    An item outside the chart gets the score of some other.
+    """
+    cell, b = _cell(chart, item), chart.shape[3]
+    index = cell * b + lax.broadcasted_iota(int, cell.shape, 0) + further * b
+    return chart.ravel().at[index].get(mode="clip", wrap_negative_indices=False)
 
 
 def _cell(chart: Array, item: Item) -> Array:
     _, rows, starts, _ = chart.shape
-    return (item.kind * rows + jnp.maximum(item.extent, 0)) * starts + item.start
-
-
-def _at(chart: Array, cell: Array) -> Array:
-    index = cell * chart.shape[3] + lax.broadcasted_iota(int, cell.shape, 0)
-    return chart.ravel().at[index].get(mode="clip", wrap_negative_indices=False)
+    return (item.kind * rows + item.extent) * starts + item.start

@@ -221,7 +221,7 @@ def heads_of(parts: Scores) -> Heads:
 def _distribution(
     scores: Scores, lengths: Array, mask: Array | None, schedule: str, *needed: str
 ) -> Distribution:
-    cells = 2 * scores.roots.shape[-1] ** 2
+    cells = scores.roots.shape[-1] ** 2
     recurrence = Recurrence(total, kernel.passes, cells, schedule)
     return head_scores.distribution(recurrence, scores, lengths, mask, *needed)
 

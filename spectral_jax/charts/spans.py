@@ -192,22 +192,26 @@ def _read_trees(chart: Array, scores: Array, lengths: Array, beam: Beam) -> tupl
     totals, phrases = backtracking.descend(
         chart, *goal, _parts, lambda x: x.extent, n, beam
     )
-    word = jnp.broadcast_to(jnp.arange(n), (batch, beam.k, n))
-    start = jnp.concatenate([word, jnp.where(phrases.extent, phrases.start, n)], 2)
-    spans = [start, jnp.concatenate([0 * word, phrases.extent], 2)]
+    spans = [jnp.where(phrases.extent, phrases.start, n), phrases.extent]
     if scores.ndim > 3:
         totals, spans = _label(beam, scores, lengths, totals, spans)
-    found = semirings.is_possible(totals)[..., None]
-    found &= spans[0] < lengths[:, None, None]
+    has_tree = semirings.is_possible(totals)[..., None]
+    trees = jnp.zeros((batch, beam.k, *scores.shape[1:]), bool)
+    if scores.ndim == 3:
+        is_word = jnp.arange(n) < lengths[:, None, None]
+        trees = trees.at[..., 0].set(has_tree & is_word)
+    found = has_tree & (spans[0] < lengths[:, None, None])
     sentence, tree, _ = jnp.ogrid[:batch, : beam.k, :1]
-    blank = jnp.zeros((batch, beam.k, *scores.shape[1:]), bool)
-    return totals, blank.at[sentence, tree, *spans].set(found, mode="drop")
+    return totals, trees.at[sentence, tree, *spans].set(found, mode="drop")
 
 
 def _label(
-    beam: Beam, scores: Array, lengths: Array, totals: Array, spans: list
+    beam: Beam, scores: Array, lengths: Array, totals: Array, phrases: list
 ) -> tuple[Array, list]:
-    """The beam's scores and spans after it has also chosen a label for each span."""
+    """The beam's scores, and the start, extent and label of its words and phrases."""
+    n = scores.shape[1]
+    word = jnp.broadcast_to(jnp.arange(n), (*totals.shape, n))
+    spans = [jnp.concatenate(each, 2) for each in zip((word, 0 * word), phrases)]
     sentence, label = jnp.arange(len(scores))[:, None], jnp.arange(scores.shape[3])
 
     def choose(i: Array, state: tuple) -> tuple:
@@ -215,8 +219,7 @@ def _label(
         options = scores.at[sentence, starts[..., i], extents[..., i]].get(mode="clip")
         is_span = starts[..., i, None] < lengths[:, None, None]
         options = jnp.where(is_span, options, jnp.where(label, -jnp.inf, 0))
-        step = scores.shape[1] + i
-        totals, spans, chosen = beam.extend(step, totals, state[1], options)
+        totals, spans, chosen = beam.extend(n + i, totals, state[1], options)
         return totals, [*spans[:2], spans[2].at[..., i].set(chosen)]
 
     state = totals, [*spans, 0 * spans[0]]
