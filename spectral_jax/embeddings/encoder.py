@@ -1,0 +1,258 @@
+"""Contextual word vectors from a pretrained BERT, RoBERTa or XLM-R, run in JAX.
+
+The three are one architecture (Devlin et al. 2019): summed embeddings with a LayerNorm,
+then blocks of self-attention and a GELU layer, each followed by a LayerNorm. The
+weights are read from the model's safetensors file, and are never trained.
+"""
+
+import functools
+import hashlib
+import json
+import pathlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors
+
+from spectral_jax import batching, columns, parallel
+from spectral_jax.columns.ragged import Rows
+from spectral_jax.corpus import tokens
+from spectral_jax.embeddings import hub
+from spectral_jax.errors import InputError
+from spectral_jax.progress import Run
+from spectral_jax.sentence import Sentence
+
+KINDS = ("bert", "roberta", "xlm-roberta", "camembert")
+"""The values of `model_type` that name this architecture."""
+
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_BUCKETS = (16, 24, 32, 48, 64, 96, 128, 256, 512)
+_BATCH_PIECES = 768
+_WORDS = "embeddings.word_embeddings.weight"
+
+
+class Encoder(NamedTuple):
+    """A pretrained encoder, up to the layer that is used.
+
+    Attributes:
+      name: Its name on the hub, or its folder.
+      checksum: The SHA-256 of its settings, tokenizer and weights.
+      config: The contents of its `config.json`.
+      tokenizer: A `tokenizers.Tokenizer`.
+      pieces: The input vector of each piece, read from the file when it is indexed.
+      embeddings: The other weights of the input layer, by their names in the file.
+      blocks: Those of each block.
+    """
+
+    name: str
+    checksum: str
+    config: dict[str, Any]
+    tokenizer: Any
+    pieces: Any
+    embeddings: dict[str, jax.Array]
+    blocks: list[dict[str, jax.Array]]
+
+    @property
+    def size(self) -> int:
+        """The number of dimensions of its vectors."""
+        return self.config["hidden_size"]
+
+
+def load(name: str, checksum: str | None = None) -> Encoder:
+    """The encoder with this name on the Hugging Face hub, or in this folder.
+
+    If a `checksum` is given, an encoder with another is refused.
+    """
+    if name.startswith(("/", ".")) and not pathlib.Path(name).is_dir():
+        raise InputError(f"{name}: no such folder, which should hold the encoder")
+    try:
+        paths = tuple(hub._file(name, each) for each in _FILES)
+        found = _read(name, paths, tuple(each.stat().st_mtime_ns for each in paths))
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{name}: an encoder needs `pip install 'spectral-jax[hub]'`"
+        ) from error
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError) as error:
+        raise InputError(
+            f"{name}: damaged encoder ({error}); fetch it again"
+        ) from error
+    if checksum not in (None, found.checksum):
+        raise InputError(
+            f"{name}: not the encoder that the model was fitted with (its checksum "
+            "differs); restore that one, or fit the model again"
+        )
+    return found
+
+
+def files(name: str) -> list[str]:
+    """The files that an encoder's folder holds, for `settings.setting`."""
+    return [str(pathlib.Path(name, each)) for each in _FILES]
+
+
+def vectors(
+    encoder: Encoder, sentences: Sequence[Sentence], run: Run | None = None
+) -> np.ndarray:
+    """A `[token, dimension]` float16 array for all the sentences' tokens, end to end.
+
+    A token's vector is the mean over its pieces, two thirds of the way up the encoder,
+    where syntax is clearest. A sentence with more pieces than the encoder takes is read
+    in overlapping windows. A token without pieces, such as a soft hyphen, gets zeros.
+    """
+    given, run = columns.of(sentences), run or Run()
+    windows, owners = _windows(encoder, given)
+    batches = batching.batches(windows.lengths, lambda n: _BATCH_PIECES // n, _BUCKETS)
+    used, numbers = np.unique(windows.values, return_inverse=True)
+    table = np.array([encoder.pieces[i : i + 1][0] for i in used.tolist()], np.float32)
+    rows = Rows(numbers, windows.offsets)
+
+    def encode(batch: batching.Batch) -> jax.Array:
+        return forward(encoder, table[batch.pad(rows)], batch.take(rows.lengths))
+
+    found = np.zeros((given.offsets[-1], encoder.size), np.float16)
+    counts = np.bincount(owners.values)
+    for done, states in enumerate(parallel.imap(encode, batches), 1):
+        for pieces, window in zip(np.asarray(states), batches[done - 1].indices):
+            own, token = np.unique(owners[window], return_inverse=True)
+            shares = (token == np.arange(len(own))[:, None]) / counts[own, None]
+            found[own] += shares.astype(np.float32) @ pieces[1 : len(token) + 1]
+        run.step("Encoding", done, len(batches))
+    return found
+
+
+def forward(encoder: Encoder, pieces: np.ndarray, lengths: np.ndarray) -> jax.Array:
+    """The last block's `[row, piece, dimension]` output, from the input vectors."""
+    config = encoder.config
+    epsilon = config.get("layer_norm_eps", 1e-12)
+    states = _embed(encoder.embeddings, pieces, _first_position(config), epsilon)
+    for block in encoder.blocks:
+        states = _block(block, states, lengths, config["num_attention_heads"], epsilon)
+    return states
+
+
+@jax.jit
+def _embed(weights: dict, pieces: jax.Array, first: int, epsilon: float) -> jax.Array:
+    positions = first + jnp.arange(pieces.shape[1])
+    total = pieces + weights["position_embeddings.weight"][positions]
+    total += weights["token_type_embeddings.weight"][0]
+    return _layer_norm(weights, "LayerNorm", total, epsilon)
+
+
+@functools.partial(jax.jit, static_argnames="heads")
+def _block(
+    weights: dict, states: jax.Array, lengths: jax.Array, heads: int, epsilon: float
+) -> jax.Array:
+    def dense(name: str, x: jax.Array) -> jax.Array:
+        matrix = weights[f"{name}.weight"]
+        product = jnp.dot(
+            x.astype(matrix.dtype), matrix, preferred_element_type=x.dtype
+        )
+        return product + weights[f"{name}.bias"]
+
+    query, key, value = (
+        dense(f"attention.self.{name}", states).reshape(*states.shape[:2], heads, -1)
+        for name in ("query", "key", "value")
+    )
+    mixed = jax.nn.dot_product_attention(
+        query, key, value, key_value_seq_lengths=lengths
+    )
+    states += dense("attention.output.dense", mixed.reshape(states.shape))
+    states = _layer_norm(weights, "attention.output.LayerNorm", states, epsilon)
+    hidden = dense("intermediate.dense", states)
+    states += dense("output.dense", hidden * (1 + jax.lax.erf(hidden / 2**0.5)) / 2)
+    return _layer_norm(weights, "output.LayerNorm", states, epsilon)
+
+
+def _layer_norm(weights: dict, name: str, x: jax.Array, epsilon: float) -> jax.Array:
+    standard = jax.nn.standardize(x, epsilon=epsilon)
+    return standard * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+
+def _first_position(config: dict[str, Any]) -> int:
+    """0 for BERT. RoBERTa's positions start after its padding index."""
+    return 0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1
+
+
+def _windows(encoder: Encoder, sentences: columns.Columns) -> tuple[Rows, Rows]:
+    """The pieces of each input to the encoder, and the token that each belongs to.
+
+    The special pieces at the ends of an input have no token, and are left out of those.
+    """
+    words = sentences.words.compact().rewrite(tokens.unescaped)
+    # Many tokenizers spell a word differently after a space, its usual position.
+    texts = ["a", *(f"a {word}" for word in words.table)]
+    lead, *encoded = encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
+    pieces = Rows.of(each.ids[len(lead.ids) :] for each in encoded).take(words.ids)
+    opening, *_, closing = encoder.tokenizer.encode("a").ids
+    positions = encoder.config["max_position_embeddings"]
+    room = min(positions - _first_position(encoder.config), _BUCKETS[-1]) - 2
+    ids, tokens_of, bounds = pieces.values, pieces.owners, pieces.offsets
+    windows, owners = [], []
+    for first, last in zip(bounds[sentences.offsets], bounds[sentences.offsets[1:]]):
+        for start in range(first, last, room // 2):
+            end = min(start + room, last)
+            windows.append([opening, *ids[start:end], closing])
+            owners.append(tokens_of[start:end])
+            if end == last:
+                break
+    return Rows.of(windows), Rows.of(owners)
+
+
+@functools.lru_cache(maxsize=1)
+def _read(name: str, paths: tuple[pathlib.Path, ...], times: tuple) -> Encoder:
+    """The encoder in some files, which are read again only if their `times` change."""
+    config = json.loads(paths[0].read_bytes())
+    if (
+        config.get("model_type") not in KINDS
+        or config.get("hidden_act", "gelu") != "gelu"
+        or config.get("position_embedding_type", "absolute") != "absolute"
+    ):
+        raise InputError(
+            f"{name}: this {config.get('model_type')} model is not a standard BERT, "
+            "RoBERTa or XLM-R; try FacebookAI/xlm-roberta-base"
+        )
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    stored = safetensors.safe_open(paths[2], "numpy")
+    keys = stored.keys()
+    prefix = next((k.removesuffix(_WORDS) for k in keys if k.endswith(_WORDS)), "")
+
+    def part(path: str) -> dict[str, jax.Array]:
+        weights = {}
+        for key in keys:
+            if key.startswith(prefix + path) and key != prefix + _WORDS:
+                own = key.removeprefix(prefix + path)
+                own = own.replace("gamma", "weight").replace("beta", "bias")
+                array = stored.get_tensor(key).astype(np.float32)
+                if array.ndim == 2 and path != "embeddings.":
+                    array = array.T.astype(jnp.bfloat16)  # Twice as fast on new CPUs.
+                weights[own] = jax.device_put(array)
+        if not weights:
+            raise KeyError(path)
+        return weights
+
+    pieces, tokenizer = stored.get_slice(prefix + _WORDS), _tokenizer(paths[1])
+    if tokenizer.get_vocab_size() > pieces.get_shape()[0]:
+        raise InputError(f"{name}: the tokenizer belongs to another model")
+    depth = -(-2 * config["num_hidden_layers"] // 3)
+    blocks = [part(f"encoder.layer.{i}.") for i in range(depth)]
+    return Encoder(
+        name, digest.hexdigest(), config, tokenizer, pieces, part("embeddings."), blocks
+    )
+
+
+def _tokenizer(path: pathlib.Path) -> Any:
+    import tokenizers  # It comes with the `hub` extra.
+
+    try:
+        tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # The library raises nothing more specific.
+        raise InputError(f"{path}: not a tokenizer ({error})") from error
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # `<mask>` in a corpus is only a word.
+    return tokenizer

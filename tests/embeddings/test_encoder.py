@@ -1,0 +1,96 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from spectral_jax import InputError, Sentence
+from spectral_jax.embeddings import encoder
+
+oracle = pytest.importorskip("tests.oracles.encoder")
+
+BFLOAT16 = 0.04
+"""How far the rounding of the weights may move a vector's entries."""
+
+
+def vectors(folder, *lines):
+    sentences = [Sentence(tuple(line.split())) for line in lines]
+    return encoder.vectors(encoder.load(str(folder)), sentences)
+
+
+@pytest.mark.parametrize(("kind", "first_position"), [("bert", 0), ("xlm-roberta", 2)])
+def test_a_token_is_the_mean_of_its_pieces_two_thirds_of_the_way_up(
+    tmp_path, kind, first_position
+):
+    weights = oracle.save(tmp_path, kind)
+    first = oracle.states(weights, ["the", "owl", "##s", "("], first_position, 2)
+    second = oracle.states(weights, ["[UNK]"], first_position, 2)
+    expected = [first[0], first[1:3].mean(0), np.zeros(8), first[3], second[0]]
+    found = vectors(tmp_path, "the owls \N{SOFT HYPHEN} -LRB-", "", "Ω")
+    np.testing.assert_allclose(found, expected, atol=BFLOAT16)
+
+
+def test_a_long_sentence_is_read_in_windows_that_overlap_by_half(tmp_path):
+    weights, letters = oracle.save(tmp_path), list(oracle.LETTERS)
+    a, b, c = (oracle.states(weights, letters[i : i + 16], 0, 2) for i in (0, 8, 16))
+    expected = [*a[:8], *(a[8:] + b[:8]) / 2, *(b[8:] + c[:8]) / 2, *c[8:]]
+    found = vectors(tmp_path, " ".join(letters))
+    np.testing.assert_allclose(found, expected, atol=BFLOAT16)
+
+
+def test_vectors_do_not_depend_on_the_other_sentences(tmp_path):
+    oracle.save(tmp_path)
+    together = vectors(tmp_path, "a b c d e", "the owl", "z")
+    np.testing.assert_array_equal(together[5:7], vectors(tmp_path, "the owl"))
+    assert vectors(tmp_path, "", "\N{SOFT HYPHEN}").tolist() == [[0] * 8]
+
+
+def test_the_layer_norms_of_early_bert_files_are_read(tmp_path):
+    weights = oracle.save(tmp_path / "new")
+    oracle.save(tmp_path / "old")
+    renamed = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): x
+        for name, x in weights.items()
+    }
+    safetensors.numpy.save_file(renamed, tmp_path / "old/model.safetensors")
+    old, new = (vectors(tmp_path / each, "the owl") for each in ("old", "new"))
+    np.testing.assert_array_equal(old, new)
+
+
+def test_the_checksum_follows_the_content_and_not_the_place(tmp_path):
+    for name in "ab":
+        oracle.save(tmp_path / name)
+    checksum = encoder.load(str(tmp_path / "a")).checksum
+    assert encoder.load(str(tmp_path / "b"), checksum).checksum == checksum
+    oracle.save(tmp_path / "b", seed=1)
+    with pytest.raises(InputError, match="not the encoder that the model was fitted"):
+        encoder.load(str(tmp_path / "b"), checksum)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("config.json", None, "found no config.json"),
+        ("config.json", b"{", "damaged"),
+        ("config.json", json.dumps({"model_type": "gpt2"}).encode(), "gpt2 model"),
+        ("tokenizer.json", b"{", "not a tokenizer"),
+        ("model.safetensors", b"cut short", "damaged"),
+        ("model.safetensors", safetensors.numpy.save({"x": np.ones(1)}), "damaged"),
+    ],
+    ids=range(6),
+)
+def test_an_unusable_folder_is_explained(tmp_path, name, content, message):
+    oracle.save(tmp_path)
+    (tmp_path / name).unlink()
+    if content:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        encoder.load(str(tmp_path))
+
+
+def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatch):
+    oracle.save(tmp_path)
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    with pytest.raises(InputError, match="pip install"):
+        encoder.load(str(tmp_path))
