@@ -114,7 +114,7 @@ def log_partition(
     schedule: str = "auto",
     precision: str = "highest",
 ) -> Float[Array, " b"]:
-    """The log-probability of each sentence, times `exp(scores)` for each phrase it has.
+    """For each sentence, log Σ_trees p(tree) · Π_phrases exp(score).
 
     It is differentiable to any order, in the grammar and in the scores. A sentence
     with no tree, such as one of under two words, gets `LOG_ZERO` and no gradient. One

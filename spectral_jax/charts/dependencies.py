@@ -4,12 +4,15 @@ A *half* is a head with the descendants that it has so far on one side. An *open
 is about to take another dependent and a *sealed* one has stopped. On the right, for
 the span [i, j) with the head i:
 
-    arc[i, j]  = score[i, j - 1] * Σ_k open_right[i, k] * sealed_left[k, j]
-    half[i, j] = Σ_d arc[i, d + 1] * sealed_right[d, j]
-    open_right = half * go,   sealed_right = half * stop
+    arc[i, j]  = arcs[i → j - 1] * Σ_k open_right[i, k] * sealed_left[k, j]
+    half[i, j] = Σ_d arc[i, d + 1] * sealed_right[d, j],   or 1 for a single word
+    open_right = half * go,   sealed_right = half * stop * spans
+    total      = Σ_r roots[r] * sealed_left[0, r + 1] * sealed_right[r, n]
 
-Scores are logs, so in the code a product is `+` and a sum is `plus`. Forbid anything by
-a score of `-inf`. Cells past a sentence's end are ignored.
+Scores are logs, so in the code a product is `+` and a sum is `plus`. Forbid anything,
+such as an arc, by a score of `-inf`. `mask` is not over arcs: like `spans`, it is
+`[start, width - 1]`, and applies to sealed halves. Cells past a sentence's end are
+ignored. `schedule` is as in `charts.spans`.
 
 >>> arcs = jnp.zeros((1, 3, 3)).at[0, 1, jnp.array([0, 2])].set(1.0)
 >>> best(Scores(arcs, roots=jnp.zeros((1, 3))), jnp.array([3])).tolist()
@@ -41,6 +44,9 @@ from spectral_jax.charts.head_scores import (
 )
 from spectral_jax.charts.semirings import Plus, log_sum
 
+_NONE, _SOME = 0, 1
+"""How many dependents a head has so far on a side: the last axis of `stop` and `go`."""
+
 
 class Chart(NamedTuple):
     """A span's six items. A left one is headed by its last word, a right by its first.
@@ -62,31 +68,38 @@ def inside(scores: Scores, plus: Plus = log_sum) -> Chart:
     Forbidden parts must score `LOG_ZERO`; the functions below see to that.
     """
 
-    def rule(parts: list, i: Array, j: Array, left: Chart, right: Chart) -> Chart:
-        # left.x[k] is an item over [i, k), and right.x[k] is one over [k, j).
+    def rule(parts: list, i: Array, j: Array, first: Chart, second: Chart) -> Chart:
+        # first.x[k] is an item over [i, k), and second.x[k] is one over [k, j).
         arcs, _, stop, go, spans = parts
-        arc_left = arcs[j - 1, i] + plus(left.sealed_right + right.open_left)
-        arc_right = arcs[i, j - 1] + plus(left.open_right + right.sealed_left)
+        arc_left = arcs[j - 1, i] + plus(first.sealed_right + second.open_left)
+        arc_right = arcs[i, j - 1] + plus(first.open_right + second.sealed_left)
         # A half ends in an arc, which may be the one just found, and in its dependent's
         # sealed half. Both cover the dependent, hence the shift by one.
-        arcs_left = right.arc_left.at[i].set(arc_left)
-        arcs_right = left.arc_right.at[j].set(arc_right)
-        half_left = plus(left.sealed_left[1:] + arcs_left[:-1])
-        half_right = plus(arcs_right[1:] + right.sealed_right[:-1])
+        any_arc_left = second.arc_left.at[i].set(arc_left)
+        any_arc_right = first.arc_right.at[j].set(arc_right)
+        half_left = plus(first.sealed_left[1:] + any_arc_left[:-1])
+        half_right = plus(any_arc_right[1:] + second.sealed_right[:-1])
         return Chart(
             arc_left,
             arc_right,
-            sealed_left=half_left + stop[j - 1, LEFT, 1] + spans[i, j - i - 1],
-            sealed_right=half_right + stop[i, RIGHT, 1] + spans[i, j - i - 1],
-            open_left=half_left + go[j - 1, LEFT, 1],
-            open_right=half_right + go[i, RIGHT, 1],
+            sealed_left=half_left + stop[j - 1, LEFT, _SOME] + spans[i, j - i - 1],
+            sealed_right=half_right + stop[i, RIGHT, _SOME] + spans[i, j - i - 1],
+            open_left=half_left + go[j - 1, LEFT, _SOME],
+            open_right=half_right + go[i, RIGHT, _SOME],
         )
 
     # One word is a half without dependents, and is never an arc.
     _, roots, stop, go, _ = parts = head_scores.with_zeros(scores)
     no_arc = jnp.full_like(roots, semirings.LOG_ZERO)
-    words = no_arc, no_arc, *stop[:, :, 0].T, *go[:, :, 0].T
-    return widths.fill(rule, Chart._make(map(widths.of_word_scores, words)), parts)
+    words = Chart(
+        arc_left=no_arc,
+        arc_right=no_arc,
+        sealed_left=stop[:, LEFT, _NONE],
+        sealed_right=stop[:, RIGHT, _NONE],
+        open_left=go[:, LEFT, _NONE],
+        open_right=go[:, RIGHT, _NONE],
+    )
+    return widths.fill(rule, jax.tree.map(widths.of_word_scores, words), parts)
 
 
 def total(
@@ -139,8 +152,10 @@ def best(
     """The heads of the highest-scoring tree; -1 for the root and for padding.
 
     Ties go to the earliest split, so equal scores hang each word from the one before.
+    It backtracks, and so needs no outside pass, as `best_parts` does.
     """
-    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER)[1][:, 0]
+    _, trees = _decode(_distribution(scores, lengths, mask, schedule))
+    return trees[:, 0]
 
 
 @_jit
@@ -172,7 +187,7 @@ def k_best(
     schedule: str = "auto",
 ) -> tuple[Float[Array, "b k"], Int[Array, "b k n"]]:
     """The scores of the `k` best trees, best first, and their heads."""
-    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, k)
+    return _decode(_distribution(scores, lengths, mask, schedule), k)
 
 
 @_jit
@@ -184,9 +199,8 @@ def sample(
     schedule: str = "auto",
 ) -> Heads:
     """A tree for each sentence, drawn in proportion to its weight."""
-    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, key=key)[1][
-        :, 0
-    ]
+    _, trees = _decode(_distribution(scores, lengths, mask, schedule), key=key)
+    return trees[:, 0]
 
 
 @_jit
@@ -207,7 +221,8 @@ def kl(
 ) -> Totals:
     """KL(p ‖ q) between two distributions over trees, in nats."""
     schedules.check_shapes(lengths, q=(q.roots, p.roots.shape[1:]))
-    parts = [name for name, *both in zip(Scores._fields, p, q) if jax.tree.leaves(both)]
+    both = zip(Scores._fields, p, q)
+    parts = [name for name, a, b in both if a is not None or b is not None]
     first, second = (_distribution(x, lengths, mask, schedule, *parts) for x in (p, q))
     return first.kl(second)
 
@@ -227,7 +242,13 @@ def _distribution(
 
 
 def _like(scores: Scores, totals: Array, counts: Scores) -> tuple:
+    """The totals and counts, without those of spans that only a mask brought in."""
     return totals, counts._replace(spans=None) if scores.spans is None else counts
+
+
+def _decode(trees: Distribution, k: int = 1, key: Array | None = None) -> tuple:
+    """The scores and trees of the `k` best, or of one drawn with `key`."""
+    return trees.decode(_read_trees, kernel.chart, _plain_chart, k, key)
 
 
 def _plain_chart(scores: Scores, lengths: Array, plus: Plus) -> Array:
@@ -237,18 +258,24 @@ def _plain_chart(scores: Scores, lengths: Array, plus: Plus) -> Array:
     return jax.vmap(one)(scores).T
 
 
-_PARTS = np.array(
-    [(SEALED_RIGHT, OPEN_LEFT), (OPEN_RIGHT, SEALED_LEFT)]
-    + [(SEALED_LEFT, ARC_LEFT), (ARC_RIGHT, SEALED_RIGHT)] * 2
-)
+_PARTS = {
+    ARC_LEFT: (SEALED_RIGHT, OPEN_LEFT),
+    ARC_RIGHT: (OPEN_RIGHT, SEALED_LEFT),
+    SEALED_LEFT: (SEALED_LEFT, ARC_LEFT),
+    SEALED_RIGHT: (ARC_RIGHT, SEALED_RIGHT),
+    OPEN_LEFT: (SEALED_LEFT, ARC_LEFT),
+    OPEN_RIGHT: (ARC_RIGHT, SEALED_RIGHT),
+}
 """For each kind of item, the kinds of the two that `inside` joins into it."""
 
 
 def _read_trees(chart: Array, scores: Scores, lengths: Array, beam: Beam) -> tuple:
     """The scores of the beam's trees, and their heads."""
     batch, n = scores.roots.shape
-    # Without valence, a CPU's chart lets the sealed halves stand for the open ones.
-    kinds = np.where(len(chart) > _PARTS, _PARTS, _PARTS - OPEN_LEFT + SEALED_LEFT)
+    kinds = np.array(list(_PARTS.values()))
+    if len(chart) < len(_PARTS):  # Without valence, a CPU's chart has no open halves.
+        kinds[kinds == OPEN_LEFT] = SEALED_LEFT
+        kinds[kinds == OPEN_RIGHT] = SEALED_RIGHT
 
     def parts(item: Item, split: Array | int) -> tuple[Item, Item]:
         left, right = (jnp.take(each, item.kind, mode="clip") for each in kinds.T)
@@ -260,6 +287,7 @@ def _read_trees(chart: Array, scores: Scores, lengths: Array, beam: Beam) -> tup
         )
 
     def size(item: Item) -> Array | int:
+        # Each dependent takes two splits: one of a half, and one of its arc.
         return 2 * item.extent - (item.kind <= ARC_RIGHT)
 
     goals = scores.roots, head_scores.halves_of_roots(n, lengths)
@@ -274,6 +302,3 @@ def _read_trees(chart: Array, scores: Scores, lengths: Array, beam: Beam) -> tup
     sentence, tree, _ = jnp.ogrid[:batch, : beam.k, :1]
     heads = jnp.full((batch, beam.k, n), -1).at[sentence, tree, dependent]
     return totals, heads.set(head, mode="drop")
-
-
-_DECODER = _read_trees, kernel.chart, _plain_chart

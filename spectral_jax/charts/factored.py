@@ -1,7 +1,8 @@
-"""Inside-outside for a PCFG whose two children are drawn independently (PCFG-I).
+"""Inside-outside for a PCFG whose two children are drawn independently.
 
-With `k` states and no k³ rule tensor, a span costs one elementwise product for each
-split and one matrix product:
+That is, p(A → B C) = p(B | A, left) · p(C | A, right), and the table `phrases` holds
+both factors. With `k` states and no k³ rule tensor, a span costs one elementwise
+product for each split and one matrix product. φ = exp(scores) weighs each span:
 
     inside[i, j] = φ(i, j) · Σ_s left[i, s] ⊙ right[s, j]
     (left, right)[i, j] = inside[i, j] · phrases
@@ -67,6 +68,7 @@ def inside(
         left, right = jnp.einsum("c,csp->sp", vector, phrases, precision=precision)
         return Chart(vector, left, right, top + log_peak)
 
+    # Each `log_scale` starts as its span's log φ, and `fill` adds the rule's result.
     return widths.fill(rule, chart, phrases)
 
 
@@ -111,7 +113,7 @@ def log_partition(
     schedule: str = "auto",
     precision: str = "highest",
 ) -> Float[Array, " b"]:
-    """The log-probability of each sentence, times `exp(scores)` for each phrase it has.
+    """For each sentence, log Σ_trees p(tree) · Π_phrases exp(score).
 
     It is differentiable to any order, in the grammar and in the scores. A sentence
     with no tree, such as one of under two words, gets `LOG_ZERO` and no gradient. One
@@ -150,9 +152,11 @@ def posterior(
     """
     weights, batch = _check(grammar, terminals, lengths, scores, precision)
     found = _passes(schedule, precision)(weights, batch.lengths)
+    # A rule's expected count is its weight times the gradient in that weight.
+    # The cells are in order of width, so the words come first.
     by_word = found.sides[: weights.words.shape[1]].swapaxes(0, 1)
     by_word = by_word.reshape(weights.words.shape) * weights.words
-    by_rule = jnp.einsum("cbk,cbs->ks", found.vectors, found.sides, precision=precision)
+    by_rule = jnp.einsum("xbk,xbs->ks", found.vectors, found.sides, precision=precision)
     counts = Grammar(
         found.root.sum(0) * weights.root,
         by_rule.reshape(weights.phrases.shape) * weights.phrases,
@@ -203,19 +207,25 @@ def _passes(schedule: str, precision: str) -> Callable:
 
     def one(weights: _Weights, length: Array) -> Passes:
         """The outside pass is the gradient of the total in the chart's cells."""
-        total = functools.partial(_total, precision, weights.phrases)
-        (total, vectors), (root, outside) = jax.value_and_grad(total, (0, 1), True)(
-            weights.root, leaves(weights.words, weights.scores), length
+        both = jax.value_and_grad(_total, argnums=(2, 3), has_aux=True)
+        chart = leaves(weights.words, weights.scores)
+        (total, vectors), (d_root, outside) = both(
+            precision, weights.phrases, weights.root, chart, length
         )
+        # A state is used as the whole sentence, or as either child of a parent.
         sides = jnp.concatenate([outside.left, outside.right], 2)
-        phrases = weights.phrases.reshape(len(root), -1)
+        phrases = weights.phrases.reshape(len(d_root), -1)
         as_child = jnp.matmul(sides, phrases.T, precision=precision)
         by_state = vectors * (outside.vector + as_child)
-        spans = (widths.by_width(f(2)) for f in (by_state.sum, by_state.argmax))
-        width, end = np.add(np.triu_indices(len(weights.words)), 1)
-        cells = end - width, end
-        return Passes._make([total, *spans, root, vectors[cells], sides[cells]])
+        marginals = widths.by_width(by_state.sum(2))
+        states = widths.by_width(by_state.argmax(2))
+        # The spans as a flat list, by width and then by start.
+        extent, last = np.triu_indices(len(weights.words))
+        cells = last - extent, last + 1
+        return Passes(total, marginals, states, d_root, vectors[cells], sides[cells])
 
-    plain = jax.vmap(one, (_Weights(None, None, 0, 0), 0), Passes(0, 0, 0, 0, 1, 1))  # type: ignore[arg-type]
+    in_axes = _Weights(root=None, phrases=None, words=0, scores=0), 0  # type: ignore[arg-type]
+    out_axes = Passes(0, 0, 0, root=0, vectors=1, sides=1)  # type: ignore[arg-type]
+    plain = jax.vmap(one, in_axes, out_axes)
     on_cpu = schedules.with_derivatives(kernel.passes, plain)
     return functools.partial(schedules.choose, schedule, on_cpu, plain)

@@ -2,10 +2,12 @@
 
     inside[i, j] = score[i, j] * Σ_k inside[i, k] * inside[k, j]
 
-Scores are logs, so in the code a product is `+` and a sum is `plus`. `scores[s, i, w]`
-belongs to the words [i, i + w + 1) of sentence s. One-word spans and the whole sentence
-are part of every tree. Add a log prior to the scores; forbid a span by `mask` or by a
-score of `-inf`. Cells past a sentence's end are ignored.
+Scores are logs, so in the code a product is `+` and a sum is `plus`. The chart is by
+start and end. The input is by start and width: `scores[s, i, w]` belongs to the words
+[i, i + w + 1) of sentence s. One-word spans and the whole sentence are part of every
+tree. Add a log prior to the scores; forbid a span by `mask` or by a score of `-inf`.
+Cells past a sentence's end are ignored. `schedule` chooses between `inside` below and
+a CPU kernel with the same results, by default as suits the device.
 
 With a fourth axis of labels, a tree gives each of its spans one label, and marginals
 and trees have that axis too.
@@ -99,7 +101,8 @@ def best(
 
     Ties go to the earliest split, so equal scores give the right-branching tree.
     """
-    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER)[1][:, 0]
+    _, trees = _decode(_distribution(scores, lengths, mask, schedule))
+    return trees[:, 0]
 
 
 @_jit
@@ -120,7 +123,7 @@ def k_best(
     schedule: str = "auto",
 ) -> tuple[Float[Array, "b k"], Bool[Array, "b k n n *labels"]]:
     """The scores of the `k` best trees, best first, and the trees."""
-    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, k)
+    return _decode(_distribution(scores, lengths, mask, schedule), k)
 
 
 @_jit
@@ -132,9 +135,8 @@ def sample(
     schedule: str = "auto",
 ) -> Spans:
     """A tree for each sentence, drawn in proportion to its weight."""
-    return _distribution(scores, lengths, mask, schedule).decode(*_DECODER, key=key)[1][
-        :, 0
-    ]
+    _, trees = _decode(_distribution(scores, lengths, mask, schedule), key=key)
+    return trees[:, 0]
 
 
 @_jit
@@ -172,8 +174,13 @@ def _distribution(
         spans = widths.in_sentence(n, lengths) & (True if mask is None else mask)
         return spans[..., None] if labels else spans
 
-    recurrence = Recurrence(total, kernel.passes, 2 * n**2, schedule)
+    recurrence = Recurrence(total, kernel.passes, cells=2 * n**2, schedule=schedule)
     return Distribution.of(recurrence, scores, lengths, n, allowed)
+
+
+def _decode(trees: Distribution, k: int = 1, key: Array | None = None) -> tuple:
+    """The scores and trees of the `k` best, or of one drawn with `key`."""
+    return trees.decode(_read_trees, kernel.chart, _plain_chart, k, key)
 
 
 def _plain_chart(scores: Array, lengths: Array, plus: Plus) -> Array:
@@ -181,18 +188,27 @@ def _plain_chart(scores: Array, lengths: Array, plus: Plus) -> Array:
 
 
 def _parts(item: Item, split: Array | int) -> tuple[Item, Item]:
-    right = Item(0, item.extent - split - 1, item.start + split + 1)
-    return Item(0, split, item.start), right
+    """The two children of a span, if the first has `split + 1` words."""
+    first = item._replace(extent=split)
+    second = item._replace(extent=item.extent - split - 1, start=item.start + split + 1)
+    return first, second
 
 
 def _read_trees(chart: Array, scores: Array, lengths: Array, beam: Beam) -> tuple:
     """The scores of the beam's trees, and their spans."""
     batch, n = scores.shape[:2]
-    goal = jnp.zeros((batch, 1), chart.dtype), [Item(0, lengths[:, None] - 1, 0)]
+    whole = Item(kind=0, extent=lengths[:, None] - 1, start=0)
     totals, phrases = backtracking.descend(
-        chart, *goal, _parts, lambda x: x.extent, n, beam
+        chart,
+        goals=jnp.zeros((batch, 1), chart.dtype),
+        goal_items=[whole],
+        parts=_parts,
+        size=lambda span: span.extent,  # A span of w words takes w - 1 splits.
+        n=n,
+        beam=beam,
     )
-    spans = [jnp.where(phrases.extent, phrases.start, n), phrases.extent]
+    # A spare step gets the start n, and is dropped below.
+    spans = [jnp.where(phrases.extent > 0, phrases.start, n), phrases.extent]
     if scores.ndim > 3:
         totals, spans = _label(beam, scores, lengths, totals, spans)
     has_tree = semirings.is_possible(totals)[..., None]
@@ -208,22 +224,24 @@ def _read_trees(chart: Array, scores: Array, lengths: Array, beam: Beam) -> tupl
 def _label(
     beam: Beam, scores: Array, lengths: Array, totals: Array, phrases: list
 ) -> tuple[Array, list]:
-    """The beam's scores, and the start, extent and label of its words and phrases."""
+    """The trees' scores, and the start, extent and label of their words and phrases.
+
+    Labels are chosen once the brackets are, span by span. Padding has one dummy choice.
+    """
     n = scores.shape[1]
     word = jnp.broadcast_to(jnp.arange(n), (*totals.shape, n))
-    spans = [jnp.concatenate(each, 2) for each in zip((word, 0 * word), phrases)]
+    words = word, jnp.zeros_like(word)
+    spans = [jnp.concatenate(each, 2) for each in zip(words, phrases)]
     sentence, label = jnp.arange(len(scores))[:, None], jnp.arange(scores.shape[3])
 
     def choose(i: Array, state: tuple) -> tuple:
-        totals, (starts, extents, _) = state
-        options = scores.at[sentence, starts[..., i], extents[..., i]].get(mode="clip")
-        is_span = starts[..., i, None] < lengths[:, None, None]
-        options = jnp.where(is_span, options, jnp.where(label, -jnp.inf, 0))
-        totals, spans, chosen = beam.extend(n + i, totals, state[1], options)
-        return totals, [*spans[:2], spans[2].at[..., i].set(chosen)]
+        totals, spans = state
+        start, extent = spans[0][..., i], spans[1][..., i]
+        options = scores.at[sentence, start, extent].get(mode="clip")
+        is_span = start[..., None] < lengths[:, None, None]
+        options = jnp.where(is_span, options, jnp.where(label == 0, 0, -jnp.inf))
+        totals, (*place, labels), chosen = beam.extend(n + i, totals, spans, options)
+        return totals, [*place, labels.at[..., i].set(chosen)]
 
-    state = totals, [*spans, 0 * spans[0]]
+    state = totals, [*spans, jnp.zeros_like(spans[0])]
     return jax.lax.fori_loop(0, spans[0].shape[2], choose, state)
-
-
-_DECODER = _read_trees, kernel.chart, _plain_chart
