@@ -30,6 +30,9 @@ _NEURAL = flags.DEFINE_string(
     None,
     "English vectors for the NN columns: a file or a Hugging Face model.",
 )
+_ENCODER = flags.DEFINE_string(
+    "encoder", None, "A pretrained encoder for the ENC columns, in every language."
+)
 _OTHER = flags.DEFINE_multi_string(
     "other", [], "TREEBANK.SPLIT=FILE: another parser's trees for that split."
 )
@@ -48,9 +51,12 @@ def spectral_columns(
     embeddings = {"CC": "cca", "BC": f"brown:{papers.CLUSTERS.value}"}
     if language == "English" and _NEURAL.value:
         embeddings = {"NN": _NEURAL.value} | embeddings
+    vectors = {name: {"embeddings": source} for name, source in embeddings.items()}
+    if _ENCODER.value:
+        vectors["ENC"] = {"encoder": _ENCODER.value}
     columns = {split: {} for split in gold}
-    for name, source in embeddings.items():
-        config = sj.spectral.Config(m=7, gamma=0.4, embeddings=source, tags="universal")
+    for name, source in vectors.items():
+        config = sj.spectral.Config(m=7, gamma=0.4, tags="universal", **source)
         model = sj.fit(config, treebank.train)
         for split, sentences in gold.items():
             for column, top in {f"{name}-O": "oracle", name: "rule"}.items():

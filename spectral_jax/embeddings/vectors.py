@@ -40,3 +40,15 @@ def reduced(
         return matrix
     directions = np.linalg.eigh((matrix.T @ matrix).astype(float))[1][:, ::-1]
     return matrix @ directions[:, :dimension].astype(matrix.dtype)
+
+
+def whitened(
+    matrix: Float[np.ndarray, "v p"], dimension: int
+) -> Float[np.ndarray, "v q"]:
+    """The rows' first `dimension` principal components, each scaled to variance 1."""
+    centred = matrix.astype(np.float32)
+    centred -= centred.mean(0, dtype=float)
+    variances, directions = np.linalg.eigh((centred.T @ centred).astype(float))
+    kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:dimension]
+    scale = np.sqrt(len(matrix) / variances[kept])
+    return centred @ (directions[:, kept] * scale).astype(np.float32)

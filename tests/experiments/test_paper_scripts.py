@@ -85,7 +85,7 @@ def test_table_2_scores_another_parser_as_it_does_its_own_baseline(
             words = [w for w in sentence.words if not tokens.is_punctuation(w)]
             print(*(f"({word.lower()}" for word in words), ")" * len(words), file=file)
     theirs = f"--other=gum.test={tmp_path}/right"
-    row = script("parikh_table2", "--neural=", "--counts=2,8", theirs)
+    row = script("parikh_table2", "--neural=", "--encoder=", "--counts=2,8", theirs)
     oracle, rule, *_, other, right, _ = row["≤10"]
     assert len(row["≤10"]) == 10
     counts = sj.ccm.Config(constituent_smoothing=8, distituent_smoothing=2)

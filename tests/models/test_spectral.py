@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import spectral_jax as sj
-from spectral_jax import InputError, Note, Sentence, batching, tree_metric
+from spectral_jax import InputError, Note, Sentence, batching, columns, tree_metric
 from spectral_jax.corpus import sample
-from spectral_jax.embeddings import cca
+from spectral_jax.embeddings import cca, encoder
 from spectral_jax.models import preparation
+from spectral_jax.models.spectral import fitting
 from spectral_jax.progress import Run
 from tests import dispatches
 
@@ -176,3 +177,26 @@ def test_scores_on_real_treebanks(corpora, corpus, floors):
     report = sj.evaluate(dev, sj.parse(sj.fit(sj.spectral.Config(), train), dev))
     for limit, floor in zip((10, 20, 40), floors):
         assert report.score(limit) >= floor
+
+
+def test_an_encoder_gives_each_word_its_own_tokens_whitened_vector(tmp_path):
+    pytest.importorskip("tests.oracles.encoder").save(tmp_path)
+    train = sample.treebank(60)
+    config = sj.spectral.Config(m=2, dimension=4, max_gap=3, encoder=str(tmp_path))
+    given = columns.of(train)
+    _, texts = preparation.prepare(config, given, Run())
+    rows, found = fitting.contextual_vectors(config, given, texts, Run())
+    loaded = encoder.load(str(tmp_path))
+    alone = [encoder.vectors(loaded, [train[i]]) for i in texts.origin]
+    words = np.concatenate(
+        [x[text.positions] for x, text in zip(alone, texts)], dtype=float
+    )
+    expected = np.linalg.svd(words - words.mean(0), full_matrices=False)[0][:, :4]
+    np.testing.assert_allclose(
+        abs(found[rows]), abs(expected) * len(words) ** 0.5, atol=0.01
+    )
+
+    static = sj.fit(dataclasses.replace(config, encoder=""), train).params.distances
+    assert not np.allclose(sj.fit(config, train).params.distances, static, atol=1e-3)
+    with pytest.raises(InputError, match="--embeddings has no effect with --encoder"):
+        sj.fit(dataclasses.replace(config, embeddings="tscca"), train)

@@ -9,6 +9,7 @@ from jaxtyping import ArrayLike, Float
 
 from spectral_jax import columns, settings
 from spectral_jax.embeddings import sources
+from spectral_jax.embeddings.encoder import files as encoder_files
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation
 from spectral_jax.models.spectral import fitting, parsing
@@ -36,6 +37,12 @@ class Config:
         0.4, "Kernel bandwidth; larger pools more gaps.", above=0, shared=True
     )
     embeddings: str = settings.like(sources.EMBEDDINGS)
+    encoder: str | None = setting(
+        None,
+        "A pretrained BERT, RoBERTa or XLM-R, as a Hugging Face name or a folder. Its "
+        "vectors for words in context take the place of --embeddings.",
+        files=encoder_files,
+    )
     dimension: int = settings.like(sources.DIMENSION, 50)
     extra_text: str | None = settings.like(sources.EXTRA_TEXT)
     back_off: float = setting(
@@ -98,11 +105,16 @@ def fit_many(
     configs: Sequence[Config], sentences: Sequence[Sentence], run: Run
 ) -> Iterator[Model]:
     """A model for each config; they may differ only in `m`, `gamma` and decoding."""
-    sources.check(configs[0], run)
-    given = columns.of(sentences)
-    prepared, texts = preparation.prepare(configs[0], given, run)
+    config, given = configs[0], columns.of(sentences)
+    if config.encoder:
+        settings.refuse(config, "embeddings", "extra_text", because="with --encoder")
+    sources.check(config, run)
+    prepared, texts = preparation.prepare(config, given, run)
     costs = fitting.punctuation_costs(prepared, given, texts)
-    return fit_texts(configs, prepared, texts, run, costs)
+    if not config.encoder:
+        return fit_texts(configs, prepared, texts, run, costs)
+    embedded = fitting.contextual_vectors(config, given, texts, run)
+    return fit_texts(configs, prepared, texts, run, costs, embedded)
 
 
 def fit_texts(
@@ -111,10 +123,12 @@ def fit_texts(
     texts: Texts,
     run: Run,
     costs: np.ndarray = _ENGLISH_COSTS,
+    embedded: fitting.Embedded | None = None,
 ) -> Iterator[Model]:
-    """`fit_many` for texts that are already prepared."""
+    """`fit_many` for texts that are already prepared, and perhaps `embedded`."""
     tags = fitting.commonest_tags(texts)
-    for config, table in zip(configs, fitting.tables(configs, prepared, texts, run)):
+    embedded = embedded or fitting.static_vectors(configs[0], prepared, texts, run)
+    for config, table in zip(configs, fitting.tables(configs, texts, embedded, run)):
         yield Model(config, {"tags": tags}, Params(table, costs), prepared)
 
 

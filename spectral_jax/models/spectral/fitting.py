@@ -11,7 +11,7 @@ import threadpoolctl
 
 from spectral_jax import batching, devices, parallel, settings
 from spectral_jax.columns import Columns, ragged
-from spectral_jax.embeddings import contexts, sources
+from spectral_jax.embeddings import contexts, encoder, sources
 from spectral_jax.embeddings import vectors as word_vectors
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
@@ -20,6 +20,9 @@ from spectral_jax.text.texts import Preparation, Texts
 from spectral_jax.tree_metric import _cpu, distances, moments, smoothing, spectra
 from spectral_jax.tree_metric.moments import FlatCorpus, Moments
 from spectral_jax.tree_metric.spectra import Spectra
+
+Embedded = tuple[np.ndarray, np.ndarray]
+"""Each token's row in a table of vectors, and that table."""
 
 _MOST_JUDGED = 5000
 """The sentences from which the punctuation costs are chosen."""
@@ -53,15 +56,33 @@ def punctuation_costs(
     return np.array([10, 0, 10, -0.05 * verbs.medial], np.float32)
 
 
+def static_vectors(
+    config: Any, prepared: Preparation, texts: Texts, run: Run
+) -> Embedded:
+    """The vectors of `config.embeddings`, one for each distinct word."""
+    corpus = contexts.Corpus(texts.words, texts.offsets)
+    extra = sources.read_extra(config.extra_text, prepared, run)
+    words, vectors = sources.embed(
+        config.embeddings, config.dimension, corpus, run, extra
+    )
+    return corpus.encode(words), vectors
+
+
+def contextual_vectors(config: Any, given: Columns, texts: Texts, run: Run) -> Embedded:
+    """The leading whitened components of `config.encoder`, one for each token."""
+    word_vectors.check_size(config.dimension, "lower --dimension")
+    states = encoder.vectors(
+        encoder.load(config.encoder), given.take(texts.origin), run
+    )
+    vectors = word_vectors.whitened(states[texts.kept.indices], config.dimension)
+    return np.arange(len(vectors)), vectors
+
+
 def tables(
-    configs: Sequence[Any], prepared: Preparation, texts: Texts, run: Run
+    configs: Sequence[Any], texts: Texts, embedded: Embedded, run: Run
 ) -> Iterator[np.ndarray]:
     """`Params.distances` for each config, from one pass over the texts."""
-    shared, corpus = configs[0], contexts.Corpus(texts.words, texts.offsets)
-    extra = sources.read_extra(shared.extra_text, prepared, run)
-    words, vectors = sources.embed(
-        shared.embeddings, shared.dimension, corpus, run, extra
-    )
+    shared, (rows, vectors) = configs[0], embedded
     word_vectors.check_size(vectors.shape[1], f"lower --dimension={shared.dimension}")
     _check(shared, vectors.shape[1])
     if max(config.m for config in configs) > vectors.shape[1]:
@@ -69,7 +90,7 @@ def tables(
     tags = commonest_tags(texts)
     following = np.repeat(texts.lengths - 1, texts.lengths)
     following -= ragged.positions(texts.offsets)
-    numbers = corpus.encode(words), texts.encode(tags).values, following
+    numbers = rows, texts.encode(tags).values, following
     tokens = FlatCorpus(*(x.astype(np.min_scalar_type(x.max())) for x in numbers))
     gammas = sorted({float(config.gamma) for config in configs})
     back_off = float(shared.back_off)
