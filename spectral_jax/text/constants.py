@@ -95,5 +95,20 @@ class Constants(NamedTuple):
     width_exponent: float = 0.4  # Marginals are divided by the width to this power.
     segment_bonus: float = 0.5  # Added to the marginal of a span between two marks.
 
+    # Heads. Chosen one at a time, by mean accuracy on `dev` in fifteen UD languages.
+    rare_frequency: float = 1e-4  # Assumed of each word that is read as its tag.
+    content_entropy: float = 3.0  # In nats, of the words of a content word's tag.
+    content_surprisal: float = 6.0  # In nats: a content word is under 1 in 400 words.
+    content_weight: float = 2.0
+    alone_weights: tuple[float, float] = (2.5, 1.5)  # In a first and a second half.
+    first_half_bonus: tuple[float, float] = (-0.25, 0.75)  # Head-initial, head-final.
+    introduced_penalty: float = 1.0
+    finite_verb_bonus: float = 1.0
+    tag_bonuses: tuple[tuple[str, float], ...] = (
+        ("VERB", 2.0),
+        ("NOUN PROPN", 1.0),
+        ("ADP AUX CCONJ CONJ DET PART PRT SCONJ", -2.0),
+    )
+
 
 CONSTANTS = Constants()

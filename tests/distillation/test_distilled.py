@@ -19,6 +19,7 @@ from spectral_jax.models import distilled, preparation
 from spectral_jax.progress import Run
 from spectral_jax.text import priors
 from tests import dispatches
+from tests.distillation.test_tree_heads import agrees
 
 pytestmark = pytest.mark.xdist_group("distilled")
 
@@ -50,6 +51,7 @@ def test_a_head_final_language_is_noticed_unless_a_flag_says_otherwise(model):
     assert final.params.head_final and not model.params.head_final
     report = sj.evaluate(dev, sj.parse(final, dev), "kim")
     assert report.score() > report.score(system="left-branching") + 5
+    assert all(map(agrees, sj.parse(final, dev)))
     last_tags = [each.tags[-1] for each in distilled.sample(final, 100)]
     assert collections.Counter(last_tags).most_common(1)[0][0] == "DT"
     forced = dataclasses.replace(CONFIG, direction="head-initial", epochs=1)

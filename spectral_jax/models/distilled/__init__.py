@@ -10,5 +10,7 @@ from spectral_jax.models.distilled.parsing import (
     score,
 )
 
+HEADS = True
+
 __all__ = ["Config", "Params", "describe", "fit", "log_probabilities", "marginals"]
 __all__ += ["parse", "sample", "score", "upgrade"]

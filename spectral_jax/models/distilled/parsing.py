@@ -9,10 +9,10 @@ import numpy as np
 from spectral_jax import batching
 from spectral_jax.batching import Batch
 from spectral_jax.charts.factored import Grammar
-from spectral_jax.columns import Columns
+from spectral_jax.columns import Columns, Phrases, ragged
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import limits
-from spectral_jax.distillation import ensemble, generation, terminals
+from spectral_jax.distillation import ensemble, generation, heads, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
 from spectral_jax.models import Model, inference, labelling, preparation
@@ -33,12 +33,14 @@ _BUCKETS = ensemble.ALL_STUDENTS_LIMIT, 100, 300, batching.MAX_TOKENS
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
-    """Each sentence with its minimum-risk tree under the students' mean marginals."""
+    """Each sentence with its minimum-risk tree, and the heads of that tree."""
     config, views = model.config, _read(model, sentences, run)
-    found, mirrored = _decode(model, views, run, config.labels), model.params.head_final
-    return labelling.parses(
-        config, sentences, views[0].kept, found, config.states, bool(mirrored)
-    )
+    texts, rows, batches = _encode(model, views)
+    found = _decode(model, texts, rows, batches, run, config.labels)
+    words, mirrored = views[0].kept, bool(model.params.head_final)
+    trees = labelling.parses(config, sentences, words, found, config.states, mirrored)
+    chosen = _heads(model, texts, rows, words.among(trees.phrases))
+    return trees.with_parse(trees.phrases, words.restore_heads(chosen))
 
 
 def marginals(
@@ -46,7 +48,8 @@ def marginals(
 ) -> list[np.ndarray]:
     """Each sentence's mean span marginals under the students and the prior."""
     views = _read(model, sentences, run)
-    means = ((batch, found[1]) for batch, found in _decode(model, views, run, False))
+    decoded = _decode(model, *_encode(model, views), run, labels=False)
+    means = ((batch, found[1]) for batch, found in decoded)
     mirrored = bool(model.params.head_final)
     return inference.over_tokens(views[0].kept, means, mirrored=mirrored)
 
@@ -110,9 +113,14 @@ def _read(model: Model, sentences: Sequence[Sentence], run: Run) -> list[Texts]:
 
 
 def _decode(
-    model: Model, views: Sequence[Texts], run: Run, labels: bool
+    model: Model,
+    texts: Texts,
+    rows: list[Rows],
+    batches: list[Batch],
+    run: Run,
+    labels: bool,
 ) -> Iterator[tuple[Batch, tuple]]:
-    params, (texts, rows, batches) = model.params, _encode(model, views)
+    params = model.params
     run.note(
         f"Sentences over {ensemble.ALL_STUDENTS_LIMIT} words, parsed by one student",
         int((texts.lengths > ensemble.ALL_STUDENTS_LIMIT).sum()),
@@ -136,6 +144,29 @@ def _decode(
         )
 
     return inference.results(function, batches, batches, run)
+
+
+def _heads(model: Model, texts: Texts, rows: list[Rows], trees: Phrases) -> np.ndarray:
+    """Each word's head in its sentence, from left to right, like the `trees`."""
+    params, by_view = model.params, []
+    for i, (tags, own) in enumerate(zip(params.views.tags, rows)):
+        traits = heads.traits(Grammar(*(each[i] for each in params.grammars)), tags)
+        by_view.append(np.stack([*traits, params.views.roles.verb[i]])[:, own.values])
+    content, alone, verb = np.mean(by_view, 0)
+    bonus = CONSTANTS.finite_verb_bonus * verb
+    for names, value in CONSTANTS.tag_bonuses:
+        bonus += value * texts.universal.map(names.split().__contains__, bool)
+
+    # Where each word stands in `texts`; mirroring twice leads back.
+    place = Rows(np.arange(len(bonus)), texts.offsets)
+    at = (place.reversed() if params.head_final else place).values
+    wide = trees.end - trees.start > 1
+    offset = texts.offsets[ragged.owners(trees.offsets)]
+    edges = at[(offset + trees.start)[wide]], at[(offset + trees.end - 1)[wide]]
+    first, last = np.sort(edges, axis=0)
+    traits = heads.Traits(content, alone)
+    found = heads.choose(first, last + 1, traits, bonus, bool(params.head_final))[at]
+    return np.where(found < 0, -1, ragged.positions(texts.offsets)[at[found]])
 
 
 def _encode(
