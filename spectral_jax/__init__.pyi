@@ -1,8 +1,10 @@
+from .api import describe as describe
 from .api import fit as fit
 from .api import marginals as marginals
 from .api import parse as parse
 from .api import sample as sample
 from .api import score as score
+from .api import surprisal as surprisal
 from .api import tag as tag
 from .corpus.exchange import dumps as dumps
 from .corpus.exchange import from_nltk as from_nltk

@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import os
 import pathlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,14 @@ from spectral_jax.errors import InputError
 from spectral_jax.models import Model, known_brackets, preparation
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.tables import Table, Tables
 
 Sentences = Iterable[Any]
 """`Sentence`s, or one or more of spaCy's `Doc`s."""
 
 OVERLONG = ("refuse", "flat")
 
+_SHOWN = 10
 _MOST_CELLS = 5_000_000
 """About 6,000 ordinary sentences, or 20 of 500 words."""
 
@@ -52,7 +54,7 @@ def fit(
     """
     name = models.name_of(config)
     settings.check(config)
-    data = training_data(name, sentences)
+    data = training_data(name, sentences, needs_text(config))
     run = Run(
         on_step,
         pathlib.Path(checkpoint) if checkpoint else None,
@@ -136,6 +138,41 @@ def score(
     return _applied("log_probabilities", "score sentences", model, sentences, on_step)
 
 
+def surprisal(
+    model: Model, sentences: Sentences, *, on_step: OnStep | None = None
+) -> list[np.ndarray]:
+    """For each sentence, -log P(word | the words before), and last that of its end.
+
+    The values are in nats, cover the words that `score` does, and add up to minus its
+    log-probability. They are `inf` from the first word that the grammar rules out.
+    """
+    return _applied("surprisal", "give surprisals", model, sentences, on_step)
+
+
+def describe(model: Model) -> list[Table]:
+    """The tables that `inspect` prints: a model's settings, and what it has learned."""
+    (model,) = _with_decoding([model], {})
+    rows = [
+        [name, ",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
+        for name, value in dataclasses.asdict(model.config).items()
+    ]
+    found = Tables([Table(f"A {model.name} model", ["setting", "value"], rows)])
+    prepared = model.preparation
+    is_induced = prepared and prepared.tags == "induced"
+    members = _members(prepared.lexicon) if prepared and is_induced else {}
+    if members and "tags" in model.vocabularies:
+        names = (
+            f"{tag}:{members[tag][0]}" if tag in members else tag
+            for tag in model.vocabularies["tags"]
+        )
+        vocabularies = {**model.vocabularies, "tags": tuple(names)}
+        model = dataclasses.replace(model, vocabularies=vocabularies)
+        rows = [[name, " ".join(words[:_SHOWN])] for name, words in members.items()]
+        found.append(Table("Induced classes", ["class", "commonest words"], rows))
+    found.extend(models.module(model.name).describe(model))
+    return found
+
+
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     """Sentences drawn from a grammar, with their trees."""
     (model,) = _with_decoding([model], {})
@@ -175,10 +212,15 @@ def tag_columns(sentences: Sentences, model: Model | None, run: Run) -> Columns:
     return given.replace(tags=tags, universal=None, features=None, conll=None)
 
 
-def training_data(name: str, sentences: Sentences) -> Columns:
+def needs_text(config: Any) -> bool:
+    """Whether a fit learns from sentences, and does not only read a grammar."""
+    return getattr(config, "needs_text", True)
+
+
+def training_data(name: str, sentences: Sentences, needed: bool = True) -> Columns:
     """What the named model may see: without gold analyses, unless it is supervised."""
     given = _accepted(sentences)
-    if not given.lengths.any():
+    if needed and not given.lengths.any():
         raise InputError("nothing to learn from: the input has no words")
     if models.has(name, "SUPERVISED"):
         return given
@@ -205,6 +247,17 @@ def identity(config: Any, data: Columns) -> str:
     return digest.hexdigest()
 
 
+def _members(classes: Mapping[str, str]) -> dict[str, list[str]]:
+    """Each class's words, which are stored commonest first, then its rare groups."""
+    if all(word == name for word, name in classes.items()):
+        return {}
+    members: dict[str, list[str]] = {}
+    for word in sorted(classes, key=lambda key: key.startswith(" ")):
+        group = "(rare)" if word == " " else f"({word.strip()})"
+        members.setdefault(classes[word], []).append(group if word[0] == " " else word)
+    return members
+
+
 def _accepted(sentences: Any, overlong: str = "refuse") -> Columns:
     first = sentences[0] if isinstance(sentences, list | tuple) and sentences else None
     if isinstance(sentences, Iterator):
@@ -224,7 +277,7 @@ def _spans_as_phrases(known: list[Any], documents: Any) -> list[Any]:
     return known
 
 
-def _word_mask(voters: Sequence[Model], sentences: Columns) -> np.ndarray:
+def word_mask(voters: Sequence[Model], sentences: Columns) -> np.ndarray:
     """For each token, whether the decoder takes it for a word, and not punctuation."""
     for prepared in filter(None, (each.preparation for each in voters)):
         return prepared.tokens(sentences).is_word
@@ -247,7 +300,7 @@ def _with_known(
     return constraints.impose(
         parsed,
         brackets,
-        _word_mask(voters, given),
+        word_mask(voters, given),
         functools.partial(marginals, first)
         if models.has(first.name, "marginals")
         else None,
@@ -312,7 +365,7 @@ def _vote(voters: Sequence[Model], portion: Columns, run: Run) -> Columns:
         return parses[0]
     from spectral_jax.models import consensus
 
-    return consensus.of(parses, _word_mask(voters, portion))
+    return consensus.of(parses, word_mask(voters, portion))
 
 
 def _flat(given: Sentence, with_heads: bool) -> Sentence:

@@ -55,6 +55,16 @@ class Table(NamedTuple):
         return "\n".join(parts)
 
 
+class Tables(list[Table]):
+    """A list of tables, which `print` and notebooks show one below the other."""
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self))
+
+    def _repr_html_(self) -> str:
+        return "\n".join(each._repr_html_() for each in self)
+
+
 def printable(text: str) -> str:
     """The text with escapes for what would drive a terminal or break XML."""
 

@@ -79,6 +79,20 @@ def test_the_study_runs(follow):
         assert pathlib.Path(name).read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.xdist_group("pcfg")
+def test_the_grammars_page_recovers_its_grammar(follow):
+    page = "docs/grammars.md"
+    pathlib.Path("song.pcfg").write_text(*blocks(page, "pcfg"))
+    printed, _ = follow(page)
+    assert all(each in printed for each in blocks(page, "text"))
+    planted, learned = (
+        sum(map(float, pathlib.Path(f"{name}.tsv").read_text().split()[::2]))
+        for name in ("planted", "learned")
+    )
+    assert learned == pytest.approx(planted, rel=0.01)
+    assert all(f"-> '{w}' [" in pathlib.Path("learned.pcfg").read_text() for w in "Aa#")
+
+
 @pytest.mark.xdist_group("spectral")
 def test_the_python_page_runs():
     result = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False)

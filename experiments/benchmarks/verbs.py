@@ -22,7 +22,7 @@ from typing import NamedTuple
 from absl import flags
 
 import spectral_jax as sj
-from experiments import harness
+from experiments import harness, planted
 from spectral_jax import models
 from spectral_jax.tables import Table
 
@@ -71,13 +71,19 @@ def jobs() -> dict[str, Job]:
             "parse {model} {dev}", loaded, "sj.parse(model, dev)", name
         )
         found[f"inspect {name}"] = Job(
-            "inspect {model}", "", "sj.load('{model}')", name, False
+            "inspect {model}", "", "sj.describe(sj.load('{model}'))", name, False
         )
         found[f"help {name}"] = Job(f"fit {name} --help", sized=False)
         if models.has(name, "log_probabilities"):
             found[f"score {name}"] = Job(
                 "score {model} {dev}", loaded, "sj.score(model, dev)", name
             )
+        if models.has(name, "surprisal"):
+            command, call = "score {model} {dev} --per_word", "sj.surprisal(model, dev)"
+            found[f"score {name} per word"] = Job(command, loaded, call, name)
+        if models.has(name, "grammar"):
+            command = "inspect {model} --out={out}.pcfg"
+            found[f"inspect {name} to a file"] = Job(command, model=name, sized=False)
         if models.has(name, "sample"):
             call = "list(sj.sample(model, 1000))"
             command = "sample {model} --count=1000"
@@ -110,6 +116,22 @@ def jobs() -> dict[str, Job]:
             "data = sj.sweep.Data(train='{train}', dev='{dev}')",
             sweep,
         ),
+        "sweep by perplexity": Job(
+            "sweep pcfg {songs} --dev={songs} --symbols --states=4,8 --out={out}",
+            sized=False,
+        ),
+        "fit pcfg on symbols": Job(
+            "fit pcfg {songs} --symbols --out={out}", sized=False
+        ),
+        "fit pcfg from a grammar": Job(
+            "fit pcfg {songs} --grammar={songs}.pcfg --out={out}", sized=False
+        ),
+        "parse with a grammar": Job("parse {songs}.model {songs}", sized=False),
+        "fit neural-pcfg with restarts": Job(
+            "fit neural-pcfg {songs} --symbols --restarts=3 --epochs=2 --out={out}",
+            sized=False,
+        ),
+        "evaluate symbols": Job("evaluate {train} {train} --symbols"),
         "report": Job(
             "report {model}", "", "sj.sweep.summarise('{model}')", "sweep", False
         ),
@@ -138,6 +160,12 @@ class Bench:
             for each, n in itertools.product(dev, (2, 3))
         )
         sj.write(short, folder / "short.txt")
+        songs = folder / "songs.txt"
+        pathlib.Path(f"{songs}.pcfg").write_text(planted.GRAMMARS["birdsong"])
+        given = f"--grammar={songs}.pcfg", "--iterations=0", f"--out={songs}.model"
+        harness.command("fit", "pcfg", *given)
+        drawn = harness.command("sample", f"{songs}.model", "--count=2000")
+        songs.write_text(drawn.output)
 
     def file(self, size: str, name: str) -> pathlib.Path:
         """An input such as `train.ptb.conllu`, made on first use."""
@@ -167,7 +195,8 @@ class Bench:
             text,
         )
         out = home / f"out-{next(self.names)}"
-        return text.format(model=model, out=out, short=self.folder / "short.txt")
+        texts = {name: self.folder / f"{name}.txt" for name in ("short", "songs")}
+        return text.format(model=model, out=out, **texts)
 
     def command(self, job: Job, size: str, python: str) -> harness.Cost:
         """Times a job's command."""

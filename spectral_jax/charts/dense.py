@@ -148,6 +148,31 @@ def posterior(
     return Posterior(*batch.results(totals, gradient.scores.at[..., 0].set(0), states))
 
 
+@functools.partial(jax.jit, static_argnames="schedule")
+def inside_chart(
+    grammar: Grammar,
+    terminals: Int[ArrayLike, "b n"],
+    lengths: Int[ArrayLike, " b"],
+    *,
+    schedule: str = "auto",
+) -> Scaled:
+    """The inside probabilities of phrases, by `[sentence, start, width - 1]`.
+
+    Each word's weights count as scaled to a maximum of 1, by `grammars.rescale`.
+    """
+    scores = jnp.zeros((*jnp.shape(terminals), jnp.shape(terminals)[-1]))
+    weights, batch = _check(grammar, terminals, lengths, scores, "highest")
+
+    def one(weights: Weights, _: Array) -> Scaled:
+        blank = widths.of_words(jnp.zeros_like(weights.both))
+        chart = inside(weights, Scaled(blank, widths.by_end(weights.scores)))
+        return jax.tree.map(widths.by_width, chart)
+
+    plain = jax.vmap(one, _BY_SENTENCE)
+    on_cpu = functools.partial(kernel.passes, both_passes=False)
+    return schedules.choose(schedule, on_cpu, plain, weights, batch.lengths)
+
+
 def _check(
     grammar: Grammar,
     terminals: ArrayLike,

@@ -176,6 +176,32 @@ class _Weights(NamedTuple):
     scores: Float[Array, "b n n"]
 
 
+@functools.partial(jax.jit, static_argnames="schedule")
+def inside_chart(
+    grammar: Grammar,
+    terminals: Int[ArrayLike, "b n"],
+    lengths: Int[ArrayLike, " b"],
+    *,
+    schedule: str = "auto",
+) -> grammars.Scaled:
+    """The inside probabilities of phrases, by `[sentence, start, width - 1]`.
+
+    Each word's weights count as scaled to a maximum of 1, by `grammars.rescale`.
+    """
+    scores = jnp.zeros((*jnp.shape(terminals), jnp.shape(terminals)[-1]))
+    weights, batch = _check(grammar, terminals, lengths, scores, "highest")
+
+    def plain(weights: _Weights, _: Array) -> grammars.Scaled:
+        chart = jax.vmap(leaves)(weights.words, weights.scores)
+        vector, _left, _right, scale = jax.vmap(inside, (None, 0))(
+            weights.phrases, chart
+        )
+        return grammars.Scaled(*map(jax.vmap(widths.by_width), (vector, scale)))
+
+    on_cpu = functools.partial(kernel.passes, both_passes=False)
+    return schedules.choose(schedule, on_cpu, plain, weights, batch.lengths)
+
+
 def _check(
     grammar: Grammar,
     terminals: ArrayLike,

@@ -38,14 +38,15 @@ def run(arguments: Sequence[str]) -> None:
     (_, *paths), (options, reading, cluster, config) = flags.parse(
         arguments, __doc__, *common, models.module(name).Config
     )
-    if not paths or not options.out:
+    if not options.out or (api.needs_text(config) and not paths):
         raise flags.usage_error(__doc__)
     writes = hosts.join(cluster)
     if writes:
         _check_output(options.out, files.expand(paths, reading.format), config)
     checkpoint = pathlib.Path(f"{options.out}.checkpoint")
     with console.progress() as on_step:
-        data = api.training_data(name, reading.read(paths, on_step, limited=True))
+        given = reading.read(paths, on_step, limited=True) if paths else []
+        data = api.training_data(name, given, api.needs_text(config))
         with hosts.in_step(cluster, config, data, checkpoint) as state:
             model = api.fit(
                 config,

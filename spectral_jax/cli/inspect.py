@@ -1,49 +1,58 @@
-"""spectral-jax inspect MODEL_FILE
+"""spectral-jax inspect MODEL_FILE [--out=GRAMMAR.pcfg]
 
-Prints a model's settings and what it has learned.
+Prints a model's settings and what it has learned, or writes its grammar in NLTK's
+notation, which `fit pcfg --grammar` reads.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from spectral_jax import models, storage
+from spectral_jax import api, models, settings, storage
 from spectral_jax.cli import console, flags
-from spectral_jax.tables import Table
+from spectral_jax.corpus import files, lines
+from spectral_jax.errors import InputError
+from spectral_jax.models import Model
+from spectral_jax.settings import setting
 
-_SHOWN = 10
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """Where a grammar goes, and how much of it."""
+
+    out: str | None = setting(None, "A file for the grammar.")
+    min_probability: float = setting(
+        1e-6, "Leave less likely rules out of that file.", at_least=0, at_most=1
+    )
+
+    def __post_init__(self) -> None:
+        settings.check(self)
+        if not self.out:
+            settings.refuse(self, "min_probability", because="without --out")
+        elif files.named_format(self.out) or self.out.endswith(".safetensors"):
+            raise InputError(f"--out={self.out} is named like other data; use .pcfg")
 
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    paths, _ = flags.parse(arguments, __doc__)
+    paths, (options,) = flags.parse(arguments, __doc__, Options)
     if len(paths) != 1:
         raise flags.usage_error(__doc__)
     model = storage.load(paths[0])
-    rows = [
-        [name, ",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
-        for name, value in dataclasses.asdict(model.config).items()
-    ]
-    console.show([Table(f"A {model.name} model", ["setting", "value"], rows)])
-    prepared = model.preparation
-    members = _members(
-        prepared.lexicon if prepared and prepared.tags == "induced" else {}
-    )
-    if members and "tags" in model.vocabularies:
-        names = (
-            f"{tag}:{members[tag][0]}" if tag in members else tag
-            for tag in model.vocabularies["tags"]
-        )
-        vocabularies = {**model.vocabularies, "tags": tuple(names)}
-        model = dataclasses.replace(model, vocabularies=vocabularies)
-        rows = [[name, " ".join(words[:_SHOWN])] for name, words in members.items()]
-        console.show([Table("Induced classes", ["class", "commonest words"], rows)])
-    console.show(models.module(model.name).describe(model))
+    if options.out:
+        files.check_output(options.out, paths)
+        _write_grammar(model, options.out, options.min_probability)
+    else:
+        console.show(api.describe(model))
 
 
-def _members(classes: Mapping[str, str]) -> dict[str, list[str]]:
-    """Each class's words, which are stored commonest first, then its rare groups."""
-    members: dict[str, list[str]] = {}
-    for word in sorted(classes, key=lambda key: key.startswith(" ")):
-        group = "(rare)" if word == " " else f"({word.strip()})"
-        members.setdefault(classes[word], []).append(group if word[0] == " " else word)
-    return members
+def _write_grammar(model: Model, out: str, min_probability: float) -> None:
+    from spectral_jax.grammars import notation, summary  # These import JAX.
+
+    pcfg, caveat = models.require(model.name, "grammar", "write a grammar")(model)
+    pcfg, loss = summary.pruned(pcfg, min_probability)
+    remarks = [each for each in (caveat, loss) if each]
+    with lines.writing(out) as file:
+        file.write("".join(f"# {each}\n" for each in remarks).encode())
+        file.write(notation.write(pcfg).encode())
+    for each in remarks:
+        console.say(each)

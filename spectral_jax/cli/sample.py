@@ -1,6 +1,7 @@
 """spectral-jax sample MODEL_FILE [--count=N]
 
-Generates sentences from a grammar, in lower case and without punctuation.
+Generates sentences from a grammar. One that was learned without --symbols gives them in
+lower case and without punctuation.
 """
 
 import dataclasses

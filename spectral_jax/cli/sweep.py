@@ -19,7 +19,7 @@ from spectral_jax.corpus import files, head_rules
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation.options import PROTOCOLS
 from spectral_jax.settings import setting
-from spectral_jax.sweep import data, provenance
+from spectral_jax.sweep import data, perplexity, provenance
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,8 +27,10 @@ class Options:
     """What to score on, and where the results go."""
 
     out: str | None = setting(None, "The sweep's folder.")
-    dev: str | None = setting(None, "Gold analyses that choose the best setting.")
-    test: str | None = setting(None, "Gold analyses that are only scored.")
+    dev: str | None = setting(
+        None, "Gold analyses, or else plain text, that choose the best setting."
+    )
+    test: str | None = setting(None, "More of the same, which is only scored.")
     gold_format: str | None = setting(
         None,
         "Format of --dev and --test, if not --format or what their names say.",
@@ -36,9 +38,9 @@ class Options:
     )
     protocol: str | None = setting(
         None,
-        "What to count; by default attachment if --dev is a CoNLL file, else evalb for "
-        "a supervised model and klein for the others.",
-        choices=PROTOCOLS,
+        "What to count; by default perplexity if --dev has no trees, attachment if it "
+        "is a CoNLL file, else evalb for a supervised model and klein for the others.",
+        choices=(*PROTOCOLS, perplexity.NAME),
     )
     lengths: tuple[int, ...] = setting(
         data.LENGTHS, "Length limits to score at; 600 takes every sentence.", at_least=1

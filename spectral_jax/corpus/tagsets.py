@@ -117,6 +117,8 @@ class TagSet:
 
         Where the map is silent, or there are no tags, the characters tell punctuation.
         """
+        if self == SYMBOLS:
+            return columns.constant("X", len(sentences.words.ids))
         number: dict[str, int] = collections.defaultdict(itertools.count().__next__)
         undecided, punctuation = number[""], number[PUNCTUATION]
         found = np.full(len(sentences.words.ids), undecided, np.int32)
@@ -158,6 +160,9 @@ class TagSet:
         return every.take(ragged.totals(self.word_mask(every), every.offsets) <= limit)
 
 
+SYMBOLS = TagSet("symbols", {})
+"""The tag set under which no token is punctuation, and all are of one class."""
+
 TAG_MAP = setting(
     None,
     "File of lines `tag<TAB>universal tag`, for other tag sets.",
@@ -165,8 +170,12 @@ TAG_MAP = setting(
 )
 
 
-def recognise(sentences: Iterable[Sentence], tag_map: str | None = None) -> TagSet:
+def recognise(
+    sentences: Iterable[Sentence], tag_map: str | None = None, symbols: bool = False
+) -> TagSet:
     """The known tag set that covers four fifths of the tokens, amended by a file."""
+    if symbols:
+        return SYMBOLS
     every = columns.of(sentences)
     fine, universal = _counts(every.tags), _counts(every.universal)
     known = _recognise(universal) or _recognise(fine) or TagSet("", {})

@@ -113,7 +113,8 @@ def rows_of(sentences: Iterable[Sentence], tag_set: TagSet | None = None) -> Cor
     """The words in lower case, without what `tag_set` takes for punctuation."""
     given = columns.of(sentences)
     is_word = (tag_set or tagsets.recognise(given)).word_mask(given)
-    words = given.words.take(is_word).compact().rewrite(tokens.folded)
+    words = given.words.take(is_word).compact()
+    words = words if tag_set == tagsets.SYMBOLS else words.rewrite(tokens.folded)
     return Corpus(words, ragged.offsets_of(is_word)[given.offsets])
 
 

@@ -26,12 +26,14 @@ def align(
     predicted: Iterable[Sentence],
     run: Run,
     optional: np.ndarray | None = None,
+    exact: bool = False,
 ) -> Columns:
     """The predicted analyses over the gold words; a different word is an `InputError`.
 
     A predicted token may differ in case or have its number folded, and a gold token
     under the mask `optional`, by default punctuation, may be missing. It is put back
-    as high in the tree as it goes. `run` is told how often each was forgiven.
+    as high in the tree as it goes. `run` is told how often each was forgiven. If
+    `exact`, tokens must be spelled alike.
     """
     gold, predicted = columns.of(gold), columns.of(predicted)
     check_ranges(gold)
@@ -43,7 +45,9 @@ def align(
     if len(gold) != len(predicted):
         predicted = _with_wordless(gold, predicted, optional, run)
     too_short = predicted.lengths < ragged.totals(~optional, gold.offsets)
-    if too_short.any():  # A parser of plain words drops marks by their spelling.
+    if (
+        too_short.any() and not exact
+    ):  # A parser of plain words drops marks by their spelling.
         spelled = gold.words.map(tokens.is_punctuation, bool)
         optional = optional | spelled & np.repeat(too_short, gold.lengths)
     both, size = columns.join([gold.words, predicted.words]), gold.offsets[-1]
@@ -54,11 +58,12 @@ def align(
     end = predicted.offsets[np.argmin(np.append(fits, False))]
     own = gold.words.take(present).take(slice(end))
     differences = _differences(own, predicted.words.take(slice(end)))
-    end = np.append(np.flatnonzero(differences == _DIFFERENT), end)[0]
+    refused = _CASE if exact else _DIFFERENT
+    end = np.append(np.flatnonzero(differences >= refused), end)[0]
     wrong = ~fits | (predicted.offsets[1:] > end)
     for i in np.flatnonzero(wrong).tolist():
         may_lack = optional[gold.offsets[i] : gold.offsets[i + 1]]
-        raise _first_difference(gold[i], predicted[i], may_lack)
+        raise _first_difference(gold[i], predicted[i], may_lack, refused)
     for message, forgiven in {
         "Predicted tokens that differ from gold only in case": differences == _CASE,
         "Predicted tokens whose numbers are rewritten": differences == _NUMBER,
@@ -177,11 +182,11 @@ def _with_numbers_folded(word: str) -> frozenset[str]:
 
 
 def _first_difference(
-    gold: Sentence, predicted: Sentence, optional: np.ndarray
+    gold: Sentence, predicted: Sentence, optional: np.ndarray, refused: int
 ) -> InputError:
     at, found = 0, [*predicted.words, None]
     for word, may_lack in zip([*gold.words, None], [*optional, False]):
-        if word and (guess := found[at]) and _difference(word, guess) < _DIFFERENT:
+        if word and (guess := found[at]) and _difference(word, guess) < refused:
             at += 1
         elif not may_lack:
             break

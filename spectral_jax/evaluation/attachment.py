@@ -23,9 +23,9 @@ _ARCS = ROOT, "->", "<-"
 
 def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
     """Each sentence's arcs and matched arcs, with the root's, without punctuation."""
-    tag_set = tagsets.recognise(gold, options.tag_map)
+    tag_set = tagsets.recognise(gold, options.tag_map, options.symbols)
     kept = tag_set.word_mask(gold)
-    predicted = alignment.align(gold, predicted, run, ~kept)
+    predicted = alignment.align(gold, predicted, run, ~kept, options.symbols)
     rules = _rules(gold, predicted, tag_set, options)
     if options.head_rules and not rules:
         # No error, since `compare` and `sweep` may need the rules for another system.
@@ -41,7 +41,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
             f"{MAX_WORDS:,}; leave the sentence out with --max_length"
         )
     found, predicted_moved = _heads(predicted, kept, scored, rules)
-    if kept.all():
+    if kept.all() and not options.symbols:
         run.note("No token counts as punctuation; if some should, give --tag_map")
 
     word, n = ragged.positions(offsets), np.repeat(lengths, lengths)
@@ -58,8 +58,8 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     source = f"; {rules} head rules" if rules else ""
     return Counts(
         protocol=options.protocol,
-        description="One arc a word, the root's included; no punctuation "
-        f"({tag_set.name or 'unknown'} tags){source}.",
+        description=f"One arc a word, the root's included; "
+        f"{counts.kept(tag_set)}{source}.",
         gold=gold,
         words=words,
         scored=scored,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax.columns import Columns, Strings
+from spectral_jax.corpus import tagsets
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import spans
@@ -104,3 +105,10 @@ def by_label(labels: Strings, weights: np.ndarray | None = None) -> dict[str, in
     """How often each label of the table occurs, or the sum of its weights."""
     sums = np.bincount(labels.ids, weights, len(labels.table))
     return dict(zip(labels.table, sums.astype(int).tolist()))
+
+
+def kept(tag_set: tagsets.TagSet) -> str:
+    """A few words on which tokens are scored."""
+    if tag_set == tagsets.SYMBOLS:
+        return "every token counts"
+    return f"no punctuation ({tag_set.name or 'unknown'} tags)"

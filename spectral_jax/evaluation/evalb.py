@@ -26,6 +26,8 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     the gold tags filter both sides, so no mistake can take a sentence out of the test.
     """
     parameters = prm.read(options.prm) if options.prm else prm.COLLINS
+    if options.symbols:
+        parameters = prm.Parameters(delete_label=frozenset({"TOP"}))
     if options.prm:
         alignment.check_ranges(gold)
         alignment.check_ranges(predicted)
@@ -33,8 +35,12 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         left, right = deletions.kept_by_own_tags(gold, predicted, parameters)
     else:
         left = right = deletions.kept(gold, parameters.delete_label)
-        is_word = tagsets.recognise(gold, options.tag_map).word_mask(gold)
-        predicted = alignment.align(gold, predicted, run, ~(left & is_word))
+        is_word = tagsets.recognise(gold, options.tag_map, options.symbols).word_mask(
+            gold
+        )
+        predicted = alignment.align(
+            gold, predicted, run, ~(left & is_word), options.symbols
+        )
     words = Words.where(left, gold.offsets)
     guessed = Words.where(right, predicted.offsets)
     wanted = deletions.brackets_of(gold, words, parameters)
@@ -67,7 +73,7 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         raise InputError("nothing to score: no sentence has words after the deletions")
     counted = deletions.kept(gold, parameters.delete_label_for_length)
     lengths = ragged.totals(counted, gold.offsets)
-    if words.lengths[scored].sum() == lengths[scored].sum():
+    if words.lengths[scored].sum() == lengths[scored].sum() and not options.symbols:
         run.note(
             "No token counts as punctuation; if some should, list its tags in --prm"
         )
@@ -78,10 +84,11 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
         found = spans.concatenate(wrappers, found.take(~_is_wrapper(found, words)))
     trees = {PREDICTED: found} | _baselines(wanted, wrappers, words.lengths * scored)
     within = lengths <= max(options.max_length, default=np.inf)
+    source = "--symbols" if options.symbols else options.prm or "COLLINS.prm"
     return Counts(
         protocol="evalb",
         description=f"{'Labelled' if parameters.labeled else 'Unlabelled'} brackets "
-        f"under {options.prm or 'COLLINS.prm'}; lengths count punctuation. The "
+        f"under {source}; lengths count punctuation. The "
         "baselines give every phrase the commonest label.",
         gold=gold,
         words=words,

@@ -41,7 +41,7 @@ def to_csv(table: Table, delimiter: str = ",") -> str:
 
     def cell(text: str) -> str:
         runs = text.lstrip().startswith(tuple("=+-@"))
-        formula = runs and not _NUMBER.fullmatch(text)
+        formula = runs and text not in ("+", "-") and not _NUMBER.fullmatch(text)
         return "'" * formula + tables.printable(text)
 
     content = io.StringIO()

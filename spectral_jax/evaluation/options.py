@@ -22,6 +22,9 @@ class Options:
         (), "Length limits; by default 10, 20, 40 and none.", at_least=1
     )
     tag_map: str | None = settings.like(tagsets.TAG_MAP)
+    symbols: bool = setting(
+        False, "Take each token as itself: none is punctuation, and case matters."
+    )
     head_rules: str | None = settings.like(head_rules.HEAD_RULES)
     prm: str | None = setting(
         None,
@@ -37,6 +40,8 @@ class Options:
             settings.refuse(self, "prm", because="without --protocol=evalb")
         if self.protocol != "attachment":
             settings.refuse(self, "head_rules", because="without --protocol=attachment")
+        if self.symbols:
+            settings.refuse(self, "tag_map", "prm", because="with --symbols")
         if self.prm:
             settings.refuse(self, "tag_map", because="with --prm, which lists the tags")
 

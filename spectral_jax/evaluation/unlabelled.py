@@ -24,13 +24,17 @@ _LI = {"$": "X", "SYM": tagsets.PUNCTUATION, "LS": tagsets.PUNCTUATION}
 def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Counts:
     """Each sentence's gold, predicted and matched spans, without punctuation."""
     with_sentence, is_li = options.protocol == "klein", options.protocol == "li"
-    tag_set = tagsets.recognise(gold, options.tag_map)
+    tag_set = tagsets.recognise(gold, options.tag_map, options.symbols)
     coarse = tag_set.coarse_column(gold)
     is_mark = coarse.map(tagsets.PUNCTUATION.__eq__, bool)
-    masked, coarse = _as_li_filters(gold, coarse) if is_li else (gold, coarse)
+    masked, coarse = (
+        _as_li_filters(gold, coarse)
+        if is_li and not options.symbols
+        else (gold, coarse)
+    )
     kept = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
-    predicted = alignment.align(gold, predicted, run, is_mark | ~kept)
-    if kept.all():
+    predicted = alignment.align(gold, predicted, run, is_mark | ~kept, options.symbols)
+    if kept.all() and not options.symbols:
         run.note("No token counts as punctuation; if some should, give --tag_map")
     words = Words.where(kept, gold.offsets)
     n, size = words.lengths, len(gold)
@@ -71,8 +75,8 @@ def count(gold: Columns, predicted: Columns, options: Options, run: Run) -> Coun
     return Counts(
         protocol=options.protocol,
         description="Unlabelled spans of 2 or more words, "
-        f"{'with' if with_sentence else 'bar'} the whole sentence; no punctuation "
-        f"({tag_set.name or 'unknown'} tags).",
+        f"{'with' if with_sentence else 'bar'} the whole sentence; "
+        f"{counts.kept(tag_set)}.",
         gold=gold,
         words=words,
         scored=scored,

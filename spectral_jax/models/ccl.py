@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Config:
     shuffle: bool = setting(
         False, "Learn from the sentences in a random order, and not as they are given."
     )
+    symbols: bool = preparation.symbols_setting()
     max_length: int | None = preparation.max_length_setting(None)
     seed: int = settings.seed()
 
@@ -53,6 +54,8 @@ class Config:
 
 def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     """The lexicon that one pass learns, by parsing each sentence in turn."""
+    if config.symbols:
+        settings.refuse(config, "marks", because="with --symbols")
     given = columns.of(sentences)
     lengths = _read(config, given)[0].lengths
     long = lengths > (config.max_length or np.inf)
@@ -101,7 +104,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
 
 def word_mask(model: Model, sentences: Columns) -> np.ndarray:
     """For each token, whether the model takes it as a word and not as punctuation."""
-    kind, _ = _MARKS[model.config.marks]
+    kind, _ = _reading(model.config)
     return sentences.words.compact().map(kind, np.int8) == _WORD
 
 
@@ -137,7 +140,7 @@ def describe(model: Model) -> list[Table]:
 
 def _read(config: Config, sentences: Columns) -> tuple[Words, Strings, np.ndarray]:
     """Which tokens are words, those in lower case, and which of them follow a stop."""
-    kind, fold = _MARKS[config.marks]
+    kind, fold = _reading(config)
     spelled = sentences.words.compact()
     kinds = spelled.map(kind, np.int8)
     is_word = kinds == _WORD
@@ -174,4 +177,10 @@ def _unicode_kind(token: str) -> int:
     return _STOP if _ANY_STOP.search(token) else _IGNORED
 
 
-_MARKS = {"penn": (_penn_kind, _penn_folded), "unicode": (_unicode_kind, tokens.folded)}
+def _reading(config: Config) -> tuple[Callable, Callable]:
+    """The functions that give a token's kind, and a word's form in the lexicon."""
+    if config.symbols:
+        return lambda _: _WORD, str
+    if config.marks == "penn":
+        return _penn_kind, _penn_folded
+    return _unicode_kind, tokens.folded

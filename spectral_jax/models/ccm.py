@@ -36,6 +36,7 @@ class Config:
     restarts: int = settings.like(em.RESTARTS)
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
+    symbols: bool = preparation.symbols_setting()
     max_length: int | None = preparation.max_length_setting(10)
     seed: int = settings.seed()
     decoder: str = settings.like(em_adapter.DECODER, "best")

@@ -51,6 +51,7 @@ class Config:
         choices=(*_TAGS["choices"], "words"),
     )
     tag_map: str | None = preparation.tag_map_setting()
+    symbols: bool = preparation.symbols_setting()
     max_length: int | None = preparation.max_length_setting(10)
     seed: int = settings.seed()
     decoder: str = settings.like(em_adapter.DECODER)

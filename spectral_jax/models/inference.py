@@ -44,6 +44,10 @@ def numbered(model: Model, texts: Texts, run: Run) -> Rows:
     prepared, tags = preparation.of(model), model.vocabularies["tags"]
     rows = texts.encode(tags)
     unknown = int((rows.values == len(tags)).sum())
+    if prepared.symbols:
+        unseen = texts.words.map(set(tags).__contains__, bool) == 0
+        run.note("Symbols that the model lacks", int(unseen.sum()))
+        return rows
     run.note("Words with a tag that the model lacks", unknown)
     if prepared.tags == "induced":
         known = texts.words.map(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral_jax import columns, settings
+from spectral_jax import batching, columns, settings
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import punctuation, tagsets, tokens
 from spectral_jax.embeddings import word_classes
@@ -14,6 +14,7 @@ from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
 from spectral_jax.settings import setting
+from spectral_jax.text import classes
 from spectral_jax.text.texts import Preparation, Text, Texts
 
 UNTAGGED = Preparation("induced", tagsets.TagSet("", {}))
@@ -49,13 +50,31 @@ def max_length_setting(default: int | None) -> Any:
     return setting(default, description, at_least=2)
 
 
+def symbols_setting() -> Any:
+    """The `symbols` setting."""
+    return setting(
+        False,
+        "Take each token as itself, for input that is not ordinary text: no case "
+        "folding, punctuation, tags, or classes of numbers and words.",
+    )
+
+
+def of_terminals(terminals: Iterable[str], symbols: bool) -> Preparation:
+    """The preparation in which a word's tag is itself, or else its spelling's group."""
+    tag_set = tagsets.SYMBOLS if symbols else UNTAGGED.tag_set
+    return Preparation("induced", tag_set, {t: t for t in (*terminals, classes.ANY)})
+
+
 def prepare(
     config: Any, sentences: Sequence[Sentence], run: Run, shortest: int = 2
 ) -> tuple[Preparation, Texts]:
     """The texts to learn from, under `config.tags`, `tag_map` and `max_length`."""
     given = columns.of(sentences)
     preparation = choose(config, given, run)
-    return preparation, select(preparation.texts(given), config, run, shortest)
+    texts = select(preparation.texts(given), config, run, shortest)
+    if preparation.symbols:  # Those of the longer sentences alone stay unknown.
+        preparation = of_terminals(batching.vocabulary(texts.words), symbols=True)
+    return preparation, texts
 
 
 def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
@@ -84,6 +103,9 @@ def choose(
     config: Any, sentences: Columns, run: Run, views: int = 1, seed: int = 0
 ) -> Preparation:
     """The preparation that `config` asks for, with up to `views` sets of tags."""
+    if getattr(config, "symbols", False):
+        settings.refuse(config, "tags", "tag_map", because="with --symbols")
+        return of_terminals(batching.vocabulary(sentences.words), symbols=True)
     tagged = sentences.lengths[sentences.has["tags"]].any()
     reads_tags = config.tags in ("fine", "universal")
     if tagged and reads_tags:
@@ -104,8 +126,8 @@ def choose(
     if config.tags not in _BY_LOOK_UP:
         return with_tagger(UNTAGGED, sentences, run, views, seed)
     words = tagsets.untagged(sentences).words.rewrite(tokens.folded)
-    classes = _BY_LOOK_UP[config.tags](words, sentences.offsets, run=run)
-    return dataclasses.replace(UNTAGGED, classes=classes)
+    found = _BY_LOOK_UP[config.tags](words, sentences.offsets, run=run)
+    return dataclasses.replace(UNTAGGED, classes=found)
 
 
 def with_tagger(

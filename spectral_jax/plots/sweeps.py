@@ -52,8 +52,9 @@ def heat_maps(summary: Summary, path: str | os.PathLike) -> None:
                     for n in names
                 )
                 cells[*at] = row.scores[column].mean
+            best = rows[0].scores[column].mean
             image = axes.imshow(np.atleast_2d(cells), norm=colours, aspect="auto")
-            _annotate(axes, np.atleast_2d(cells), colours)
+            _annotate(axes, np.atleast_2d(cells), colours, best, summary.number_format)
             for axis, name in zip([axes.xaxis, axes.yaxis], names[::-1]):
                 labels = [_wrapped(each, 16) for each in ticks[name]]
                 axis.set_ticks(range(len(labels)), labels)
@@ -113,17 +114,19 @@ def _values(rows: Sequence[Row], name: str) -> list[str]:
     return sorted(ranks, key=lambda text: (ranks[text], text))
 
 
-def _annotate(axes: Axes, cells: np.ndarray, norm: Normalize) -> None:
+def _annotate(
+    axes: Axes, cells: np.ndarray, norm: Normalize, best: float, form: str
+) -> None:
     for (y, x), value in np.ndenumerate(cells):
         if not np.isnan(value):
             axes.text(
                 x,
                 y,
-                f"{value:.1f}",
+                format(value, form),
                 ha="center",
                 va="center",
                 color="white" if norm(value) < 0.6 else "black",
-                weight="bold" if value == np.nanmax(cells) else "normal",
+                weight="bold" if value == best else "normal",
             )
 
 

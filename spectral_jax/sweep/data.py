@@ -11,6 +11,7 @@ from spectral_jax.corpus import files, limits, tagsets
 from spectral_jax.disk import checksums
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import options, protocols
+from spectral_jax.sweep import perplexity
 
 LENGTHS = (10, 20, 40)
 _WITHOUT_TREES = ("text", "tagged", "prose")
@@ -22,12 +23,12 @@ class Data:
 
     Attributes:
       train: What every run learns from.
-      dev: Gold analyses, on which the best setting is chosen.
+      dev: Gold analyses or plain text, on which the best setting is chosen.
       test: Gold analyses that are scored too, but choose nothing.
-      format: The format of `train`. The others share it, unless it has no trees or
-        `gold_format` is given.
-      protocol: By default `attachment` if `dev` is in a CoNLL format, or else `evalb`
-        for a supervised model and `klein` for the rest.
+      format: The format of `train`. The others share it, unless it has no trees and
+        their names say that they have, or `gold_format` is given.
+      protocol: By default `perplexity` if `dev` has no trees, `attachment` if it is in
+        a CoNLL format, or else `evalb` for a supervised model and `klein` for the rest.
       lengths: The length limits to score at. Longer sentences are not parsed.
     """
 
@@ -63,7 +64,7 @@ class Data:
         """The sentences of a split that will be scored, checked before any fit."""
         with options.advising("--gold_format"):
             sentences = self.read(split)
-        tag_set = tagsets.recognise(sentences, scoring["tag_map"])
+        tag_set = tagsets.recognise(sentences, scoring["tag_map"], "symbols" in scoring)
         longest = max(self.lengths)
         kept = tag_set.within(sentences, longest)
         if not kept:
@@ -71,17 +72,29 @@ class Data:
                 f"nothing to score: no {split} sentence has at most {longest} words "
                 "(--lengths)"
             )
-        protocols.check_gold(limits.checked(kept), **scoring)
+        limits.checked(kept)
+        if scoring["protocol"] != perplexity.NAME:
+            protocols.check_gold(kept, **scoring)
         return kept
 
-    def scoring(self, model: str, tag_map: str | None) -> dict[str, Any]:
+    def scoring(self, model: str, tag_map: str | None, symbols: bool) -> dict[str, Any]:
         """The keywords for `evaluate`."""
         if not self.lengths:
             raise InputError("lengths needs at least one limit, such as 40")
         with_heads = self._formats("dev")[0].startswith("conll")
         usual = protocols.usual(models.has(model, "SUPERVISED"), with_heads)
-        return {
-            "protocol": self.protocol or usual,
+        is_plain = self._formats("dev")[0] in _WITHOUT_TREES
+        protocol = self.protocol or (perplexity.NAME if is_plain else usual)
+        if protocol == perplexity.NAME:
+            purpose = "be ranked without gold trees in --dev"
+            models.require(model, "log_probabilities", purpose)
+            if self.head_rules:
+                raise InputError(
+                    "--head_rules has no effect on perplexity; leave it out"
+                )
+        # Without `symbols`, runs from before it existed keep their names.
+        return ({"symbols": True} if symbols else {}) | {
+            "protocol": protocol,
             "max_length": sorted(set(self.lengths)),
             "head_rules": self.head_rules,
             "tag_map": tag_map,
@@ -101,9 +114,10 @@ class Data:
     def _format(self, split: str) -> str | None:
         if split == "train":
             return self.format
-        return self.gold_format or (
-            None if self.format in _WITHOUT_TREES else self.format
-        )
+        if self.gold_format or self.format not in _WITHOUT_TREES:
+            return self.gold_format or self.format
+        names = files.expand(getattr(self, split))
+        return None if any(map(files.names_trees, names)) else self.format
 
     def _formats(self, split: str) -> list[str]:
         with options.advising(*["--gold_format"] * (split != "train")):

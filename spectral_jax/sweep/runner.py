@@ -17,7 +17,7 @@ from spectral_jax.errors import InputError
 from spectral_jax.evaluation import protocols, report
 from spectral_jax.models import Model
 from spectral_jax.progress import Note, OnStep, Run, Step
-from spectral_jax.sweep import comparisons, folder, grid, provenance
+from spectral_jax.sweep import comparisons, folder, grid, perplexity, provenance
 from spectral_jax.sweep.data import Data
 from spectral_jax.sweep.folder import Plan, Record
 
@@ -54,7 +54,8 @@ def run(
     """
     whole = grid.stages(model, axes)
     every, own = grid.points(whole), grid.points(grid.shard(whole, *shard))
-    blank = provenance.blank_records(model, every[0].get("tag_map"), data)
+    symbols = any(point.get("symbols") for point in every)
+    blank = provenance.blank_records(model, every[0].get("tag_map"), data, symbols)
     # A run from before one of its settings existed counts as a run at the default.
     ended = {
         grid.completed(record).name: record
@@ -199,22 +200,32 @@ class _Worker:
     def _scored(self, record: Record, fitted: Model) -> Record:
         """The record with scores, or with an error. Writes the run's other files."""
         model, run = dataclasses.replace(fitted, config=_config(record)), Run(self.tell)
-        counts, scores = {}, {}
         try:
-            options = protocols.choose(**record.conditions.scoring)
-            for split in self.data.splits():
-                parsed = api.parse_columns(model, gold := self.sentences[split], run)
-                counts[split] = protocols.count(gold, parsed, options, run)
-                scores[split] = [
-                    score._asdict() | {"interval": list(score.interval)}
-                    for score in report.summarise(counts[split], options.seed).scores
-                ]
+            scores = {
+                s: self._scores(record, model, s, run) for s in self.data.splits()
+            }
             if self.save_models:
                 storage.save(model, self._file(record, _MODEL_FILE))
-            comparisons.store(folder.of_run(self.out, record), counts["dev"])
         except Exception as error:
             return _failed(record, error)
         return dataclasses.replace(record, scores=scores)
+
+    def _scores(self, record: Record, model: Model, split: str, run: Run) -> list[dict]:
+        """The scores on one split. Those of `dev` leave their counts in a file."""
+        gold, scoring = self.sentences[split], record.conditions.scoring
+        if scoring["protocol"] == perplexity.NAME:
+            return perplexity.scores(model, gold, scoring["max_length"], run)
+        options, parsed = (
+            protocols.choose(**scoring),
+            api.parse_columns(model, gold, run),
+        )
+        counts = protocols.count(gold, parsed, options, run)
+        if split == "dev":
+            comparisons.store(folder.of_run(self.out, record), counts)
+        return [
+            score._asdict() | {"interval": list(score.interval)}
+            for score in report.summarise(counts, options.seed).scores
+        ]
 
     def _end(self, record: Record) -> None:
         now, ended = time.monotonic(), datetime.datetime.now(datetime.UTC)

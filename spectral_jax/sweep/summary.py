@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from spectral_jax import models
 from spectral_jax.errors import InputError
 from spectral_jax.evaluation import report
-from spectral_jax.sweep import folder, grid, provenance
+from spectral_jax.sweep import folder, grid, perplexity, provenance
 from spectral_jax.sweep.folder import Record
 from spectral_jax.tables import Table
 
@@ -26,8 +26,10 @@ class Spread(NamedTuple):
     deviation: float | None
 
     def __str__(self) -> str:
-        spread = "" if self.deviation is None else f" ± {self.deviation:.1f}"
-        return f"{self.mean:.1f}{spread}"
+        return format(self, ".1f")
+
+    def __format__(self, form: str) -> str:
+        return " ± ".join(format(x, form or ".1f") for x in self if x is not None)
 
 
 class Row(NamedTuple):
@@ -68,13 +70,18 @@ class Summary:
 
     @property
     def best(self) -> Row:
-        """The setting with the highest mean on `dev`."""
+        """The setting with the best mean on `dev`."""
         return self.rows[0]
 
     @property
     def metric_words(self) -> str:
         """The metric's name for a heading."""
         return report.heading(self.metric)
+
+    @property
+    def number_format(self) -> str:
+        """How a figure is shown."""
+        return ".3f" if self.metric == perplexity.NAME else ".1f"
 
     def label(self, row: Row) -> str:
         """A row in a few words, such as `spectral m=7 gamma=0.4`."""
@@ -90,7 +97,7 @@ class Summary:
         def cells(spread: Spread) -> list[str]:
             if numeric:
                 return ["" if part is None else f"{part:.3f}" for part in spread]
-            return [str(spread)]
+            return [format(spread, self.number_format)]
 
         def value(row: Row, name: str) -> str:
             return provenance.spelled(row.shown.get(name, row.settings.get(name, "")))
@@ -131,6 +138,7 @@ def summarise(
     notes = _notes(plan, stored, current)
     if not scored:
         raise InputError(" ".join([f"{path}: no run has scores yet.", *notes]))
+    scored = _of_one_vocabulary(scored, plan, notes)
     first = scored[0].scores["dev"]
     limits = list(dict.fromkeys(score["max_length"] for score in first))
     metric = _choose("metric", metric, list(first[0]["metrics"]))
@@ -140,7 +148,8 @@ def summarise(
         by_setting[_key(record, but="seed")].append(record)
     changed = _off_default(scored)
     rows = [_row(records, changed, metric) for _, records in sorted(by_setting.items())]
-    rows.sort(key=lambda row: -row.scores["dev", chosen_at].mean)
+    sign = 1 if metric == perplexity.NAME else -1
+    rows.sort(key=lambda row: sign * row.scores["dev", chosen_at].mean)
     baselines = [
         Row(system, {}, 0, _spreads(scored[:1], system, metric))
         for system in dict.fromkeys(score["system"] for score in first)
@@ -149,7 +158,7 @@ def summarise(
     axes = list(dict.fromkeys(name for row in rows for name in row.shown))
     scoring = plan.conditions.scoring
     further = {
-        name: scoring[name] for name in ("head_rules", "tag_map") if scoring[name]
+        n: scoring[n] for n in ("head_rules", "tag_map", "symbols") if scoring.get(n)
     }
     words = provenance.described(f"{scoring['protocol']} protocol", further)
     return Summary(
@@ -162,6 +171,26 @@ def _distinct(records: list[Record], plan: folder.Plan) -> list[Record]:
     planned = set(plan.runs)
     ordered = sorted(records, key=lambda each: (each.name in planned, each.ended))
     return list({_key(each): each for each in ordered}.values())
+
+
+def _of_one_vocabulary(
+    records: list[Record], plan: folder.Plan, notes: list[str]
+) -> list[Record]:
+    """The runs whose perplexities compare with the plan's; adds a note on the rest."""
+    own = [each.scores["dev"][0].get("vocabulary") for each in records]
+    planned = {v: each for v, each in zip(own, records) if each.name in plan.runs}
+    (wanted, first), *others = (planned or {own[-1]: records[-1]}).items()
+    for _, other in others:
+        causes = (
+            f"--{n}" for n, v in first.settings.items() if other.settings.get(n) != v
+        )
+        raise InputError(
+            "perplexities over different vocabularies cannot be compared; give one "
+            f"value of {' or '.join(causes)}, or gold trees as --dev"
+        )
+    if left_out := len(own) - own.count(wanted):
+        notes.append(f"Runs left out, for having another vocabulary: {left_out}.")
+    return [each for v, each in zip(own, records) if v == wanted]
 
 
 def _key(record: Record, but: str = "") -> str:
@@ -218,7 +247,9 @@ def _spreads(records: list[Record], system: str, metric: str) -> dict[Column, Sp
 def _outdated_by(record: Record, plan: folder.Plan) -> str | None:
     """What keeps a run from being compared with those of the plan, if anything."""
     own, latest = record.conditions, plan.conditions
-    for model in models.involved(record.model, record.settings):
+    installed = record.model in models.registry()
+    used = models.involved(record.model, record.settings) if installed else []
+    for model in used or [record.model]:
         key = provenance.SOURCE + model
         if key in latest.checksums and own.checksums.get(key) != latest.checksums[key]:
             return f"other source code of {model}"

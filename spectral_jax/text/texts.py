@@ -195,6 +195,11 @@ class Preparation:
     tagger: Tagger | None = None
 
     @property
+    def symbols(self) -> bool:
+        """Whether each token is itself: none is folded or set aside as punctuation."""
+        return self.tag_set == tagsets.SYMBOLS
+
+    @property
     def lexicon(self) -> Mapping[str, str]:
         """The usual induced tag of each known word, the commonest first."""
         return self.tagger.usual if self.tagger else self.classes
@@ -215,7 +220,8 @@ class Preparation:
         is_word = coarse.map(tagsets.PUNCTUATION.__ne__, bool)
         kept = punctuation.Words.where(is_word, given.offsets)
         at = np.flatnonzero(is_word)
-        words = given.words.take(at).compact().rewrite(tokens.folded)
+        words = given.words.take(at).compact()
+        words = words if self.symbols else words.rewrite(tokens.folded)
         tags = universal = of_words = coarse.take(at)
         look_up = functools.partial(classes.look_up, self.classes)
         read = Tokens(given.words, is_word, given.offsets)
@@ -244,6 +250,8 @@ class Preparation:
 
     def _visible(self, sentences: Columns) -> Columns:
         """The sentences with the annotation that the model reads."""
+        if self.symbols:
+            return sentences.replace(tags=None, universal=None, features=None)
         if self.tags == "induced":
             return tagsets.untagged(sentences)
         for place in sentences.places[~sentences.has["tags"] & (sentences.lengths > 0)]:

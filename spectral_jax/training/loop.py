@@ -45,7 +45,8 @@ def train(
       iterations: The most steps that a start takes.
       tolerance: A start stops once a step changes its objective by less than this
         fraction.
-      patience: A start stops after so many steps without a higher objective.
+      patience: A start stops after so many steps without a higher objective, and is
+        judged by its highest and not its last.
       run: Hears of each round. If it names a checkpoint, each round is saved there,
         and training resumes from what is there already.
       task: The name under which progress is reported and the state is saved.
@@ -69,7 +70,8 @@ def train(
         highest = max(float(curve[-1]) for curve in curves)
         run.step(task, max(map(len, curves)), iterations, highest)
 
-    best = int(np.argmax([curve[-1] if len(curve) else -np.inf for curve in curves]))
+    judged = curves if patience else [curve[-1:] for curve in curves]
+    best = int(np.argmax([each.max(initial=-np.inf) for each in judged]))
     return Result(states[best], curves[best], best)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -38,6 +38,7 @@ def train(
     patience: int | None = None,
     seed: int = 0,
     run: Run | None = None,
+    restarts: Sequence[Any] = (),
 ) -> tuple[Any, np.ndarray]:
     """The weights of the epoch with the highest `held_out`, and its value after each.
 
@@ -54,6 +55,7 @@ def train(
       seed: Of the keys.
       run: Hears of each epoch. If it names a checkpoint, each is saved there, and
         training resumes from it to the same result.
+      restarts: Other weights to start from too. The curve is that of the best start.
 
     >>> loss = lambda x, key, target: (x - target) ** 2
     >>> best, curve = train(
@@ -78,9 +80,12 @@ def train(
         highest = max(objective, state.highest)
         return objective, _State(state.epoch + 1, current[0], current[1], best, highest)
 
-    start = _State(0, weights, jax.jit(optimiser.init)(weights), weights, -np.inf)
+    init, patience = jax.jit(optimiser.init), patience or epochs
+    starts = [
+        _State(0, each, init(each), each, -np.inf) for each in (weights, *restarts)
+    ]
     result = loop.train(
-        epoch, [start], iterations=epochs, patience=patience, run=run, task="Epochs"
+        epoch, starts, iterations=epochs, patience=patience, run=run, task="Epochs"
     )
     return jax.device_get(result.state.best), result.curve
 

@@ -26,6 +26,8 @@ def settings(name):
     own = {key: value for key, value in SETTINGS.items() if hasattr(config, key)}
     if name == "lpcfg":
         del own["iterations"]  # Its spectral estimator has none.
+    if name == "pcfg":
+        own |= {"restarts": 1, "steps": 60}
     return own
 
 

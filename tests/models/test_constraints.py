@@ -59,7 +59,7 @@ def test_a_parse_is_a_tree_with_every_known_bracket_under_its_label(model):
         remaining = iter(after.tree)
         assert all(each in remaining for each in own)  # In their order, too.
         assert own or after.tree == before.tree
-        is_word = api._word_mask([model], columns.of([after]))
+        is_word = api.word_mask([model], columns.of([after]))
         words = [i for i, kept in enumerate(is_word) if kept]
         given, old, new = (
             {span for p in tree if (span := p.among(words))[1] - span[0] > 1}

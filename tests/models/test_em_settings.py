@@ -59,8 +59,8 @@ def refused_settings(base, sentences, values):
     odd = [Sentence(s.words[::-1], s.tags and s.tags[::-1]) for s in sentences]
     parsed, refused = sj.parse(model, odd), set()
     for field in dataclasses.fields(base):
-        # These three are the same for all models, and have tests of their own.
-        if field.name in ("seed", "tags", "tag_map"):
+        # These four are the same for all models, and have tests of their own.
+        if field.name in ("seed", "symbols", "tags", "tag_map"):
             continue
         change = {field.name: values[field.name]}
         try:

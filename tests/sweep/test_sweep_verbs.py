@@ -53,7 +53,7 @@ def test_flags_and_flagfiles_mean_what_they_do_for_fit(cli, toy, data):
         ("--shard=1", "i/n"),
         ("--dev=nowhere.ptb", "no such file"),
         ("--dev=-", "not a stream"),
-        ("--dev=words.txt", "no tree to score"),
+        ("--dev=words.txt", "cannot be ranked without gold trees"),
         ("--lengths=1", "nothing to score"),
         ("--gamma=1", "gamma"),
         ("--head_rules=penn", "has no effect"),

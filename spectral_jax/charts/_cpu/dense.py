@@ -22,8 +22,8 @@ _ROWS = 16
 """The spans, of all sentences together, that a step takes."""
 
 
-def passes(weights: Any, lengths: Array) -> tuple[Array, Any, Array]:
-    """Each log partition, its gradient in the weights, and the likeliest states."""
+def passes(weights: Any, lengths: Array, both_passes: bool = True) -> Any:
+    """Each log partition, its gradient and the likeliest states, or else the chart."""
     (b, n, k), dtype = weights.both.shape, weights.both.dtype
     size = max(2, span_loops.block_size(n, lengths, _ROWS))
     rules, columns = weights.rules.reshape(k, k * k).T, n + size - 1
@@ -77,6 +77,8 @@ def passes(weights: Any, lengths: Array) -> tuple[Array, Any, Array]:
     pairs = jnp.zeros((n * (n + 1) // 2 + size - 1, b, k * k), dtype)
     state = blank, Scales.of(weights.scores, size), pairs
     charts, scales, pairs = span_loops.each_block(widen, state, n, size, lengths)
+    if not both_passes:
+        return grammars.Scaled(charts[0][:n].swapaxes(0, 1), scales.by_start[:, :n].T)
     whole = 0, np.arange(b), jnp.maximum(lengths - 1, 0)
     totals, (root, seeds) = jax.vmap(
         jax.value_and_grad(grammars.total, (0, 1)), (None, 0, 0)

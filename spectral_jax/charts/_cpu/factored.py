@@ -36,8 +36,8 @@ class Passes(NamedTuple):
     sides: Float[Array, "cells b sides"]
 
 
-def passes(weights: Any, lengths: Array) -> Passes:
-    """The results of both passes, for the weights of `factored`."""
+def passes(weights: Any, lengths: Array, both_passes: bool = True) -> Any:
+    """The `Passes` for the weights of `factored`, or else just the inside chart."""
     (b, n, _), k = weights.scores.shape, len(weights.root)
     size, cells = span_loops.block_size(n, lengths, _ROWS), n * (n + 1) // 2
     phrases = weights.phrases.reshape(k, 2 * k)
@@ -69,6 +69,9 @@ def passes(weights: Any, lengths: Array) -> Passes:
     sides = jnp.pad(words, [(0, cells - n + size - 1), (0, 0), (0, 0)])
     chart = jnp.zeros_like(sides[..., :k]), sides, Scales.of(weights.scores, size)
     vectors, sides, scales = span_loops.each_block(widen, chart, n, size, lengths)
+    if not both_passes:
+        by_width = span_loops.by_width(vectors, n)
+        return grammars.Scaled(by_width, scales.by_start[:, :n].T)
     whole = span_loops.cell(n, jnp.maximum(lengths - 1, 0), 0)
     totals, (root, seeds) = jax.vmap(
         jax.value_and_grad(grammars.total, (0, 1)), (None, 0, 0)

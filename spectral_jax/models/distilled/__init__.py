@@ -1,6 +1,12 @@
 """The distilled parser: small grammars that start from the vote of weaker parsers."""
 
-from spectral_jax.models.distilled.definition import Config, Params, describe, upgrade
+from spectral_jax.models.distilled.definition import (
+    Config,
+    Params,
+    describe,
+    grammar,
+    upgrade,
+)
 from spectral_jax.models.distilled.fitting import fit
 from spectral_jax.models.distilled.parsing import (
     log_probabilities,
@@ -8,9 +14,10 @@ from spectral_jax.models.distilled.parsing import (
     parse,
     sample,
     score,
+    surprisal,
 )
 
 HEADS = True
 
 __all__ = ["Config", "Params", "describe", "fit", "log_probabilities", "marginals"]
-__all__ += ["parse", "sample", "score", "upgrade"]
+__all__ += ["grammar", "parse", "sample", "score", "surprisal", "upgrade"]

@@ -10,6 +10,7 @@ from spectral_jax import settings
 from spectral_jax.charts.factored import Grammar
 from spectral_jax.distillation import description, terminals
 from spectral_jax.errors import InputError
+from spectral_jax.grammars import rules, summary
 from spectral_jax.models import Model, labelling, preparation
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.settings import setting
@@ -51,6 +52,7 @@ class Config:
     )
     tags: str = preparation.tags_setting("fine")
     tag_map: str | None = preparation.tag_map_setting()
+    symbols: bool = preparation.symbols_setting()
     max_length: int = setting(
         30, "Learn from sentences of at most this many words.", at_least=2, at_most=100
     )
@@ -129,8 +131,23 @@ def key(name: str, view: int) -> str:
     return f"{name} {view}" if view else name
 
 
+def tables(model: Model, student: int) -> rules.Tables:
+    """A student's grammar, turned to generate from left to right."""
+    root, *sides = (stacked[student] for stacked in model.params.grammars)
+    sides = [each[:, ::-1] if model.params.head_final else each for each in sides]
+    single = model.params.single
+    return rules.Tables(Grammar(root * (1 - single.sum()), *sides), single)
+
+
+def grammar(model: Model) -> tuple[rules.PCFG, str]:
+    """The first student's rules, and a line that says so."""
+    names = terminals.names(model.vocabularies, model.params.terminals)
+    pcfg = rules.of_tables(tables(model, 0), list(filter(None, names)))
+    return pcfg, "The rules are the first student's, without the span prior."
+
+
 def describe(model: Model) -> list[Table]:
-    """The teachers' weights, and the typical phrases of the categories in `labels`."""
+    """The teachers' weights, and the first student's typical phrases and rules."""
     params, head_final = model.params, bool(model.params.head_final)
     first = Grammar(*(stacked[0] for stacked in params.grammars))
     names = terminals.names(model.vocabularies, params.terminals)
@@ -138,4 +155,5 @@ def describe(model: Model) -> list[Table]:
         description.teacher_weights(model.config.teachers, params.weights, head_final),
         *description.verbs(model.vocabularies["tags"], params.views.roles.verb[0]),
         description.categories(first, names, head_final),
+        summary.table(*grammar(model)),
     ]

@@ -168,6 +168,8 @@ def _stacked(items: list) -> Any:
 
 def _check_settings(config: Config, sentences: Columns) -> None:
     """Raises `InputError`, before any work, for what cannot act or will not fit."""
+    if config.symbols:
+        settings.refuse(config, "views", because="with --symbols")
     if config.views > config.students:
         settings.refuse(config, "views", because="beyond one for each of --students")
     if config.views > 1 and config.tags in ("brown", "distributional"):
@@ -175,7 +177,7 @@ def _check_settings(config: Config, sentences: Columns) -> None:
     if len(config.teachers) == 1:
         settings.refuse(config, "weights", because="with one teacher")
     teachers.check(config.teachers)
-    is_word = tagsets.recognise(sentences).word_mask(sentences)
+    is_word = tagsets.recognise(sentences, None, config.symbols).word_mask(sentences)
     words = ragged.totals(is_word, sentences.offsets)
     longest = words[words <= config.max_length].max(initial=2)
     _check_sizes(config, terminals.ROUNDED_TO, longest)

@@ -15,6 +15,7 @@ from spectral_jax.corpus import limits
 from spectral_jax.distillation import ensemble, generation, heads, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
+from spectral_jax.grammars import prefixes
 from spectral_jax.models import Model, inference, labelling, preparation
 from spectral_jax.models.distilled import definition
 from spectral_jax.progress import OnStep, Run
@@ -74,6 +75,16 @@ def log_probabilities(
     for batch, found in inference.results(function, batches, batches, run):
         totals[batch.indices] = found[: len(batch.indices)] + np.log1p(-single.sum())
     return list(zip(totals.tolist(), texts.lengths.tolist()))
+
+
+def surprisal(
+    model: Model, sentences: Sequence[Sentence], run: Run
+) -> list[np.ndarray]:
+    """Each sentence's surprisals from left to right, under the mixture of `score`."""
+    texts, _ = inference.read(model, sentences, run)
+    rows = terminals.encode(model.vocabularies, model.params.terminals.tags, texts)
+    students = range(0, len(model.params.grammars.root), len(model.params.views.tags))
+    return prefixes.surprisal([definition.tables(model, i) for i in students], rows)
 
 
 def score(

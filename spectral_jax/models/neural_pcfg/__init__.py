@@ -10,8 +10,15 @@ from jaxtyping import ArrayLike, Float, Int
 from spectral_jax import settings
 from spectral_jax.distillation import generation
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, labelling
-from spectral_jax.models.neural_pcfg.parsing import log_probabilities, marginals, parse
+from spectral_jax.grammars import summary
+from spectral_jax.models import Model, labelling, preparation
+from spectral_jax.models.neural_pcfg.parsing import (
+    grammar,
+    log_probabilities,
+    marginals,
+    parse,
+    surprisal,
+)
 from spectral_jax.models.neural_pcfg.sampling import sample
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.neural import Architecture, lexicon
@@ -25,10 +32,12 @@ __all__ = [
     "Params",
     "describe",
     "fit",
+    "grammar",
     "log_probabilities",
     "marginals",
     "parse",
     "sample",
+    "surprisal",
 ]
 
 _FORM = {field.name: field for field in dataclasses.fields(Architecture)}
@@ -53,6 +62,7 @@ class Config:
     vocabulary: int = setting(3000, "The most words to tell apart.", at_least=0)
     min_count: int = setting(2, "Rarer words count as unknown.", at_least=1)
     endings: bool = setting(True, "Tell unknown words apart by their endings.")
+    symbols: bool = preparation.symbols_setting()
     max_length: int = setting(
         40, "Learn from sentences of at most this many words.", at_least=2, at_most=200
     )
@@ -65,6 +75,12 @@ class Config:
     )
     patience: int = setting(
         3, "Stop after so many epochs without a lower held-out perplexity.", at_least=1
+    )
+    restarts: int = setting(
+        0,
+        "Further random starts; that of the lowest held-out perplexity is kept.",
+        at_least=0,
+        at_most=100,
     )
     held_out: float = setting(
         0.05,
@@ -135,7 +151,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 
 def describe(model: Model) -> list[Table]:
-    """The held-out perplexities, and the categories' phrases and words."""
+    """The held-out perplexities, the categories' phrases and words, and the rules."""
     params, names = model.params, lexicon.names(model.vocabularies["tags"])
     kept, phrases = np.argmax(params.curve), model.vocabularies["phrases"]
     curve = [
@@ -162,5 +178,6 @@ def describe(model: Model) -> list[Table]:
             "From the parses of some short training sentences.",
         ),
         Table("Preterminals", ["label", "likeliest words"], words),
+        summary.table(*grammar(model)),
     ]
     return [each for each in tables if each.rows]

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
 
-from spectral_jax import batching, devices, neural, settings
+from spectral_jax import batching, columns, devices, neural, settings
 from spectral_jax.batching import Batch
 from spectral_jax.charts.semirings import LOG_ZERO
 from spectral_jax.columns import ragged
@@ -30,6 +30,8 @@ from spectral_jax.training import sgd
 
 _LARGE = 2_000_000
 """Below so many weights, compiling a shape takes longer than its padding would."""
+_UNSEEN_SYMBOL = 15
+"""In nats, how much less likely it starts than the others, since no step sees it."""
 _MOST_HELD_OUT = 2000
 _SHOWN_WORDS = 5
 _DESCRIBED_SENTENCES = 500
@@ -45,10 +47,12 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     terminals = lexicon.collect(
         texts.words, config.vocabulary, config.min_count, config.endings
     )
+    if config.symbols:
+        terminals = (*batching.vocabulary(every.words), classes.ANY)
     # Words that never occur pad the vocabulary, so that similar texts compile once.
     v = batching.rounded_up(len(terminals), unit=128, digits=8)
     _check_size(config, v, texts.lengths.max())
-    own = _by_terminals(terminals)
+    own = preparation.of_terminals(terminals, config.symbols)
 
     def encode(texts: Texts) -> Rows:
         tags = texts.words.rewrite(functools.partial(classes.look_up, own.classes))
@@ -80,6 +84,9 @@ def _refuse_idle_settings(config: Config, run: Run) -> None:
         settings.refuse(config, "focus", because="without --teachers")
     if len(config.teachers) == 1:
         settings.refuse(config, "weights", because="with one teacher")
+    if config.symbols:
+        idle = "vocabulary", "min_count", "endings"
+        settings.refuse(config, *idle, because="with --symbols")
     if not config.vocabulary:
         settings.refuse(config, "min_count", because="with --vocabulary=0")
     if config.precision != "highest" and not batching.on_accelerator():
@@ -90,16 +97,12 @@ def _prepare(
     config: Config, sentences: Sequence[Sentence], run: Run
 ) -> tuple[Preparation, Texts]:
     """The texts of one word or more. Teachers need word classes, and get no tags."""
-    if config.teachers:
+    if config.teachers and not config.symbols:
         induced = types.SimpleNamespace(tags="induced", max_length=config.max_length)
         return preparation.prepare(induced, sentences, run, shortest=1)
-    blank = _by_terminals([classes.ANY])
+    seen = batching.vocabulary(columns.of(sentences).words) if config.symbols else ()
+    blank = preparation.of_terminals(seen, config.symbols)
     return blank, preparation.select(blank.texts(sentences), config, run, shortest=1)
-
-
-def _by_terminals(terminals: Sequence[str]) -> Preparation:
-    """A preparation in which a word's class is its terminal."""
-    return dataclasses.replace(preparation.UNTAGGED, classes={t: t for t in terminals})
 
 
 def _split(config: Config, texts: Texts) -> tuple[Texts, Texts]:
@@ -121,11 +124,12 @@ def _check_size(config: Config, v: int, longest: int | np.integer) -> None:
     n = next(n for n in _buckets(config) if n >= longest)
     form, b = config.architecture, config.batch_size
     needed = memory.gigabytes(form, v, b, n, training=True)
+    needed += config.restarts * 16e-9 * memory.weights(form, v)  # Four copies each.
     if needed > config.gigabytes:
         raise InputError(
             f"these sizes need {needed:,.1f} GB or more, past "
             f"--gigabytes={config.gigabytes:g}; raise that, or lower --states, "
-            "--preterminals, --dimension, --batch_size or --max_length"
+            "--preterminals, --dimension, --batch_size, --restarts or --max_length"
         )
 
 
@@ -180,7 +184,12 @@ def _train(
         return total / (unseen.lengths + 1).sum() if total > LOG_ZERO / 2 else np.nan
 
     bias = np.where(np.arange(v) < terminals, 0, LOG_ZERO).astype(np.float32)
-    start = _init(np.uint32(config.seed), bias, form=config.architecture)
+    bias[terminals - 1] -= _UNSEEN_SYMBOL * config.symbols
+    seeds = np.random.default_rng(config.seed).integers(2**32, size=config.restarts)
+    start, *restarts = (
+        _init(np.uint32(seed), bias, form=config.architecture)
+        for seed in (config.seed, *seeds)
+    )
     try:
         return sgd.train(
             loss(config.precision),
@@ -192,6 +201,7 @@ def _train(
             patience=config.patience,
             seed=config.seed,
             run=run,
+            restarts=restarts,
         )
     except FloatingPointError as error:
         raise InputError("training diverged; lower --learning_rate") from error

@@ -14,8 +14,9 @@ from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
+from spectral_jax.grammars import prefixes, rules
 from spectral_jax.models import Model, inference, labelling
-from spectral_jax.neural import likelihood, memory, networks
+from spectral_jax.neural import lexicon, likelihood, memory, networks
 from spectral_jax.neural.layers import Weights
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -57,6 +58,30 @@ def log_probabilities(
     return list(zip(totals.tolist(), rows.lengths.tolist()))
 
 
+def surprisal(
+    model: Model, sentences: Sequence[Sentence], run: Run
+) -> list[np.ndarray]:
+    """Each sentence's surprisals, at its words and its end."""
+    if model.config.compound:
+        raise InputError(
+            "a compound PCFG has no exact surprisal; fit one without --compound"
+        )
+    _, rows = inference.read(model, sentences, run)
+    return prefixes.surprisal([_tables(model)], rows)
+
+
+def grammar(model: Model) -> tuple[rules.PCFG, str]:
+    """The rules, and for a compound PCFG a line on which they are."""
+    pcfg = rules.of_tables(_tables(model), lexicon.names(model.vocabularies["tags"]))
+    return pcfg, "The rules are those at z = 0, the mean." * model.config.compound
+
+
+def _tables(model: Model) -> rules.Tables:
+    found, single = chart_grammar(model.params.networks, "highest"), model.params.single
+    root = np.asarray(found.root) * (1 - single.sum())
+    return rules.Tables(found._replace(root=root), single)
+
+
 def decode(
     config: Any, weights: Weights, rows: Rows, run: Run
 ) -> Iterator[tuple[Batch, tuple]]:
@@ -80,7 +105,11 @@ def _results(
     size = functools.partial(batch_size, config, networks.vocabulary(weights))
     batches = batching.batches(lengths, functools.cache(size), _BUCKETS, shortest=2)
     batches.reverse()  # The slowest go first, so that the cores finish together.
-    source = jax.device_put(weights) if config.compound else grammar(weights, precision)
+    source = (
+        jax.device_put(weights)
+        if config.compound
+        else chart_grammar(weights, precision)
+    )
 
     def on_batch(batch: Batch) -> Any:
         return function(source, batch.pad(rows), batch.take(lengths), precision)
@@ -106,7 +135,7 @@ def batch_size(config: Any, vocabulary: int, n: int) -> int:
 
 
 @jax.jit(static_argnames="precision")
-def grammar(weights: Weights, precision: str, z: Any = None) -> networks.Grammar:
+def chart_grammar(weights: Weights, precision: str, z: Any = None) -> networks.Grammar:
     """The grammar over all words."""
     with jax.default_matmul_precision(precision):
         return networks.grammar(weights, z)

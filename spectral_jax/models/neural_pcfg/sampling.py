@@ -21,7 +21,7 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     """Random sentences with their trees; a compound PCFG draws `z` for each."""
     config, random = model.config, np.random.default_rng(seed)
     weights = jax.device_put(model.params.networks)
-    grammar = functools.partial(parsing.grammar, weights, config.precision)
+    grammar = functools.partial(parsing.chart_grammar, weights, config.precision)
 
     def compound() -> Derivation | None:
         z = random.standard_normal(config.latent, np.float32)

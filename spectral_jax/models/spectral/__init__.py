@@ -53,6 +53,7 @@ class Config:
     )
     tags: str = preparation.tags_setting("universal")
     tag_map: str | None = preparation.tag_map_setting()
+    symbols: bool = preparation.symbols_setting()
     max_length: int | None = preparation.max_length_setting(None)
     seed: int = settings.seed()
     decoder: str = setting(

@@ -196,8 +196,10 @@ def _fitted(name: str, inputs: TeacherInputs, run: Run) -> tuple[models.Model, C
     if inputs.preparation.tags == "induced":
         sentences = sentences.replace(tags=None, universal=None, features=None)
     module = models.module(name)
+    symbols = inputs.preparation.symbols and hasattr(module.Config, "symbols")
+    own = {"symbols": True} if symbols else {}
     try:
-        return module.fit(module.Config(), sentences, run), sentences
+        return module.fit(module.Config(**own), sentences, run), sentences
     except InputError as error:
         raise InputError(
             f"the teacher {name} cannot be fitted at its defaults; fit it alone, which "

@@ -42,7 +42,9 @@ def _matched(
 ) -> tuple[Phrases, int, int]:
     """Each text's phrases, the number of texts without any, and the number of trees."""
     seen = sentences.take(texts.origin).words.rewrite(tokens.folded)
-    every = columns.join([texts.words, seen, parsed.words.rewrite(tokens.folded)])
+    every = columns.join(
+        [texts.words.rewrite(tokens.folded), seen, parsed.words.rewrite(tokens.folded)]
+    )
     ours, seen_ids, theirs = np.split(
         every.ids, np.cumsum([len(texts.words.ids), len(seen.ids)])
     )

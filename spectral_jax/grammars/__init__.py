@@ -1,0 +1,1 @@
+"""PCFGs as lists of rules: reading, writing and learning them, and surprisal."""
