@@ -235,7 +235,7 @@ def test_heads_are_written_in_place_and_scored(cli, model):
     content = "".join(content for content, _ in HEADS.values())
     flags = save("a.conllu", content), "--output_format=conllu"
     status, out, err = cli("parse", "model", *flags)
-    if not models.has(model.name, "HEADS"):
+    if not (models.has(model.name, "HEADS") or model.name == "lpcfg"):
         assert (status, out, "needs heads" in err) == (2, "", True)
         return
     for before, after in zip(conllu.parse(content), conllu.parse(out), strict=True):
