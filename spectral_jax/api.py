@@ -119,7 +119,7 @@ def parse_columns(
     parsed = columns.concatenate(_vote(voters, each, run) for each in portions)
     if not long.any():
         return parsed
-    with_heads = all(models.has(each.name, "HEADS") for each in voters)
+    with_heads = all(models.has(each, "HEADS") for each in voters)
     flat = [_flat(each, with_heads) for each in given.take(long)]
     return (parsed + flat).take(np.argsort(np.argsort(long, kind="stable")))
 
@@ -296,7 +296,7 @@ def _with_known(
 
     brackets = known_brackets.checked(known, given)
     parsed, first = parse_columns(voters, given, run, overlong), voters[0]
-    is_supervised = len(voters) == 1 and models.has(first.name, "SUPERVISED")
+    is_supervised = len(voters) == 1 and models.has(first, "SUPERVISED")
     return constraints.impose(
         parsed,
         brackets,

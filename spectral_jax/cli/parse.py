@@ -108,7 +108,7 @@ def _beside_known(
 
 
 def _is_supervised(voters: Sequence[models.Model]) -> bool:
-    return len(voters) == 1 and models.has(voters[0].name, "SUPERVISED")
+    return len(voters) == 1 and models.has(voters[0], "SUPERVISED")
 
 
 def _with_heads(trees: Columns) -> Columns:

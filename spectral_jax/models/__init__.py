@@ -11,6 +11,8 @@ It may also declare:
 
 - `SUPERVISED = True`, to be shown gold trees by `fit`;
 - `HEADS = True`, if its parses have heads;
+- `abilities(model)`: which of those two names hold for a fitted model, if that depends
+  on its settings. It does not make `fit` see the sentences' gold trees;
 - `marginals(model, sentences, run)`: each sentence's span posteriors, as a
   `[start, width - 1]` array over all its tokens;
 - `log_probabilities(model, sentences, run)`: each sentence's, with its word count;
@@ -141,9 +143,12 @@ def name_of(config: Any) -> str:
     return owners[0][0]
 
 
-def has(name: str, ability: str) -> bool:
-    """Whether a model declares something optional, such as `HEADS` or `marginals`."""
-    return bool(getattr(module(name), ability, False))
+def has(model: str | Model, ability: str) -> bool:
+    """Whether a model, named or fitted, has something optional, such as `HEADS`."""
+    found = module(model.name if isinstance(model, Model) else model)
+    asked = isinstance(model, Model) and hasattr(found, "abilities")
+    declared = bool(getattr(found, ability, False))
+    return declared or (asked and ability in found.abilities(model))
 
 
 def require(name: str, ability: str, purpose: str) -> Any:

@@ -28,6 +28,8 @@ def settings(name):
         del own["iterations"]  # Its spectral estimator has none.
     if name == "pcfg":
         own |= {"restarts": 1, "steps": 60}
+    if name == "neural-parser":
+        own |= {"teachers": "rule", "steps": 16, "width": 8}
     return own
 
 

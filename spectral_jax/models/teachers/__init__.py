@@ -74,11 +74,13 @@ class Votes(NamedTuple):
       chosen: The indices, in ascending order, of the texts that were voted on.
       charts: For each of those, its flattened `[start, width - 1]` chart.
       weights: Each teacher's share.
+      fitted: Those of the teachers that are models.
     """
 
     chosen: np.ndarray
     charts: Rows
     weights: np.ndarray
+    fitted: Sequence[models.Model] = ()
 
     def padded(self, batch: Batch) -> np.ndarray:
         """The `[row, start, width - 1]` votes on a batch of the chosen texts."""
@@ -143,15 +145,21 @@ def vote(
     inputs = TeacherInputs(given, preparation, texts, texts.take(chosen), mirrored)
     quiet = Run(lambda event: run.step(*event) if isinstance(event, Step) else None)
     shared: dict[str, Charts] = {}
+    fitted = []
     for done, name in enumerate(names):
         run.step("Teachers", done, len(names))
         if name in trees:
             shared[name] = _of_trees(trees[name].take(chosen), inputs)
             if not any(map(np.any, shared[name])):
                 raise InputError(f"{name}: needs trees of at most {longest} words")
+        elif name not in BUILT_IN:
+            model, text = _fitted(name, inputs, quiet)
+            shared[name] = _of_model(
+                name, model, inputs._replace(sentences=text), quiet
+            )
+            fitted.append(model)
         elif name not in voting.RULE_BASED:
-            teacher = _built_in if name in BUILT_IN else _of_model
-            shared[name] = teacher(name, inputs, quiet)
+            shared[name] = _built_in(name, inputs, quiet)
 
     vocabularies = [batching.vocabulary(view.tags) for view in views]
     tagged = preparation.tags != "induced"
@@ -167,7 +175,7 @@ def vote(
         run.note(f"The teacher {name} agrees too little to count (see --weights)")
     every = itertools.chain([first], map(all_charts, range(1, len(views))))
     found = [
-        Votes(chosen, voting.vote(each, shares), shares / shares.sum())
+        Votes(chosen, voting.vote(each, shares), shares / shares.sum(), fitted)
         for each in every
     ]
     run.step("Teachers", len(names), len(names))
@@ -227,10 +235,12 @@ def _built_in(name: str, inputs: TeacherInputs, run: Run) -> Charts:
     )
 
 
-def _of_model(name: str, inputs: TeacherInputs, run: Run) -> Charts:
+def _of_model(
+    name: str, model: models.Model, inputs: TeacherInputs, run: Run
+) -> Charts:
     """A model's marginals, or else its trees."""
-    model, sentences = _fitted(name, inputs, run)
-    module, chosen = models.module(model.name), sentences.take(inputs.chosen.origin)
+    module = models.module(model.name)
+    chosen = inputs.sentences.take(inputs.chosen.origin)
     words = (inputs.chosen.mirrored() if inputs.mirrored else inputs.chosen).kept
     prepared = model.preparation
     if prepared and prepared.tags != "induced" and not chosen.has["tags"].all():

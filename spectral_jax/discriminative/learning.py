@@ -1,0 +1,153 @@
+"""The loss, and the rounds in which the network learns.
+
+It learns first from the teachers' trees for the text, then from the gold trees, and
+last from its own parses of the text, which it must reproduce under dropout
+(self-training). Each round takes the same number of steps, with a learning rate that
+falls to zero (Loshchilov and Hutter 2017), so nothing need be held out to stop it.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array
+
+from spectral_jax.charts.semirings import LOG_ZERO
+from spectral_jax.discriminative import network, packing
+from spectral_jax.discriminative.network import Dropout, Inputs, Weights
+from spectral_jax.discriminative.packing import Example
+from spectral_jax.training import sgd
+
+TREEBANK = 20_000
+"""From so many gold tokens on, the network is larger, and drops less."""
+
+_RATE = 0.008
+_LOSS_WEIGHTS = {"labels": 2.0, "tags": 0.5, "universal": 0.5, "edges": 1.0}
+_MOST_PHRASES = 96
+"""Labels are learned for so many of a row's spans; it has hardly ever more phrases."""
+
+
+class Round(NamedTuple):
+    """How many rows of each batch come from each source, and how they are learned."""
+
+    teachers: int
+    gold: int
+    own: int
+    dropout: Dropout
+    rate: float = _RATE
+
+
+def schedule(
+    taught: bool, gold_tokens: int, text_tokens: int, encoder: bool
+) -> list[Round]:
+    """The rounds for so many tokens of gold trees and of other text."""
+    rounds = []
+    if taught:
+        # With an encoder, more rounds would only learn the teachers' mistakes.
+        count, features = (1, 0.5) if encoder else (2 if gold_tokens else 3, 0.3)
+        rounds += [Round(8, 0, 0, Dropout(features, 0.3, 0.2))] * count
+    if not gold_tokens:
+        return rounds
+    count = max(1, round((gold_tokens / 4000) ** 0.75))
+    dropout = (
+        Dropout(0.5, 0.3, 0.4) if gold_tokens < TREEBANK else Dropout(0.3, 0.2, 0.25)
+    )
+    for i in range(count):
+        rate = _RATE if gold_tokens < TREEBANK else _RATE / 2 ** (1 + 3 * i // count)
+        rounds.append(Round(0, 8, 0, dropout, rate))
+    if text_tokens > gold_tokens:
+        gold = 2 if gold_tokens < TREEBANK else 4
+        rounds += [rounds[-1]._replace(gold=gold, own=8 - gold)] * 2
+    return rounds
+
+
+def train(
+    weights: Weights,
+    plan: Round,
+    examples: Sequence[Sequence[Example]],
+    steps: int,
+    random: np.random.Generator,
+) -> tuple[float, Weights]:
+    """The log-likelihood of a batch after one round, and the weights then.
+
+    `examples` holds those of the teachers, the gold ones and the network's own.
+    """
+    sources = [packing.rows(each, random) for each in examples]
+
+    def batch() -> tuple[packing.Row, Dropout]:
+        rows = itertools.chain(*map(itertools.islice, sources, plan[:3]))
+        return packing.stacked(list(rows)), Dropout(*map(np.float32, plan.dropout))
+
+    weights, curve = sgd.train(
+        loss,
+        _optimiser(steps, plan.rate),
+        weights,
+        lambda epoch: (batch() for _ in range(steps)),
+        lambda weights: -loss(weights, None, *batch()),
+        epochs=1,
+        seed=int(random.integers(2**31)),
+    )
+    return curve[-1], weights
+
+
+@jax.jit
+def loss(
+    weights: Weights, key: Any, batch: dict[str, Array], dropout: Dropout
+) -> Array:
+    """The cross-entropy of all that a batch holds, for each of its tokens.
+
+    Each span is a phrase or not, and each token chooses a head, independently of the
+    others. Only decoding makes trees of them.
+    """
+    inputs = Inputs(batch["features"], batch["vectors"])
+    states = network.states(weights, inputs, key, dropout)
+
+    spans = network.span_vectors(weights, states, batch["first"], batch["last"])
+    logits = network.linear(weights, "phrase", spans)[..., 0]
+    losses = optax.sigmoid_binary_cross_entropy(logits, batch["phrases"])
+    total = jnp.sum(batch["weight"] * losses)
+    if "labels" in weights:
+        logits = network.linear(weights, "labels", spans[:, :_MOST_PHRASES])
+        labels = jnp.where(batch["phrases"] > 0, batch["labels"], -1)[:, :_MOST_PHRASES]
+        total += _LOSS_WEIGHTS["labels"] * _cross_entropy(logits, labels)
+    if "biaffine" in weights:
+        together = batch["sentence"][:, :, None] == batch["sentence"][:, None, :]
+        logits = jnp.where(together, network.arc_logits(weights, states), LOG_ZERO)
+        total += _cross_entropy(logits, batch["heads"])
+    classes = network.token_logits(weights, states, batch["heads"].clip(0))
+    for name, logits in classes.items():
+        total += _LOSS_WEIGHTS[name] * _cross_entropy(logits, batch[name])
+    return total / batch["sentence"].size
+
+
+def _cross_entropy(logits: Array, classes: Array) -> Array:
+    """The sum over the classes that are known, which are those from 0."""
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, classes.clip(0))
+    return jnp.sum(losses, where=classes >= 0)
+
+
+@functools.cache
+def _optimiser(steps: int, rate: float) -> optax.GradientTransformation:
+    """AdamW with clipping and a short warm-up. Output layers learn twice as fast."""
+    warm = steps // 20
+    rates = optax.join_schedules(
+        [
+            optax.linear_schedule(rate / (warm + 1), rate, warm),
+            optax.linear_schedule(rate, 0, steps - warm),
+        ],
+        [warm],
+    )
+    return optax.chain(
+        optax.clip_by_global_norm(1.0),
+        optax.scale_by_adam(b2=0.98),
+        optax.masked(
+            optax.scale(2.0), lambda w: {k: k.startswith(network.OUTPUTS) for k in w}
+        ),
+        optax.add_decayed_weights(0.2),
+        optax.scale_by_learning_rate(rates),
+    )

@@ -1,0 +1,150 @@
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+import spectral_jax as sj
+from spectral_jax import InputError, Sentence, models
+from spectral_jax.discriminative import learning
+from spectral_jax.models.neural_parser import Config
+from tests.models import quick
+
+oracle = pytest.importorskip("tests.oracles.encoder")
+pytestmark = pytest.mark.xdist_group("neural-parser")
+
+TEXT = [Sentence(each.words) for each in quick.TRAIN[:60]]
+DEV = [Sentence(each.words) for each in quick.DEV]
+CROSSING = [
+    Sentence(
+        (noun, "hunts", "that", verb),
+        ("NN", "VBZ", "WDT", "VBZ"),
+        ("NOUN", "VERB", "PRON", "VERB"),
+        heads=(1, -1, 3, 0),
+        edges=("nsubj", "root", "nsubj", "acl"),
+    )
+    for noun in ("owl", "fox", "wren")
+    for verb in ("sees", "hides")
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("gold")
+    sj.write(quick.TRAIN[:50], path / "few.ptb")
+    sj.write(CROSSING, path / "few.conllu")
+    oracle.save(path / "encoder")
+    return path
+
+
+@functools.cache
+def fitted(gold, encoder=None):
+    config = Config(gold=gold, encoder=encoder, teachers=(), width=16, steps=200)
+    return sj.fit(config, TEXT)
+
+
+@pytest.fixture
+def phrases(folder):
+    return fitted(folder / "few.ptb", folder / "encoder")
+
+
+def test_fifty_trees_teach_their_labels_flatness_and_tags(phrases):
+    parsed = sj.parse(phrases, DEV)
+    report = sj.evaluate(quick.DEV, parsed, "evalb")
+    assert report.score(metric="f1_without_wrapper") > 75
+    assert report.score(metric="tagging_accuracy") > 70
+    assert models.has(phrases, "SUPERVISED") and not models.has(phrases, "HEADS")
+    sparse = sj.parse(phrases, DEV, bracket_cost=1.0)
+    assert all(len(each.tree) <= 2 for each in sparse)
+
+
+def test_given_tags_are_kept_unless_retagged_and_never_read(phrases):
+    tagged = [Sentence(each.words, ("T",) * len(each.words)) for each in DEV]
+    plain, kept = sj.parse(phrases, DEV), sj.parse(phrases, tagged)
+    assert kept == [dataclasses.replace(p, tags=t.tags) for p, t in zip(plain, tagged)]
+    assert sj.parse(phrases, tagged, retag=True) == plain
+
+
+def test_confidence_is_the_marginal_in_any_batch(phrases):
+    sentences = [Sentence(()), Sentence(("\N{SOFT HYPHEN}",)), *DEV]
+    parsed = sj.parse(phrases, sentences, confidence=True)
+    assert sj.parse(phrases, sentences[::-1], confidence=True) == parsed[::-1]
+    pairs = [
+        (phrase.suffix, f"={chart[phrase.start, phrase.end - phrase.start - 1]:.2f}")
+        for each, chart in zip(parsed, sj.marginals(phrases, sentences))
+        for phrase in each.tree
+        if 1 < phrase.end - phrase.start < len(each.words)
+    ]
+    assert len(set(pairs)) > 5 and all(a == b for a, b in pairs)
+
+
+def test_a_changed_or_missing_encoder_is_one_line(phrases, tmp_path, cli):
+    config = dataclasses.replace(phrases.config, encoder=tmp_path / "encoder")
+    sj.save(dataclasses.replace(phrases, config=config), model := tmp_path / "model")
+    sj.write(DEV, text := tmp_path / "a.txt")
+    status, _, err = cli("parse", model, text)
+    assert (status, err.count("\n"), "no such folder" in err) == (2, 1, True)
+    oracle.save(tmp_path / "encoder", seed=1)
+    status, _, err = cli("parse", model, text)
+    assert (status, err.count("\n"), "checksum differs" in err) == (2, 1, True)
+    oracle.save(tmp_path / "encoder")
+    assert cli("parse", model, text).out == sj.dumps(sj.parse(phrases, DEV))
+    assert phrases.vocabularies["encoder"][0][:20] in cli("inspect", model).out
+
+
+def test_gold_conllu_teaches_crossing_heads_relations_and_tags(folder):
+    model = fitted(folder / "few.conllu")
+    (parsed,) = sj.parse(model, [Sentence(CROSSING[0].words)])
+    assert dataclasses.replace(parsed, tree=None) == CROSSING[0]
+    assert [phrase[:3] for phrase in parsed.tree[1:]] == [("X", 0, 4), ("X", 2, 4)]
+    assert models.has(model, "HEADS")
+
+
+def test_a_killed_fit_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    whole, rounds, train = quick.fitted("neural-parser"), [], learning.train
+    monkeypatch.setattr(learning, "train", lambda *x: rounds.append(x) or train(*x))
+
+    def kill(event):
+        if isinstance(event, sj.Step) and event[:2] == ("Rounds", 2):
+            raise KeyboardInterrupt
+
+    fit = functools.partial(
+        sj.fit, whole.config, quick.TRAIN, checkpoint=tmp_path / "c"
+    )
+    with pytest.raises(KeyboardInterrupt):
+        fit(on_step=kill)
+    jax.tree.map(np.testing.assert_array_equal, fit().params, whole.params)
+    assert len(rounds) == 3
+
+
+def test_a_saved_teacher_gives_its_trees_and_heads(tmp_path, monkeypatch):
+    sj.save(teacher := quick.fitted("dmv"), tmp_path / "dmv")
+    shown = []
+
+    def train(weights, plan, examples, *_):
+        shown.extend(analysis.heads.tolist() for _, analysis in examples[0])
+        return 0.0, weights
+
+    monkeypatch.setattr(learning, "train", train)
+    assert models.has(sj.fit(Config(teachers=tmp_path / "dmv"), quick.DEV), "HEADS")
+    expected = {each.heads for each in sj.parse(teacher, quick.DEV)}
+    assert set(map(tuple, shown)) == expected
+
+
+@pytest.mark.parametrize(
+    ("gold", "settings", "message"),
+    [
+        (None, {"teachers": ()}, "give --teachers, --gold or both"),
+        (None, {"weights": 2.0}, "--weights has no effect"),
+        (None, {"retag": True}, "--retag has no effect"),
+        (("a.txt", "owls hunt"), {}, r"a\.txt.*--gold"),
+        (("a.conllu", "1\ta" + "\t_" * 8), {}, "no trees or heads"),
+        (("a.conllu", "1\ta\t_\t_\t_\t_\t1\tdep\t_\t_"), {}, "cycle|own head"),
+    ],
+)
+def test_what_cannot_be_learned_from_is_refused(tmp_path, gold, settings, message):
+    if gold:
+        (tmp_path / gold[0]).write_text(gold[1])
+    with pytest.raises(InputError, match=message):
+        sj.fit(Config(gold=gold and tmp_path / gold[0], **settings), TEXT)
