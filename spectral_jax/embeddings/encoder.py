@@ -69,7 +69,7 @@ def load(name: str, checksum: str | None = None) -> Encoder:
     if name.startswith(("/", ".")) and not pathlib.Path(name).is_dir():
         raise InputError(f"{name}: no such folder, which should hold the encoder")
     try:
-        paths = tuple(hub._file(name, each) for each in _FILES)
+        paths = tuple(hub.file(name, each) for each in _FILES)
         found = _read(name, paths, tuple(each.stat().st_mtime_ns for each in paths))
     except ModuleNotFoundError as error:
         raise InputError(
@@ -181,10 +181,7 @@ def _windows(encoder: Encoder, sentences: columns.Columns) -> tuple[Rows, Rows]:
     The special pieces at the ends of an input have no token, and are left out of those.
     """
     words = sentences.words.compact().rewrite(tokens.unescaped)
-    # Many tokenizers spell a word differently after a space, its usual position.
-    texts = ["a", *(f"a {word}" for word in words.table)]
-    lead, *encoded = encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
-    pieces = Rows.of(each.ids[len(lead.ids) :] for each in encoded).take(words.ids)
+    pieces = Rows.of(hub.pieces(encoder.tokenizer, words.table)).take(words.ids)
     opening, *_, closing = encoder.tokenizer.encode("a").ids
     positions = encoder.config["max_position_embeddings"]
     room = min(positions - _first_position(encoder.config), _BUCKETS[-1]) - 2
@@ -235,7 +232,7 @@ def _read(name: str, paths: tuple[pathlib.Path, ...], times: tuple) -> Encoder:
             raise KeyError(path)
         return weights
 
-    pieces, tokenizer = stored.get_slice(prefix + _WORDS), _tokenizer(paths[1])
+    pieces, tokenizer = stored.get_slice(prefix + _WORDS), hub.tokenizer(paths[1])
     if tokenizer.get_vocab_size() > pieces.get_shape()[0]:
         raise InputError(f"{name}: the tokenizer belongs to another model")
     depth = -(-2 * config["num_hidden_layers"] // 3)
@@ -243,16 +240,3 @@ def _read(name: str, paths: tuple[pathlib.Path, ...], times: tuple) -> Encoder:
     return Encoder(
         name, digest.hexdigest(), config, tokenizer, pieces, part("embeddings."), blocks
     )
-
-
-def _tokenizer(path: pathlib.Path) -> Any:
-    import tokenizers  # It comes with the `hub` extra.
-
-    try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(path))
-    except Exception as error:  # The library raises nothing more specific.
-        raise InputError(f"{path}: not a tokenizer ({error})") from error
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # `<mask>` in a corpus is only a word.
-    return tokenizer

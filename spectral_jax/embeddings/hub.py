@@ -27,36 +27,45 @@ def read(model: str, words: Iterable[str]) -> dict[str, np.ndarray]:
       words: The words to look up.
     """
     try:
-        pieces = _pieces(_file(model, "tokenizer.json"), list(words))
-        needed = sorted(set().union(*pieces.values()))
+        known = _known_pieces(tokenizer(file(model, "tokenizer.json")), list(words))
+        needed = sorted(set().union(*known.values()))
         rows = dict(zip(needed, _rows(model, needed)))
     except ModuleNotFoundError as error:
         raise InputError(
             f"{model}: Hugging Face models need `pip install huggingface-hub "
             "'tokenizers<0.23'`"
         ) from error
-    return {word: np.mean([rows[i] for i in own], 0) for word, own in pieces.items()}
+    return {word: np.mean([rows[i] for i in own], 0) for word, own in known.items()}
 
 
-def _pieces(path: pathlib.Path, words: Sequence[str]) -> dict[str, list[int]]:
+def tokenizer(path: pathlib.Path) -> Any:
+    """The `tokenizers.Tokenizer` in a file, set neither to pad nor to truncate."""
     import tokenizers
 
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        found = tokenizers.Tokenizer.from_file(str(path))
     except Exception as error:  # the library raises nothing more specific
         raise InputError(f"{path}: not a tokenizer ({error})") from error
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # `<mask>` in a corpus is only a word
+    found.no_padding()
+    found.no_truncation()
+    found.encode_special_tokens = True  # `<mask>` in a corpus is only a word
+    return found
+
+
+def pieces(tokenizer: Any, words: Iterable[str]) -> list[list[int]]:
+    """Each word's pieces, as it is spelled after a space, its usual position."""
+    texts = ["a", *(f"a {word}" for word in words)]
+    lead, *encoded = tokenizer.encode_batch(texts, add_special_tokens=False)
+    return [each.ids[len(lead.ids) :] for each in encoded]
+
+
+def _known_pieces(tokenizer: Any, words: Sequence[str]) -> dict[str, list[int]]:
     settings = json.loads(tokenizer.to_str())["model"]
     unknown = settings.get(
         "unk_id", tokenizer.token_to_id(settings.get("unk_token") or "")
     )
-    # Many tokenizers spell a word differently after a space, its usual position.
-    texts = ["a", *(f"a {word}" for word in words)]
-    lead, *encoded = tokenizer.encode_batch(texts, add_special_tokens=False)
-    pieces = {word: each.ids[len(lead.ids) :] for word, each in zip(words, encoded)}
-    return {word: own for word, own in pieces.items() if own and unknown not in own}
+    found = zip(words, pieces(tokenizer, words))
+    return {word: own for word, own in found if own and unknown not in own}
 
 
 def _rows(model: str, indices: Sequence[int]) -> list[np.ndarray]:
@@ -64,7 +73,7 @@ def _rows(model: str, indices: Sequence[int]) -> list[np.ndarray]:
     try:
         index = _optional_file(model, f"{_WEIGHTS}.index.json")
         shards = json.loads(index.read_bytes())["weight_map"] if index else None
-        path = _file(model, shards[_table_name(model, shards)] if shards else _WEIGHTS)
+        path = file(model, shards[_table_name(model, shards)] if shards else _WEIGHTS)
         with safetensors.safe_open(path, "numpy") as weights:
             table = weights.get_slice(_table_name(model, weights.keys()))
             if indices and indices[-1] >= table.get_shape()[0]:
@@ -82,7 +91,8 @@ def _table_name(model: str, names: Any) -> str:
     raise InputError(f"{model}: no input vectors among its weights; name a text model")
 
 
-def _file(model: str, name: str) -> pathlib.Path:
+def file(model: str, name: str) -> pathlib.Path:
+    """The path of one of a model's files, fetched if the model is on the hub."""
     if path := _optional_file(model, name):
         return path
     raise InputError(

@@ -45,7 +45,8 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     )
     texts = _sample(config, prepared.texts(given), run)
     text = given.take(texts.origin)
-    taught = _taught(config, given, prepared, texts, run) if config.teachers else []
+    wants_heads = not len(gold) or gold.has["heads"].any()
+    taught = _taught(config, given, prepared, texts, wants_heads, run)
 
     names = analyses.vocabularies(list(gold)) | {
         "features": features.vocabulary(features.of(every, prepared)),
@@ -143,9 +144,16 @@ def _sample(config: Config, texts: Texts, run: Run) -> Texts:
 
 
 def _taught(
-    config: Config, given: Columns, prepared: Preparation, texts: Texts, run: Run
+    config: Config,
+    given: Columns,
+    prepared: Preparation,
+    texts: Texts,
+    with_heads: bool,
+    run: Run,
 ) -> list[Analysis]:
     """For each text, the teachers' vote on its spans, and the first one's heads."""
+    if not config.teachers:
+        return []
     (votes,) = teachers.vote(
         config.teachers, given, prepared, [texts], run, weights=config.weights
     )
@@ -153,7 +161,7 @@ def _taught(
     charts = inference.over_tokens(texts.kept, ((b, votes.padded(b)) for b in batches))
     found: Iterable[np.ndarray | None] = itertools.repeat(None)
     for teacher in votes.fitted:
-        if models.has(teacher, "HEADS"):
+        if with_heads and models.has(teacher, "HEADS"):
             parses = models.module(teacher.name).parse(
                 teacher, given.take(texts.origin), Run()
             )
