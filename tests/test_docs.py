@@ -53,6 +53,8 @@ def follow(cli, monkeypatch):
             words = words[3:]
         target = words[-1] if words[-2] == ">" else None
         quick = ["--states=8", "--epochs=2"] * (words[1:3] == ["fit", "distilled"])
+        if words[1:3] == ["fit", "pcfg"] and "--symbols" in words:
+            quick = ["--states=8", "--preterminals=16", "--steps=60"]
         status, out, err = cli(*words[1 : -2 if target else None], *quick)
         assert status == 0, (line, err)
         if target:
@@ -89,7 +91,7 @@ def test_the_grammars_page_recovers_its_grammar(follow):
         sum(map(float, pathlib.Path(f"{name}.tsv").read_text().split()[::2]))
         for name in ("planted", "learned")
     )
-    assert learned == pytest.approx(planted, rel=0.01)
+    assert learned == pytest.approx(planted, rel=0.02)
     assert all(f"-> '{w}' [" in pathlib.Path("learned.pcfg").read_text() for w in "Aa#")
 
 

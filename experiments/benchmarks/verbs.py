@@ -81,7 +81,7 @@ def jobs() -> dict[str, Job]:
         if models.has(name, "surprisal"):
             command, call = "score {model} {dev} --per_word", "sj.surprisal(model, dev)"
             found[f"score {name} per word"] = Job(command, loaded, call, name)
-        if models.has(name, "grammar"):
+        if models.has(name, "as_pcfg"):
             command = "inspect {model} --out={out}.pcfg"
             found[f"inspect {name} to a file"] = Job(command, model=name, sized=False)
         if models.has(name, "sample"):

@@ -48,7 +48,7 @@ def run(arguments: Sequence[str]) -> None:
 def _write_grammar(model: Model, out: str, min_probability: float) -> None:
     from spectral_jax.grammars import notation, summary  # These import JAX.
 
-    pcfg, caveat = models.require(model.name, "grammar", "write a grammar")(model)
+    pcfg, caveat = models.require(model.name, "as_pcfg", "write a grammar")(model)
     pcfg, loss = summary.pruned(pcfg, min_probability)
     remarks = [each for each in (caveat, loss) if each]
     with lines.writing(out) as file:

@@ -83,7 +83,7 @@ def train(
 
 def complete(states: int, preterminals: int, terminals: tuple[str, ...]) -> PCFG:
     """The grammar that has every rule, with a symbol's rules equally likely."""
-    m, v = states + preterminals, batching.rounded_up(len(terminals) + 1, 64) - 1
+    m, v = states + preterminals, batching.rounded_up(len(terminals) + 1) - 1
     ones = np.ones(states), np.ones((states, m, m)), np.ones((v, preterminals))
     pcfg = rules.of_tables(Tables(dense.Grammar(*ones), np.ones(v)), ("",) * v)
     # Rules of probability 0 pad the vocabulary, so that similar texts compile once.

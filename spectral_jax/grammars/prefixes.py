@@ -24,6 +24,8 @@ from spectral_jax.charts.semirings import LOG_ZERO
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.grammars.rules import Tables
 
+BUCKETS = 40, 100, 300, batching.MAX_TOKENS
+
 _NEWTON_STEPS, _DOUBLINGS = 30, 20
 
 
@@ -48,7 +50,7 @@ def surprisal(mixture: Sequence[Tables], rows: Rows) -> list[np.ndarray]:
     """
     parts = jax.device_put([(each, _predictor(each.grammar)) for each in mixture])
     size = batching.fitting((1 << 21) // len(mixture[0].grammar.root), 2, at_most=16)
-    batches = batching.batches(rows.lengths, size, (40, 100, 300, batching.MAX_TOKENS))
+    batches = batching.batches(rows.lengths, size, BUCKETS)
 
     def of_batch(batch: batching.Batch) -> np.ndarray:
         arrays = batch.pad(rows), batch.take(rows.lengths)

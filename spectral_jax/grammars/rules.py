@@ -131,7 +131,7 @@ def layout(pcfg: PCFG) -> Layout:
         tuple(np.unique(parent[left >= s]).tolist()),
         s,
         # Unknown words get a row of zeros, and similar grammars compile once.
-        batching.rounded_up(len(pcfg.terminals) + 1, 64),
+        batching.rounded_up(len(pcfg.terminals) + 1),
         30 if np.isin(left[unary], parent[unary]).any() else 1,
     )
 

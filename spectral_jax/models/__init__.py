@@ -17,7 +17,7 @@ It may also declare:
   `[start, width - 1]` array over all its tokens;
 - `log_probabilities(model, sentences, run)`: each sentence's, with its word count;
 - `surprisal(model, sentences, run)`: each sentence's array, over its words and end;
-- `grammar(model)`: its `grammars.rules.PCFG`, and a line on what that leaves out;
+- `as_pcfg(model)`: its `grammars.rules.PCFG`, and a line on what that leaves out;
 - `sample(model, count, seed)`: an iterator of sentences;
 - `word_mask(model, sentences)`: for each token, whether it is a word to a model that
   sets punctuation aside without a `preparation`;

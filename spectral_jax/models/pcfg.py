@@ -104,7 +104,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sentence]:
     """The sentences with labelled trees; one outside the grammar gets a flat tree."""
-    config, pcfg = model.config, grammar(model)[0]
+    config, pcfg = model.config, as_pcfg(model)[0]
     texts, rows = inference.read(model, sentences, run)
     if config.decoder == "best" or (config.decoder == "auto" and config.grammar):
         found = [derivations.best(pcfg, row) if row else None for row in rows]
@@ -122,7 +122,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sen
 def marginals(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's span probabilities, under the binarised grammar."""
     texts, rows = inference.read(model, sentences, run)
-    found = _each_batch(_decode, model.config, grammar(model)[0], rows, run)
+    found = _each_batch(_decode, model.config, as_pcfg(model)[0], rows, run)
     return inference.over_tokens(texts.kept, ((b, each[2]) for b, each in found))
 
 
@@ -131,14 +131,14 @@ def log_probabilities(
 ) -> list[tuple[float, int]]:
     """Each sentence's log-probability, -inf outside the grammar, and its length."""
     _, rows = inference.read(model, sentences, run)
-    totals = _totals(model.config, grammar(model)[0], rows, run)
+    totals = _totals(model.config, as_pcfg(model)[0], rows, run)
     run.note(_OUTSIDE, int(np.isinf(totals).sum()))
     return list(zip(totals.tolist(), rows.lengths.tolist()))
 
 
 def surprisal(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
     """Each sentence's surprisals, at its words and its end."""
-    (_, rows), (pcfg, _) = inference.read(model, sentences, run), grammar(model)
+    (_, rows), (pcfg, _) = inference.read(model, sentences, run), as_pcfg(model)
     with _precision(model.config):
         tables = rules.to_tables(pcfg.rules, rules.layout(pcfg))
         found = prefixes.surprisal([tables], rows)
@@ -148,14 +148,14 @@ def surprisal(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
 
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     """Random sentences with their derivations."""
-    pcfg, _ = grammar(model)
+    pcfg, _ = as_pcfg(model)
     drawn = derivations.sample(pcfg, np.random.default_rng(seed))
     for each in itertools.islice(drawn, count):
         words = tuple(pcfg.terminals[i] for i in each.words)
         yield _with_tree(Sentence(words), range(len(words)), each)
 
 
-def grammar(model: Model) -> tuple[rules.PCFG, str]:
+def as_pcfg(model: Model) -> tuple[rules.PCFG, str]:
     """The rules, and no reservation about them."""
     names = tuple(lexicon.names(model.vocabularies["tags"]))
     return rules.PCFG(model.vocabularies["symbols"], names, model.params.rules), ""
@@ -163,7 +163,7 @@ def grammar(model: Model) -> tuple[rules.PCFG, str]:
 
 def describe(model: Model) -> list[Table]:
     """The likeliest rules, and any training curve."""
-    tables = summary.table(*grammar(model)), em.curve_table(model.params.curve)
+    tables = summary.table(*as_pcfg(model)), em.curve_table(model.params.curve)
     return [each for each in tables if each.rows]
 
 

@@ -1,6 +1,7 @@
 """Symbols, rules and surprisal, in every model that has them."""
 
 import dataclasses
+import pathlib
 
 import nltk
 import numpy as np
@@ -90,3 +91,20 @@ def test_restarts_keep_the_start_of_lowest_held_out_perplexity(name):
     config = quick.fitted(name).config
     model = sj.fit(dataclasses.replace(config, restarts=2), TRAIN)
     assert model.params.curve.max() > quick.fitted(name).params.curve.max()
+
+
+@pytest.mark.parametrize(
+    ("stored", "flags", "message"),
+    [
+        ("lpcfg", ["inspect", "--out=x.pcfg"], "distilled or neural-pcfg or pcfg can"),
+        (
+            "neural-pcfg-compound",
+            ["score", __file__, "--format=text", "--per_word"],
+            "no exact surprisal",
+        ),
+    ],
+)
+def test_a_model_without_rules_or_surprisal_says_so(stored, flags, message, cli):
+    path = pathlib.Path(__file__).parents[1] / "format_1" / f"{stored}.model"
+    status, out, err = cli(flags[0], path, *flags[1:])
+    assert (status, out, err.count("\n")) == (2, "", 1) and message in err

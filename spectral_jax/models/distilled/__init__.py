@@ -3,8 +3,8 @@
 from spectral_jax.models.distilled.definition import (
     Config,
     Params,
+    as_pcfg,
     describe,
-    grammar,
     upgrade,
 )
 from spectral_jax.models.distilled.fitting import fit
@@ -20,4 +20,4 @@ from spectral_jax.models.distilled.parsing import (
 HEADS = True
 
 __all__ = ["Config", "Params", "describe", "fit", "log_probabilities", "marginals"]
-__all__ += ["grammar", "parse", "sample", "score", "surprisal", "upgrade"]
+__all__ += ["as_pcfg", "parse", "sample", "score", "surprisal", "upgrade"]

@@ -139,7 +139,7 @@ def tables(model: Model, student: int) -> rules.Tables:
     return rules.Tables(Grammar(root * (1 - single.sum()), *sides), single)
 
 
-def grammar(model: Model) -> tuple[rules.PCFG, str]:
+def as_pcfg(model: Model) -> tuple[rules.PCFG, str]:
     """The first student's rules, and a line that says so."""
     names = terminals.names(model.vocabularies, model.params.terminals)
     pcfg = rules.of_tables(tables(model, 0), list(filter(None, names)))
@@ -155,5 +155,5 @@ def describe(model: Model) -> list[Table]:
         description.teacher_weights(model.config.teachers, params.weights, head_final),
         *description.verbs(model.vocabularies["tags"], params.views.roles.verb[0]),
         description.categories(first, names, head_final),
-        summary.table(*grammar(model)),
+        summary.table(*as_pcfg(model)),
     ]

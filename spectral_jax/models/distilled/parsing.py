@@ -81,8 +81,8 @@ def surprisal(
     model: Model, sentences: Sequence[Sentence], run: Run
 ) -> list[np.ndarray]:
     """Each sentence's surprisals from left to right, under the mixture of `score`."""
-    texts, _ = inference.read(model, sentences, run)
-    rows = terminals.encode(model.vocabularies, model.params.terminals.tags, texts)
+    _, (rows,), _ = _encode(model, inference.read(model, sentences, run)[:1])
+    rows = rows.reversed() if model.params.head_final else rows
     students = range(0, len(model.params.grammars.root), len(model.params.views.tags))
     return prefixes.surprisal([definition.tables(model, i) for i in students], rows)
 

@@ -13,7 +13,7 @@ from spectral_jax.errors import InputError
 from spectral_jax.grammars import summary
 from spectral_jax.models import Model, labelling, preparation
 from spectral_jax.models.neural_pcfg.parsing import (
-    grammar,
+    as_pcfg,
     log_probabilities,
     marginals,
     parse,
@@ -30,9 +30,9 @@ from spectral_jax.tables import Table
 __all__ = [
     "Config",
     "Params",
+    "as_pcfg",
     "describe",
     "fit",
-    "grammar",
     "log_probabilities",
     "marginals",
     "parse",
@@ -178,6 +178,6 @@ def describe(model: Model) -> list[Table]:
             "From the parses of some short training sentences.",
         ),
         Table("Preterminals", ["label", "likeliest words"], words),
-        summary.table(*grammar(model)),
+        summary.table(*as_pcfg(model)),
     ]
     return [each for each in tables if each.rows]

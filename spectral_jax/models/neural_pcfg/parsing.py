@@ -67,10 +67,12 @@ def surprisal(
             "a compound PCFG has no exact surprisal; fit one without --compound"
         )
     _, rows = inference.read(model, sentences, run)
+    longest = next(n for n in prefixes.BUCKETS if n >= rows.lengths.max(initial=0))
+    batch_size(model.config, len(model.params.single), longest)  # Within the memory?
     return prefixes.surprisal([_tables(model)], rows)
 
 
-def grammar(model: Model) -> tuple[rules.PCFG, str]:
+def as_pcfg(model: Model) -> tuple[rules.PCFG, str]:
     """The rules, and for a compound PCFG a line on which they are."""
     pcfg = rules.of_tables(_tables(model), lexicon.names(model.vocabularies["tags"]))
     return pcfg, "The rules are those at z = 0, the mean." * model.config.compound
