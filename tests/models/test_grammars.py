@@ -65,7 +65,7 @@ def test_a_written_grammar_is_read_by_nltk_and_taken_back(name, cli, tmp_path):
         )
 
 
-@each_model("ccl", "dmv", "neural-pcfg", "distilled")
+@each_model("ccl", "neural-pcfg", "spectral")
 def test_with_symbols_each_token_is_itself(name, tmp_path):
     names = dict(
         zip(sorted({w for s in TRAIN for w in s.words if w.isalpha()}), "Aa#7")
