@@ -28,7 +28,15 @@ from absl import flags
 import spectral_jax as sj
 from experiments import harness
 from spectral_jax import models
-from spectral_jax.charts import dense, dependencies, factored, headed, spans, tensors
+from spectral_jax.charts import (
+    dense,
+    dependencies,
+    factored,
+    headed,
+    spanning_trees,
+    spans,
+    tensors,
+)
 from spectral_jax.corpus import sample
 from spectral_jax.tables import Table
 from spectral_jax.tree_metric import minimal_tree
@@ -109,6 +117,10 @@ def chart_jobs(sizes: Sizes, schedule: Any) -> dict[str, Callable[[], Any]]:
         "spans.best": job(spans.best, scores, lengths),
         "dependencies.marginals": job(dependencies.marginals, arcs, lengths),
         "dependencies.best": job(dependencies.best, arcs, lengths),
+        "spanning_trees.marginals": job(spanning_trees.marginals, arcs, lengths),
+        "spanning_trees.best": functools.partial(
+            spanning_trees.best, arcs, jax.device_put(lengths)
+        ),
         "headed.marginals": job(
             headed.marginals, jax.tree.map(lambda x: x[:few], arcs), lengths[:few]
         ),

@@ -9,10 +9,11 @@ Prefix `taskset -c 0` for one core. Needs:
     pip install git+https://github.com/google-deepmind/synjax
 
 Revisions of SynJax that call `jax.util.unzip2` and `jax.core.symbolic_equal_dim`
-need those two replaced, since JAX 0.10 has neither.
+need those two replaced, since JAX 0.10 has neither. Without SynJax its column is empty.
 """
 
 import functools
+import importlib.util
 import time
 import warnings
 from collections.abc import Callable
@@ -22,23 +23,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import supar.structs
-import synjax
 import torch
 import torch_struct
 from absl import flags, logging
 
 from experiments import harness
-from spectral_jax.charts import dependencies, spans
+from spectral_jax.charts import dependencies, spanning_trees, spans
+from spectral_jax.errors import InputError
 from spectral_jax.tables import Table
 
 _WORDS = flags.DEFINE_list("words", ["10", "20", "40"], "Sentence lengths.")
 _BATCH = flags.DEFINE_integer("batch", 256, "Sentences in a batch.")
 _ROUNDS = flags.DEFINE_integer("rounds", 5, "Alternations; the best time counts.")
-_CHARTS = flags.DEFINE_list("charts", ["spans", "dependencies"], "Also `labelled`.")
+_CHARTS = flags.DEFINE_list(
+    "charts", ["spans", "dependencies"], "Also `labelled` and `spanning`."
+)
 _OPERATIONS = flags.DEFINE_list(
-    "operations", ["marginals", "best"], "Also `entropy`, `kl`, `sample` and `k_best`."
+    "operations",
+    ["marginals", "best"],
+    "Also `log_partition`, `entropy`, `kl`, `sample` and `k_best`.",
 )
 _K, _LABELS = 5, 16
+_WITH_HEADS = {"dependencies": dependencies, "spanning": spanning_trees}
+_NUMBERS = "log_partition", "entropy", "kl", "k_best"
 
 
 def _ours(chart: str, operation: str, *scores: np.ndarray) -> tuple[Callable, Callable]:
@@ -48,8 +55,8 @@ def _ours(chart: str, operation: str, *scores: np.ndarray) -> tuple[Callable, Ca
     """
     batch, n = scores[0].shape[:2]
     first, other = np.ogrid[:n, :n]
-    if chart == "dependencies":
-        module: Any = dependencies
+    if chart in _WITH_HEADS:
+        module: Any = _WITH_HEADS[chart]
         inputs: list = [module.Scores(x, np.einsum("bii->bi", x)) for x in scores]
     else:
         module, inputs = spans, [x[:, first, (first + other) % n] for x in scores]
@@ -58,7 +65,7 @@ def _ours(chart: str, operation: str, *scores: np.ndarray) -> tuple[Callable, Ca
 
     def convert(result: Any) -> np.ndarray:
         result = jax.device_get(result)
-        if operation in ("entropy", "kl", "k_best"):
+        if operation in _NUMBERS:
             return result[0].T if operation == "k_best" else result
         if module is spans:
             return result[:, first, (other - first) % n]
@@ -72,6 +79,8 @@ def _ours(chart: str, operation: str, *scores: np.ndarray) -> tuple[Callable, Ca
 
 def _torch_struct(chart: str, operation: str, *scores: np.ndarray) -> tuple:
     def distribution(scores: np.ndarray) -> Any:
+        if chart == "spanning":  # Its marginals come from an inverse, not a gradient.
+            return torch_struct.NonProjectiveDependencyCRF(torch.from_numpy(scores))
         # It writes into its input, which torch forbids for a leaf.
         copy = torch.from_numpy(scores).requires_grad_().clone()
         if chart == "dependencies":
@@ -79,6 +88,7 @@ def _torch_struct(chart: str, operation: str, *scores: np.ndarray) -> tuple:
         return torch_struct.TreeCRF(copy if chart == "labelled" else copy[..., None])
 
     ask = {
+        "log_partition": lambda p: p.partition,
         "marginals": lambda p: p.marginals,
         "best": lambda p: p.argmax,
         "entropy": lambda p: p.entropy,
@@ -103,21 +113,25 @@ def _supar(chart: str, operation: str, *scores: np.ndarray) -> tuple:
     batch, n = scores[0].shape[:2]
     first, last = np.ogrid[:n, :n]
     cells = (first, last + 1)
-    if chart == "dependencies":
+    if chart in _WITH_HEADS:
         cells = last + 1, np.where(first == last, 0, first + 1)
     inputs = [np.zeros((batch, n + 1, n + 1, *x.shape[3:]), x.dtype) for x in scores]
     for padded, own in zip(inputs, scores):
         padded[:, *cells] = own
-    crf = supar.structs.DependencyCRF
-    crf = crf if chart == "dependencies" else supar.structs.ConstituencyCRF
+    crf = {
+        "spans": supar.structs.ConstituencyCRF,
+        "dependencies": supar.structs.DependencyCRF,
+        "spanning": supar.structs.MatrixTree,
+    }[chart]
 
     def k_best(p: Any) -> Any:
         totals = p.kmax(_K)
         return totals, [p.backward(each) for each in totals.sum(0)]
 
     ask = {
+        "log_partition": lambda p: p.log_partition,
         "marginals": lambda p: p.marginals,
-        "best": lambda p: p.backward(p.max.sum()),
+        "best": lambda p: p.argmax if chart == "spanning" else p.backward(p.max.sum()),
         "entropy": lambda p: p.entropy,
         "kl": lambda p, q: p.kl(q),
         "sample": lambda p: p.sample(),
@@ -126,6 +140,8 @@ def _supar(chart: str, operation: str, *scores: np.ndarray) -> tuple:
 
     def convert(result: Any) -> np.ndarray:
         result = (result[0].T if operation == "k_best" else result).detach().numpy()
+        if (chart, operation) == ("spanning", "best"):
+            result = np.eye(n + 1)[result]
         return result[:, *cells] if result.ndim == 3 else result
 
     return lambda: ask(*(crf(torch.from_numpy(x)) for x in inputs)), convert
@@ -133,6 +149,8 @@ def _supar(chart: str, operation: str, *scores: np.ndarray) -> tuple:
 
 def _synjax(chart: str, operation: str, *scores: np.ndarray) -> tuple:
     """Compiled, and without its default checkpoints, which trade time for memory."""
+    import synjax
+
     synjax.set_config(checkpoint_loops=False, checkpoint_semiring_einsum=False)
     batch, n = scores[0].shape[:2]
     if chart == "dependencies":
@@ -150,6 +168,7 @@ def _synjax(chart: str, operation: str, *scores: np.ndarray) -> tuple:
         crf, inputs = synjax.TreeCRF, [x.reshape(batch, n, n, -1) for x in scores]
 
     ask = {
+        "log_partition": lambda _, p: p.log_partition(),
         "marginals": lambda _, p: p.marginals(),
         "best": lambda _, p: p.argmax(),
         "entropy": lambda _, p: p.entropy(),
@@ -160,7 +179,7 @@ def _synjax(chart: str, operation: str, *scores: np.ndarray) -> tuple:
 
     def convert(result: Any) -> np.ndarray:
         result = jax.device_get(result)
-        if operation in ("entropy", "kl", "k_best"):
+        if operation in _NUMBERS:
             return result[1] if operation == "k_best" else result
         if chart == "dependencies":
             return result[:, *cells]
@@ -200,17 +219,21 @@ def _row(chart: str, operation: str, n: int) -> list[str]:
     shape = 1 + (operation == "kl"), _BATCH.value, n, n, *labels
     scores = np.random.default_rng(0).standard_normal(shape, np.float32)
     # SuPar's sampler fails under this torch, and torch-struct has no KL for arcs.
+    spanning = chart == "spanning"
+    if spanning and not hasattr(spanning_trees, operation):
+        raise InputError(f"spanning trees have no {operation}")
     able = {
-        _torch_struct: (chart, operation) != ("dependencies", "kl"),
+        _torch_struct: (chart, operation) != ("dependencies", "kl")
+        and not (spanning and operation in ("best", "entropy")),
         _supar: not labels and operation != "sample",
-        _synjax: True,
+        _synjax: not spanning and bool(importlib.util.find_spec("synjax")),
     }
     peers = [peer for peer in able if able[peer]]
     calls, converts = zip(
         *(each(chart, operation, *scores) for each in (_ours, *peers))
     )
     results = [convert(call()) for call, convert in zip(calls, converts)]
-    if operation == "best":
+    if operation == "best" and able[_synjax]:
         at = 1 + peers.index(_synjax)
         results[at] = _without_ties(results[0], results[at])
     gap = (
@@ -220,7 +243,9 @@ def _row(chart: str, operation: str, n: int) -> list[str]:
     )
     if not gap < 1e-4 * max(1, abs(results[0]).max()):
         raise AssertionError(f"{chart} {operation} differ by {gap} at {n} words")
-    tries = [3 if each in (_ours, _synjax) else 1 for each in (_ours, *peers)]
+    tries = [
+        3 if spanning or each in (_ours, _synjax) else 1 for each in (_ours, *peers)
+    ]
     times = [list(map(_milliseconds, calls, tries)) for _ in range(_ROUNDS.value)]
     own, *others = np.min(times, axis=0)
     taken = dict(zip(peers, others))
