@@ -110,6 +110,8 @@ def _fill_tags(table: list[Column], sentence: Sentence) -> list[str]:
         upos = [x if u == "_" else u for u, x in zip(upos, xpos)]
     if lacking := set(upos) == {"_"}:
         upos = list(map(_placeholder_tag, sentence.words))
+        for head in set(sentence.heads or ()) & set(range(len(upos))):
+            upos[head] = "X"  # Punctuation has no dependents.
     table[conll.UPOS], table[conll.XPOS] = upos, xpos
     return ["UPOS"] if lacking else []
 

@@ -42,7 +42,7 @@ def tagged_trees(sentences: Columns) -> np.ndarray:
 
 
 def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
-    """The sentences with heads for tagged trees; a mark's is the word before it."""
+    """The sentences with heads for tagged trees; marks attach as in UD."""
     every = columns.of(sentences)
     chosen = tagged_trees(every)
     if not chosen.any():
@@ -52,7 +52,7 @@ def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
     words = Words.where(tag_set.word_mask(trees), trees.offsets)
     found = from_trees(trees, words, rules or rules_for(trees, tag_set))
     heads = every.heads.copy()
-    heads[np.repeat(chosen, every.lengths)] = words.restore_heads(found)
+    heads[np.repeat(chosen, every.lengths)] = words.restore_heads(found, trees.words)
     headed = every.with_some("heads", heads, every.has["heads"] | chosen)
     return headed.with_some("edges", every.edges, every.has["edges"] & ~chosen)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Phrases, ragged
+from spectral_jax.columns import Phrases, Strings, ragged
+from spectral_jax.corpus import mark_heads
 from spectral_jax.sentence import Phrase, Tree
 
 
@@ -101,17 +102,26 @@ class Words(NamedTuple):
             suffix.take(source[order]),
         )
 
-    def restore_heads(self, heads: np.ndarray) -> np.ndarray:
+    def restore_heads(
+        self, heads: np.ndarray, spelling: Strings | None = None
+    ) -> np.ndarray:
         """Each token's head among the tokens, from each word's among the words.
 
-        A mark joins the word before it, or the first word, or else the first mark.
+        Marks attach as UD's guidelines say; the tokens' `spelling` shows which are
+        brackets and quotes. In a sentence without words, the first mark is the root.
         """
-        owner, positions = ragged.owners(self.tokens), np.pad(self.positions, (0, 1))
-        host = np.maximum(self._before()[:-1] - 1, self.offsets[owner])
-        wordless = -1 * (ragged.positions(self.tokens) == 0)
-        restored = np.where(self.lengths[owner], positions[host], wordless)
+        owner, at = ragged.owners(self.tokens), self.indices
+        restored = np.where(ragged.positions(self.tokens) == 0, -1, 0)
         first = np.repeat(self.offsets[:-1], self.lengths)
-        restored[self.indices] = np.where(heads < 0, -1, positions[first + heads])
+        restored[at] = np.where(heads < 0, -1, self.positions[first + heads])
+        before = self._before()
+        marks = np.flatnonzero((np.diff(before) == 0) & (self.lengths[owner] > 0))
+        if len(marks):
+            parent = np.where(heads < 0, np.arange(len(heads)), first + heads)
+            spelling = spelling or columns.constant("", len(owner))
+            sentence = self.offsets[owner[marks] + [[0], [1]]]
+            hosts = mark_heads.of(parent, before[marks], sentence, spelling.take(marks))
+            restored[marks] = self.positions[hosts]
         return restored.astype(np.int32)
 
     def _before(self) -> np.ndarray:

@@ -118,9 +118,9 @@ def parses(
         end,
         columns.intern(suffixes).take(suffix),
     )
-    return columns.of(sentences).with_parse(
-        words.restore_trees(phrases), words.restore_heads(chosen) if heads else None
-    )
+    given = columns.of(sentences)
+    restored = words.restore_heads(chosen, given.words) if heads else None
+    return given.with_parse(words.restore_trees(phrases), restored)
 
 
 def over_tokens(

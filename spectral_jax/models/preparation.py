@@ -171,7 +171,9 @@ def restore(
     if heads is None:
         return sentence.with_parse(tree)
     words, own = punctuation.Words.of_one(text.positions, n), len(text.positions)
-    restored = words.restore_heads(np.array(heads[:own], int))
+    restored = words.restore_heads(
+        np.array(heads[:own], int), columns.intern(sentence.words)
+    )
     return sentence.with_parse(tree, tuple(restored.tolist()))
 
 

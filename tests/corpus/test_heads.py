@@ -67,7 +67,7 @@ def test_unknown_rules_are_refused():
         (
             "(S (NP-SBJ (DT The) (NN owl)) (VP (VBZ sees) (NP (NNS mice))) (. .))",
             None,
-            (1, 2, -1, 2, 3),
+            (1, 2, -1, 2, 2),
         ),
         (
             "(S (NP (DT The) (NN owl)) (VP (VBZ sees) (NP (NNS mice))))",

@@ -87,13 +87,6 @@ def tree(phrases, positions, n):
     return (Phrase("ROOT", 0, n), top, *inner) if n else (Phrase("ROOT", 0, 0),)
 
 
-def heads(own, positions, n):
-    """Heads for `n` tokens, from those of the words at `positions`."""
-    if not positions:
-        return tuple(-(i == 0) for i in range(n))
-    found = [
-        max((p for p in positions if p < i), default=positions[0]) for i in range(n)
-    ]
-    for position, head in zip(positions, own):
-        found[position] = positions[head] if head >= 0 else -1
-    return tuple(found)
+def heads(own, positions):
+    """The heads, among the tokens, of the words at `positions`."""
+    return [positions[head] if head >= 0 else -1 for head in own]

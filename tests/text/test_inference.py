@@ -58,9 +58,10 @@ def test_phrases_and_heads_come_back_over_all_the_tokens(mirrored):
             heads = heads[:n].tolist()
             if mirrored:
                 heads = [n - 1 - head if head >= 0 else -1 for head in heads[::-1]]
-        place = text.positions, len(sentence.words)
-        tree, all_heads = oracle.tree(phrases, *place), oracle.heads(heads, *place)
-        assert parsed[i] == sentence.with_parse(tree, all_heads)
+        tree = oracle.tree(phrases, text.positions, len(sentence.words))
+        assert parsed[i] == sentence.with_parse(tree, parsed[i].heads)
+        of_words = [parsed[i].heads[position] for position in text.positions]
+        assert of_words == oracle.heads(heads, text.positions)
         assert parsed[i] == preparation.restore(sentence, text, phrases, heads)
 
 

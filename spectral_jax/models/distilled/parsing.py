@@ -41,7 +41,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
     words, mirrored = views[0].kept, bool(model.params.head_final)
     trees = labelling.parses(config, sentences, words, found, config.states, mirrored)
     chosen = _heads(model, texts, rows, words.among(trees.phrases))
-    return trees.with_parse(trees.phrases, words.restore_heads(chosen))
+    return trees.with_parse(trees.phrases, words.restore_heads(chosen, trees.words))
 
 
 def marginals(
