@@ -26,7 +26,7 @@ _MODELS = flags.DEFINE_multi_string("model", "universal", "A model, with any fla
 _SPLIT = flags.DEFINE_string("split", "test", "What to score.")
 _LANGUAGES = flags.DEFINE_list("languages", None, "By default, all that there are.")
 _WORDS = flags.DEFINE_bool("words", False, "Hide the tags from the models.")
-_LONGEST = 40
+LONGEST = 40
 _BASELINES = "next word", "previous word"
 
 
@@ -36,39 +36,45 @@ def config_of(line: str) -> Any:
     return command_line.parse(arguments, None, models.module(name).Config)[1][0]
 
 
+def languages() -> list[str]:
+    """Those of `--languages`, or else all under `--corpora`."""
+    folders = sorted(pathlib.Path(harness.CORPORA.value or ".").glob("ud-*"))
+    found = _LANGUAGES.value or [each.name.removeprefix("ud-") for each in folders]
+    if not found:
+        raise sj.InputError("give --corpora, a folder that holds ud-en or the like")
+    return found
+
+
+def training_text(language: str) -> list[sj.Sentence]:
+    """A language's `train`, or its `dev` if it has none."""
+    has_train = any(harness.path(f"ud-{language}", "dev").parent.glob("train.*"))
+    return harness.read(f"ud-{language}", "train" if has_train else "dev")
+
+
 def accuracies(language: str, configs: list[Any]) -> list[float]:
     """The directed accuracy of each model, each baseline and the better baseline."""
     corpus = f"ud-{language}"
     gold = harness.read(corpus, _SPLIT.value)
-    gold = shown = list(tagsets.recognise(gold).within(gold, _LONGEST))
-    has_train = any(harness.path(corpus, _SPLIT.value).parent.glob("train.*"))
-    train = harness.read(corpus, "train" if has_train else "dev")
+    gold = shown = list(tagsets.recognise(gold).within(gold, LONGEST))
+    train = training_text(language)
     if _WORDS.value:
         train, shown = ([sj.Sentence(s.words) for s in each] for each in (train, gold))
     reports = [
-        sj.evaluate(
-            gold, sj.parse(sj.fit(each, train), shown), "attachment", [_LONGEST]
-        )
+        sj.evaluate(gold, sj.parse(sj.fit(each, train), shown), "attachment", [LONGEST])
         for each in configs
     ]
-    own = [report.score(_LONGEST, PREDICTED, "directed") for report in reports]
-    trivial = [reports[0].score(_LONGEST, name, "directed") for name in _BASELINES]
+    own = [report.score(LONGEST, PREDICTED, "directed") for report in reports]
+    trivial = [reports[0].score(LONGEST, name, "directed") for name in _BASELINES]
     return [*own, *trivial, max(trivial)]
 
 
 def experiment() -> None:
     configs = list(map(config_of, _MODELS.value))
-    folders = sorted(pathlib.Path(harness.CORPORA.value or ".").glob("ud-*"))
-    languages = _LANGUAGES.value or [each.name.removeprefix("ud-") for each in folders]
-    if not languages:
-        raise sj.InputError("give --corpora, a folder that holds ud-en or the like")
-    found = {language: accuracies(language, configs) for language in languages}
+    found = {language: accuracies(language, configs) for language in languages()}
     found["Mean"] = list(map(statistics.mean, zip(*found.values())))
     rows = [[name, *(f"{x:.1f}" for x in row)] for name, row in found.items()]
     source = "words" if _WORDS.value else "tags"
-    title = (
-        f"Directed accuracy from {source}, on {_SPLIT.value}, up to {_LONGEST} words"
-    )
+    title = f"Directed accuracy from {source}, on {_SPLIT.value}, up to {LONGEST} words"
     harness.show(Table(title, ["", *_MODELS.value, *_BASELINES, "the better"], rows))
 
 

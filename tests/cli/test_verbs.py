@@ -128,7 +128,7 @@ def test_demo_scores_dependencies_with_a_model_that_finds_them(cli, tmp_path):
     for split in "train", "dev":
         sj.write(heads.add(short), tmp_path / f"{split}.conllu")
     out = f"--out={tmp_path / 'out'}"
-    assert "dmv or dmv-ccm can" in cli("demo", tmp_path, out).err
+    assert "dmv or dmv-ccm or" in cli("demo", tmp_path, out).err
     assert not (tmp_path / "out").exists()
     assert "next word" in cli("demo", tmp_path, out, "--model=dmv").out
     assert sj.read(tmp_path / "out/demo.parsed.conllu")[0].heads

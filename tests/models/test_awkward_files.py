@@ -151,6 +151,9 @@ def test_plain_text_trains_and_parses_or_names_the_remedy(cli, model):
     if models.has(model.name, "SUPERVISED"):
         assert (status, "a.txt:1: no tree" in err) == (2, True)
         sj.save(model, "new")
+    elif model.name == "universal":
+        assert (status, "distilled" in err, "--format=tagged" in err) == (2, True, True)
+        return
     elif not hasattr(model.config, "tags"):
         assert status == cli("parse", "model", "a.txt").status == 0
     else:
@@ -167,6 +170,9 @@ def test_plain_text_trains_and_parses_or_names_the_remedy(cli, model):
 def test_a_users_own_tag_set_is_used_and_reported(cli, model):
     trees = "(S (P (Art the) (Ding owl)) (Tun hunts) (Ende .))\n" * 3
     status, _, err = fit(cli, model, save("a.ptb", trees))
+    if model.name == "universal":
+        assert (status, "--tag_map" in err) == (2, True)
+        return
     if not (hasattr(model.config, "tags") or models.has(model.name, "SUPERVISED")):
         assert status == 0 and "tag" not in err  # It reads the words alone.
         return
@@ -261,6 +267,8 @@ def test_heads_are_written_in_place_and_scored(cli, model):
 
 
 def test_escaped_brackets_and_straight_quotes_parse_as_the_plain_ones(cli, model):
+    if model.name == "universal":
+        pytest.skip("it reads no plain text")
     aside = "(PRN (-LRB- -LRB-) (NP (DT a) (NN hunter)) (-RRB- -RRB-))"
     trees = OWLS + OWLS.replace("owls))", f"owls) {aside})")
     induced = ["--tags=induced"] if hasattr(model.config, "tags") else []

@@ -99,6 +99,11 @@ def test_a_saved_model_parses_alike_and_describes_itself(model, tmp_path, cli):
 
 def test_untagged_text_is_learned_from_or_refused_with_a_remedy(model, read, tmp_path):
     untagged = [Sentence(each.words) for each in AWKWARD + DEV]
+    if model.name == "universal":
+        for call in (sj.parse, lambda model, text: sj.fit(model.config, text)):
+            with pytest.raises(InputError, match=r"no tags here.*distilled"):
+                call(model, untagged)
+        return
     if hasattr(model.config, "tags") and not models.has(model.name, "SUPERVISED"):
         with pytest.raises(InputError, match="--tags=induced"):
             sj.parse(model, untagged)
