@@ -42,8 +42,8 @@ def log_partition(
 ) -> Totals:
     """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
     return schedules.with_slope(
-        lambda *batch: _passes(*batch, schedule, outside=False)[0],
-        lambda *batch: _passes(*batch, schedule, outside=True),
+        lambda scores, lengths: _passes(scores, lengths, schedule, outside=False)[0],
+        lambda scores, lengths: _passes(scores, lengths, schedule, outside=True),
         lambda found, change: schedules.dot(found[1], change),
     )(_masked(scores, lengths, mask), lengths)
 

@@ -52,12 +52,12 @@ def passes(scores: Scores, lengths: Array, outside: bool) -> tuple:
         return slopes.at[:, k].set(jnp.where(at < k, by_column, 0)), None
 
     # The last word goes first, and the table is cut down twice on the way.
-    rest, stages = weights, []
+    rest, stages = weights, list[tuple]()
     for last, first in itertools.pairwise([n, 3 * n // 4, n // 2, 0]):
         words, rest = jnp.arange(first, last) + 1, rest[: last + 1, : last + 1]
-        rest, steps = lax.scan(remove, rest, words, reverse=True)
-        stages.insert(0, steps)
-    steps = tuple(map(jnp.concatenate, zip(*stages)))
+        rest, taken = lax.scan(remove, rest, words, reverse=True)
+        stages.insert(0, taken)
+    steps: tuple = tuple(map(jnp.concatenate, zip(*stages)))
     totals = jnp.log(steps[1]).sum(0) + _LIMIT * (lengths > 0)
     if not outside:
         return (totals,)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
+import jax
 import numpy as np
 
 from spectral_jax import batching, columns, settings
@@ -63,9 +64,11 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
 
     def decode(task: tuple[Batch, rules.Cues]) -> inference.Decoded:
         batch, words = task
-        arcs, roots = (
-            sum(np.float32(weight) * x for weight, x in each(words, model.params))
-            for each in (rules.for_arcs, rules.for_roots)
+        arcs, roots = jax.device_put(
+            [
+                sum(np.float32(weight) * x for weight, x in each(words, model.params))
+                for each in (rules.for_arcs, rules.for_roots)
+            ]
         )
         lengths, scores = batch.take(texts.lengths), dependencies.Scores(arcs, roots)
         _, heads = decoding.heads(scores, lengths, order=None, hard=False)
