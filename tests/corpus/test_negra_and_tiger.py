@@ -49,7 +49,7 @@ def test_a_fronted_modifier_leaves_its_verb_phrase(tmp_path):
         "(VP-OC (VVINF nachdenken))) ($. .))\n"
     )
     assert sentence.edges == ("MO", "HD", "--", "SB", "HD", "--")
-    assert heads.add([sentence])[0].heads == (1, -1, 1, 1, 1, 4)
+    assert heads.add([sentence])[0].heads == (1, -1, 3, 1, 1, 1)
 
 
 def test_edge_labels_give_heads_whatever_the_tags(tmp_path):

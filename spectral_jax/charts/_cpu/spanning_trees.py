@@ -55,8 +55,8 @@ def passes(scores: Scores, lengths: Array, outside: bool) -> tuple:
     rest, stages = weights, list[tuple]()
     for last, first in itertools.pairwise([n, 3 * n // 4, n // 2, 0]):
         words, rest = jnp.arange(first, last) + 1, rest[: last + 1, : last + 1]
-        rest, taken = lax.scan(remove, rest, words, reverse=True)
-        stages.insert(0, taken)
+        removed: tuple = lax.scan(remove, rest, words, reverse=True)
+        rest, stages = removed[0], [removed[1], *stages]
     steps: tuple = tuple(map(jnp.concatenate, zip(*stages)))
     totals = jnp.log(steps[1]).sum(0) + _LIMIT * (lengths > 0)
     if not outside:
