@@ -23,6 +23,8 @@ _KAPPA = 10.0
 
 _SMALLEST_SINGULAR_VALUE = 1e-4
 _OVERSAMPLING, _POWER_ITERATIONS = 6, 3
+_FEW_NODES = 128
+"""Most symbols are this rare, and for them dense products are quicker."""
 
 
 def project(
@@ -70,9 +72,13 @@ def _reduced(
 
     The SVD is a subspace iteration from the random vectors `start`.
     """
+    if len(weight) <= _FEW_NODES:
+        phi, psi = phi.toarray(), psi.toarray()
+        omega = (phi.T * weight) @ psi
+    else:
+        omega = phi.T @ (diags_array(weight, format="csr") @ psi)
     mass = weight.sum()
     phi_mean, psi_mean = weight @ phi / mass, weight @ psi / mass
-    omega = phi.T @ (diags_array(weight, format="csr") @ psi)
     transposed, v = omega.T, start
     for _ in range(_POWER_ITERATIONS + 1):
         # Centring Ω itself would make it dense.
@@ -116,8 +122,12 @@ def _indicators(
     A feature that all the nodes have, or only one, says nothing about the state.
     """
     values, weight = templates[:, nodes], weights[nodes]
-    numbers = np.array([np.unique(row, return_inverse=True)[1] for row in values])
-    feature = numbers.T + ragged.offsets_of(numbers.max(axis=1) + 1)[:-1]
+    # Features are numbered by template, and within it in the order of their values.
+    order, feature = values.argsort(), np.empty_like(values)
+    ascending = np.take_along_axis(values, order, 1)
+    is_new = np.diff(ascending, prepend=ascending[:, :1] - 1) != 0
+    np.put_along_axis(feature, order, is_new.cumsum().reshape(order.shape) - 1, 1)
+    feature = feature.T
     count = np.bincount(feature.ravel(), np.repeat(weight, len(templates)))
     kept = (count > weight.min()) & (np.bincount(feature.ravel()) < len(nodes))
     present = kept[feature]

@@ -16,6 +16,8 @@ _RULE_PRIORS = (3.0, 12.0, 30.0)
 
 _CHUNK = 512
 """The uses of a rule whose outer products are held at once."""
+_CELLS = 1 << 16
+"""The numbers in the tensors that are smoothed together."""
 
 
 def estimate(
@@ -28,17 +30,21 @@ def estimate(
     (y, z), tensor = projected, grammar.tensor_of_nodes(bank, tensor_of)
     count, m = int(tensor_of.max(initial=0)) + 1, y.shape[1]
 
-    def average(uses: np.ndarray) -> np.ndarray:
-        """One rule's smoothed mean of z ⊗ y ⊗ y; without uses, the PCFG's tensor."""
+    def added_up(uses: np.ndarray) -> np.ndarray:
+        """The sum of z ⊗ y ⊗ y over one rule's uses."""
         total = np.zeros((m * m, m))
-        for some in np.array_split(uses, len(uses) // _CHUNK + 1):
+        for first in range(0, len(uses), _CHUNK):
+            some = uses[first : first + _CHUNK]
             parent = z[some] * bank.weight[some, None]
             pairs = parent[:, :, None] * y[bank.left[some], None]
             total += pairs.reshape(-1, m * m).T @ y[bank.right[some]]
-        return _smooth(total.reshape(m, m, m), smoothing).astype(np.float32)
+        return total.reshape(m, m, m)
 
     by_rule = ragged.members(np.where(tensor > 0, tensor, -1), count)
-    tensors = np.stack(list(map(average, by_rule)))
+    tensors, step = np.empty((count, m, m, m), np.float32), 1 + _CELLS // m**3
+    for first in range(0, count, step):
+        totals = np.stack(list(map(added_up, by_rule[first : first + step])), axis=-1)
+        tensors[first : first + step] = np.moveaxis(_smooth(totals, smoothing), -1, 0)
     entries, used = lexicon.entries(bank)
     tokens, roots, neutral = slice(len(used)), bank.roots, np.eye(m)[0]
     words = ragged.sums(used, z[tokens], len(entries.count), bank.weight[tokens])
@@ -50,29 +56,31 @@ def estimate(
     return grammar.States(tensors, words, neutral, root)
 
 
-def _smooth(total: np.ndarray, smoothing: float) -> np.ndarray:
-    """E[z ⊗ y ⊗ y] from its sum, with the cumulants of higher orders shrunk more.
+def _smooth(total: Float[np.ndarray, "m m m r"], smoothing: float) -> np.ndarray:
+    """Each rule's E[z ⊗ y ⊗ y], with the cumulants of higher orders shrunk more.
 
-    Dimension 0 is constant, so the tensor's corner is the count, its edges are means
-    and its faces pair moments.
+    Dimension 0 is constant, so a tensor's corner is the count, its edges are means and
+    its faces pair moments. A rule without uses gets the PCFG's tensor.
     """
-    count = total[0, 0, 0] or 1
+    count = np.where(total[0, 0, 0], total[0, 0, 0], 1)
     moments = total / count
     moments[0, 0, 0] = 1
     means = moments[:, 0, 0], moments[0, :, 0], moments[0, 0, :]
     covariances = (
-        moments[0] - np.outer(means[1], means[2]),
-        moments[:, 0] - np.outer(means[0], means[2]),
-        moments[:, :, 0] - np.outer(means[0], means[1]),
+        moments[0] - means[1][:, None] * means[2],
+        moments[:, 0] - means[0][:, None] * means[2],
+        moments[:, :, 0] - means[0][:, None] * means[1],
     )
 
-    def lower_orders(first: float, second: float) -> np.ndarray:
-        a, b, c = (np.append(1, first * mean[1:]) for mean in means)
+    def lower_orders(
+        first: np.ndarray | float, second: np.ndarray | float
+    ) -> np.ndarray:
+        a, b, c = (np.concatenate([mean[:1], first * mean[1:]]) for mean in means)
         bc, ac, ab = (second * each for each in covariances)
         return (
-            a[:, None, None] * (np.outer(b, c) + bc)
+            a[:, None, None] * (b[:, None] * c + bc)
             + b[:, None] * ac[:, None]
-            + ab[..., None] * c
+            + ab[:, :, None] * c
         )
 
     keep = [count**0.5 / (count**0.5 + smoothing * prior) for prior in _RULE_PRIORS]
