@@ -165,7 +165,7 @@ class Bench:
         given = f"--grammar={songs}.pcfg", "--iterations=0", f"--out={songs}.model"
         harness.command("fit", "pcfg", *given)
         drawn = harness.command("sample", f"{songs}.model", "--count=2000")
-        songs.write_text(drawn.output)
+        songs.write_bytes(drawn.output)
 
     def file(self, size: str, name: str) -> pathlib.Path:
         """An input such as `train.ptb.conllu`, made on first use."""

@@ -125,7 +125,7 @@ def best_start(
     short = max(_SHORT, int(np.quantile(rows.lengths, 0.2)))
     counts = ranked(counts, short, steps)
     if np.mean(rows.lengths > short) > 0.1:
-        counts = ranked(counts[:_FINALISTS], short + _LONGER, 1 + steps // 3)
+        counts = ranked(counts[:_FINALISTS], short + _LONGER, 1 + steps // 2)
     return counts[0].astype(float)
 
 

@@ -50,17 +50,17 @@ class Config:
         "it is, and no text is needed.",
         files=lambda path: [path],
     )
-    states: int = setting(12, "Phrase categories.", at_least=1)
+    states: int = setting(16, "Phrase categories.", at_least=1)
     preterminals: int = setting(16, "Word categories.", at_least=1)
     restarts: int = settings.like(em.RESTARTS, 15)
     steps: int = setting(
-        300,
+        200,
         "Steps that each start takes, on 16 short sentences each.",
         at_least=1,
         at_most=100_000,
     )
     iterations: int = settings.like(em.ITERATIONS, 10)
-    tolerance: float = settings.like(em.TOLERANCE, 1e-4)
+    tolerance: float = settings.like(em.TOLERANCE, 3e-4)
     vocabulary: int = setting(3000, "The most words to tell apart.", at_least=0)
     symbols: bool = preparation.symbols_setting()
     max_length: int | None = preparation.max_length_setting(40)
