@@ -33,7 +33,7 @@ def verbs(tags: Sequence[str], is_verb: Bool[ArrayLike, " v"]) -> list[Table]:
 
 def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Table:
     """A table of each state's typical phrases, the commonest state first."""
-    uses, yields = _expected_uses(grammar), _likeliest_yields(grammar, 4)
+    uses, yields = generation.expected_uses(grammar), _likeliest_yields(grammar, 4)
     rows, order = [], -1 if head_final else 1
     for state in np.argsort(-uses).tolist():
         spelled = (" ".join(names[i] for i in each[::order]) for each in yields[state])
@@ -46,15 +46,6 @@ def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Tabl
         rows,
         "A tag in angle brackets stands for its rare words.",
     )
-
-
-def _expected_uses(grammar: Grammar) -> np.ndarray:
-    """How often each state occurs in a sentence, over its first hundred levels."""
-    level, offspring = np.asarray(grammar.root, float), np.sum(grammar.phrases, 1)
-    total = np.zeros_like(level)
-    for _ in range(100):
-        total, level = total + level, offspring @ level
-    return total
 
 
 def _likeliest_yields(grammar: Grammar, count: int) -> list[list[Yield]]:

@@ -18,6 +18,10 @@ class Constants(NamedTuple):
     placeholder_repeats: float = 0.4  # Relative to chance.
     placeholder_class: float = 0.9  # A tag with this share of them is never a verb.
 
+    # Direction. Uyghur needs a weight over 0.45; at 1, small German texts can flip.
+    ending_letters: int = 2
+    ending_weight: float = 0.7
+
     # The weights of spelling in word classes. Features that overlap count for less.
     shape_weight: float = 2.0
     suffix_weight: float = 0.5
