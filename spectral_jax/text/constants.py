@@ -28,15 +28,13 @@ class Constants(NamedTuple):
     prefix_weight: float = 0.3
     length_weight: float = 0.5
 
-    # The roles of tags. Thresholds on rates include the floor: 0.73 is 0.7 + 0.03.
+    # The roles of tags. Thresholds on rates include the floor.
     rate_pseudocount: int = 10
     rate_floor: float = 0.03  # Added to every rate, to bound its log.
-    phrase_final_end_rate: float = 0.73
     connective_end_rate: float = 0.4
     connective_context: float = 0.6  # The mean end rate of the words before it.
-    postposition_start_rate: float = 0.06
-    clause_final_share: float = 0.4  # Of its words, before a mark.
-    clause_final_start_rates: tuple[float, float] = (0.13, 0.63)
+    # English has 0.03 or more, Spanish 0.004, and French -0.015.
+    noun_last_margin: float = 0.015
 
     # Finite verbs.
     clause_lengths: tuple[int, int] = (4, 25)  # Such sentences should have a verb.
@@ -48,7 +46,7 @@ class Constants(NamedTuple):
     verb_start_rate: float = 1.5  # A tag that opens sentences more often is no verb.
     verb_evidence: float = 0.4  # English, Icelandic and German pass; Chinese does not.
     verb_evidence_without_stops: float = 0.3  # German passes; Chinese is under 0.2.
-    verb_majority: float = 0.6  # Of the views that show any verbs.
+    verb_majority: float = 0.6  # Of the views whose verbs seldom end a sentence.
 
     # The span prior.
     broken_penalty: float = 4.0  # This and the next serve the EM models too.
@@ -59,7 +57,7 @@ class Constants(NamedTuple):
     clause_penalty: float = 2.0
     head_final_penalty: float = 2.0  # Keeps Japanese out of a poor optimum.
     chunk_penalty: float = 0.5
-    postposition_penalty: float = 3.0
+    postposition_penalty: float = 3.0  # This and the next, for models of 0.3.0.
     clause_final_penalty: float = 1.0
     edge_weight: float = 0.3
     # Of the top weight, for `edges`. Without this test, induced classes lost 10 points.

@@ -15,6 +15,9 @@ from spectral_jax.text.texts import Texts
 class Roles(NamedTuple):
     """For each tag or word: whether it has each role, and where it stands.
 
+    Only models of release 0.3.0 have the three roles before `edges`. Each served one
+    language, so no fit looks for them.
+
     Attributes:
       verb: A finite verb.
       connective: A word between phrases, such as a preposition, conjunction or verb.
@@ -60,41 +63,68 @@ def find(
 ) -> list[Roles]:
     """For each view of the texts, the roles of its tags and then of an unknown tag.
 
-    The views err differently, so they vote on which words are verbs, unless the first
-    is `tagged` with the text's own tags and shows some. No verbs or postpositions are
-    sought in head-final text. Without `syntax` there are only `edges`.
+    A role that is in doubt is withheld. Verbs are not sought in head-final text, and
+    only verbs are connectives unless noun groups end in their noun. If what looks like
+    verbs often ends a sentence, or without `syntax`, there are only `edges`.
     """
     coded = [
         (view, view.encode(tags).values, len(tags) + 1)
         for view, tags in zip(views, vocabularies)
     ]
-    agreed = np.zeros(len(coded[0][1]), bool)
+    verbs, misleading = np.zeros(len(coded[0][1]), bool), False
     if syntax and not head_final:
-        agreed = _agreed_verbs(coded, tagged)
-    every = [_roles(*each, agreed, head_final) for each in coded]
-    return every if syntax else [Roles.of_edges(each.edges) for each in every]
+        verbs, misleading = _agreed_verbs(coded, tagged)
+    every = [_roles(*each, verbs) for each in coded]
+    if misleading or not syntax:
+        return [Roles.of_edges(each.edges) for each in every]
+    if np.mean([_noun_last(*each) for each in coded]) > CONSTANTS.noun_last_margin:
+        return every
+    return [each._replace(connective=each.verb) for each in every]
 
 
 def _agreed_verbs(
     coded: Sequence[tuple[Texts, np.ndarray, int]], tagged: bool
-) -> Bool[np.ndarray, " words"]:
-    """Whether each word is a finite verb, by the vote of the views."""
-    votes, medial = [], False
+) -> tuple[Bool[np.ndarray, " words"], bool]:
+    """Whether each word is a finite verb, and whether those found would mislead.
+
+    The views err differently, so they vote, unless the first is `tagged` with the
+    text's own tags and shows some verbs. The priors suit verbs that precede their
+    objects. Those that often end a sentence do not, or are not verbs at all: after the
+    verb of a verb-initial language come its pronouns.
+    """
+    votes, doubts = [], 0
     for i, (texts, tags, t) in enumerate(coded):
         found = finite_verbs(texts, tags, t)
-        if found.tags.any():
-            if tagged and i == 0:
-                return found.tags[tags]
+        if found.medial:
             votes.append(found.tags[tags])
-        medial |= found.medial
-    if medial or len(votes) > len(coded) / 2:
-        return np.mean(votes, 0) > CONSTANTS.verb_majority
-    return np.zeros(len(tags), bool)
+        elif found.tags.any():
+            doubts += 1
+        if tagged and i == 0 and found.tags.any():
+            break
+    if len(votes) > doubts:
+        return np.mean(votes, 0) > CONSTANTS.verb_majority, False
+    return np.zeros(len(tags), bool), doubts > 0
 
 
-def _roles(
-    texts: Texts, tags: np.ndarray, t: int, is_verb: np.ndarray, head_final: bool
-) -> Roles:
+def _noun_last(texts: Texts, tags: np.ndarray, t: int) -> float:
+    """Above 0 if the second of two content words can better do without the other.
+
+    In "old mill", the tag of "mill" often begins a run of content words, and that of
+    "old" seldom ends one. Where adjectives follow their noun, it is the other way.
+    """
+    words = texts.words.ids
+    content = np.log(len(words) / np.bincount(words)[words])
+    content = content > CONSTANTS.content_surprisal
+    joined = np.pad(content[:-1] & content[1:], 1)
+    joined[texts.boundaries] = False
+    seen = np.bincount(tags, content, t) + 1
+    begins = np.bincount(tags, content & ~joined[:-1], t) / seen
+    ends = np.bincount(tags, content & ~joined[1:], t) / seen
+    (second,) = np.nonzero(joined)
+    return np.sum(begins[tags[second]] - ends[tags[second - 1]]) / (len(second) + 1)
+
+
+def _roles(texts: Texts, tags: np.ndarray, t: int, is_verb: np.ndarray) -> Roles:
     """Each tag's roles, from how often it stands beside a mark or sentence boundary."""
     gaps, verbs = texts.boundaries, np.bincount(tags, is_verb - 0.5, t) > 0
     seen = np.bincount(tags, minlength=t)[:, None] + CONSTANTS.rate_pseudocount
@@ -108,17 +138,10 @@ def _roles(
     before = np.bincount(tags[inner], np.minimum(ends, 1)[tags[inner - 1]], t)
     context = before / (np.bincount(tags[inner], minlength=t) + 1)
     seldom_ends = ends < CONSTANTS.connective_end_rate
-    never_starts = (starts < CONSTANTS.postposition_start_rate) & (ends > 2 * starts)
-    often_last = beside[:, 1] > CONSTANTS.clause_final_share * seen[:, 0]
-    low, high = CONSTANTS.clause_final_start_rates
-    return Roles(
-        verbs,
+    return Roles.of_edges(np.log(rates, dtype=np.float32))._replace(
+        verb=verbs,
         connective=verbs | seldom_ends & (context > CONSTANTS.connective_context),
         phrase_initial=starts > 1,
-        phrase_final=ends > CONSTANTS.phrase_final_end_rate,
-        postposition_like=never_starts & ~verbs & (not head_final),
-        clause_final=often_last & (starts > low) & (starts < high) & verbs.any(),
-        edges=np.log(rates, dtype=np.float32),
     )
 
 

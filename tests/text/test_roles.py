@@ -12,15 +12,16 @@ from spectral_jax.text import priors, roles
 from spectral_jax.text.texts import Preparation
 
 
-def language(order, count=2000):
+def language(order, count=2000, adjectives_follow=False):
     """Tagged clauses of a subject, a verb, an object and perhaps a preposition."""
     random = np.random.default_rng(0)
 
     def noun_phrase(pronouns):
         if random.random() < pronouns:
             return [(random.choice(["he", "we", "it"]), "pronoun")]
-        adjectives = [("old", "adjective")] * random.poisson(0.5)
-        return [("the", "article"), *adjectives, (f"n{random.integers(30)}", "noun")]
+        group = [(f"a{random.integers(200)}", "adjective")] * random.poisson(0.5)
+        group.append((f"n{random.integers(300)}", "noun"))
+        return [("the", "article"), *group[:: -1 if adjectives_follow else 1]]
 
     for _ in range(count):
         kind = random.choice(["past", "present"])
@@ -82,24 +83,22 @@ def test_views_outvote_one_that_takes_other_words_for_verbs_unless_it_is_the_tex
         return set(itertools.compress(tags[-1], found))
 
     assert verbs() == {f"{kind}{i}" for kind in ("past", "present") for i in range(9)}
-    assert verbs(tagged=True) == verbs() | {"old"}
+    assert verbs(tagged=True) == verbs() | {w for w in tags[-1] if w[0] == "a"}
 
 
-@pytest.mark.parametrize(
-    ("name", "role", "some", "none"),
-    [
-        ("sinica-zh", "postposition_like", {"DE", "Di"}, {"Nab", "P21", "Caa"}),
-        ("pcc-de", "clause_final", {"VVINF", "VVPP"}, {"NN", "ADJA", "VVFIN"}),
-    ],
-)
-def test_particles_are_postpositions_and_participles_end_clauses(
-    corpora, name, role, some, none
-):
-    texts = prepare(sj.read(corpora / name / "train.ptb"))[2]
+@pytest.mark.parametrize("adjectives_follow", [False, True])
+def test_prepositions_divide_chunks_only_if_nouns_end_them(adjectives_follow):
+    texts = prepare(language(["SVO"], adjectives_follow=adjectives_follow))[2]
+    verbs, connectives, _ = named(texts)
+    assert verbs == {"past", "present"}
+    assert connectives - verbs == (set() if adjectives_follow else {"preposition"})
+
+
+def test_verbs_that_often_end_a_sentence_cost_the_text_all_its_roles():
+    texts = prepare(language(["SVO", "SOV"]))[2]
     tags = batching.vocabulary(texts.tags)
-    (found,) = roles.find([texts], [tags], False)
-    own = set(itertools.compress(tags, getattr(found, role)))
-    assert some <= own and not own & none and none <= set(tags)
+    assert roles.finite_verbs(texts, texts.encode(tags).values, len(tags)).tags.any()
+    assert named(texts) == [set(), set(), set()]
 
 
 def test_a_class_of_placeholders_is_no_verb():
@@ -166,7 +165,7 @@ def test_only_a_verb_medial_text_gets_the_spectral_parsers_bonus(order, bonus):
     ("name", "verbs", "bonus"),
     [
         ("gum", {"MD", "VBD", "VBP", "VBZ"}, True),
-        ("pcc-de", {"VAFIN", "VMFIN", "VVFIN"}, False),
+        ("pcc-de", set(), False),
         ("sinica-zh", set(), False),
     ],
 )

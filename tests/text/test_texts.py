@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import subprocess
 import sys
 import types
@@ -86,6 +87,13 @@ def test_the_predictable_side_of_a_mark_tells_the_direction(lines, head_final):
     prepared = Preparation("induced", tagsets.TagSet("", {}), {" ": "C"})
     texts = prepared.texts([Sentence(tuple(line.split())) for line in lines])
     assert direction.is_head_final(texts) == head_final
+
+
+def test_endings_tell_the_direction_where_no_word_is_common():
+    stems = ["".join(each) for each in itertools.product("abcdefgh", repeat=2)]
+    rows = [(f"x{a}", f"y{b}", f"{a}{b}di") for a in stems[:50] for b in stems[:2]]
+    assert direction.is_head_final(prepared_words(rows))
+    assert not direction.is_head_final(prepared_words(row[::-1] for row in rows))
 
 
 def zipfian_text(head_final):
