@@ -78,13 +78,12 @@ def choose(
     Positions count through all the sentences. Phrases have two or more words, and may
     be repeated. `bonus` adds to a word's claim to be the head.
     """
-    claim = CONSTANTS.content_weight * words.content + bonus
-    as_first = claim + CONSTANTS.alone_weights[0] * words.alone
+    as_first = np.dot(CONSTANTS.first_half_weights, words) + bonus
     as_first += CONSTANTS.first_half_bonus[head_final]
-    as_second = claim + CONSTANTS.alone_weights[1] * words.alone
+    as_second = np.dot(CONSTANTS.second_half_weights, words) + bonus
     # The head and the end of the widest phrase so far that starts at each word.
-    head, end = np.arange(len(claim)), np.arange(len(claim)) + 1
-    found, widths = np.full(len(claim), -1), ends - starts
+    head, end = np.arange(len(bonus)), np.arange(len(bonus)) + 1
+    found, widths = np.full(len(bonus), -1), ends - starts
     for width in np.unique(widths):
         start = starts[widths == width]
         middle = end[start]

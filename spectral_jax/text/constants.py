@@ -101,9 +101,9 @@ class Constants(NamedTuple):
     rare_frequency: float = 1e-4  # Assumed of each word that is read as its tag.
     content_entropy: float = 3.0  # In nats, of the words of a content word's tag.
     content_surprisal: float = 6.0  # In nats: a content word is under 1 in 400 words.
-    content_weight: float = 2.0
-    alone_weights: tuple[float, float] = (2.5, 1.5)  # In a first and a second half.
-    first_half_bonus: tuple[float, float] = (-0.25, 0.75)  # Head-initial, head-final.
+    first_half_weights: tuple[float, float] = (2.5, 3.0)  # Of `heads.Traits`.
+    second_half_weights: tuple[float, float] = (2.0, 1.5)
+    first_half_bonus: tuple[float, float] = (-0.75, 0.5)  # Head-initial, head-final.
     introduced_penalty: float = 1.0
     finite_verb_bonus: float = 1.0
     tag_bonuses: tuple[tuple[str, float], ...] = (
