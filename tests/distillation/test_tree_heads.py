@@ -38,7 +38,7 @@ def test_expected_bigrams_are_those_of_sampled_sentences():
 def test_content_words_head_function_words_and_a_verb_heads_its_clause():
     # (the (old miller)) (slept (at (the mill))), and then a sentence of one word.
     content = np.array([0, 1, 1, 1, 0, 0, 1, 1.0])
-    alone = np.array([0, 0.1, 0.7, 0.5, 0, 0, 0.7, 1])
+    alone = np.array([0, 0.1, 0.5, 0.5, 0, 0, 0.5, 1])
     verb = 1.0 * (np.arange(8) == 3)
     starts, ends = np.array([(0, 7), (0, 7), (0, 3), (1, 3), (3, 7), (4, 7), (5, 7)]).T
     found = heads.choose(starts, ends, heads.Traits(content, alone), verb, False)
