@@ -68,7 +68,8 @@ def run(arguments: Sequence[str]) -> None:
             format = options.output_format or "conllu"
 
     with_heads = format == "conllu"
-    if options.known and with_heads and not _is_supervised(voters):
+    by_head_rules = _is_supervised(voters) and not models.has(voters[0], "HEADS")
+    if options.known and with_heads and not by_head_rules:
         raise InputError("--known constrains phrases, not heads; write brackets")
 
     def parsed(chunk: Columns, known: Columns | None) -> Columns:

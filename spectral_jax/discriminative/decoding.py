@@ -17,9 +17,6 @@ from spectral_jax.discriminative.network import Inputs, States, Weights
 Lengths = Int[Array, " b"]
 Chart = Float[Array, "b n n"]
 
-_TEMPERATURE = 2.0
-"""Each span's logit already allows for its rivals, which a chart would count again."""
-
 
 @functools.partial(jax.jit, static_argnames="crossing")
 def like_gold(
@@ -56,24 +53,13 @@ def like_gold(
 
 
 @jax.jit
-def binary(
-    weights: Weights, inputs: Inputs, words: Int[Array, "b n"], lengths: Lengths
-) -> tuple[Analysis, Chart]:
-    """A batch's binary trees, any heads, and span marginals, all over its words alone.
-
-    `words` has the positions of the tokens that are not punctuation, and `lengths` has
-    their number.
-    """
+def word_spans(weights: Weights, inputs: Inputs, words: Int[Array, "b n"]) -> Chart:
+    """The logit of each span of words: the tokens at the positions `words`."""
     states = network.states(weights, inputs)
     b, n, _ = states.shape
     start, width = np.nonzero(np.add.outer(range(n), range(n)) < n)
     logits = _phrase_logits(weights, states, words[:, start], words[:, start + width])
-    scores = jnp.zeros((b, n, n)).at[:, start, width].set(logits / _TEMPERATURE)
-    marginals, heads = spans.marginals(scores, lengths), None
-    if "biaffine" in weights:
-        pairs = jnp.arange(b)[:, None, None], words[:, :, None], words[:, None, :]
-        heads = _heads(network.arc_logits(weights, states)[pairs], lengths, False)
-    return Analysis(spans.best(marginals, lengths), heads=heads), marginals
+    return jnp.zeros((b, n, n)).at[:, start, width].set(logits)
 
 
 def _phrase_logits(weights: Weights, states: States, first: Any, last: Any) -> Array:

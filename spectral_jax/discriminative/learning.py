@@ -24,9 +24,12 @@ from spectral_jax.discriminative.packing import Example
 from spectral_jax.training import sgd
 
 TREEBANK = 20_000
-"""From so many gold tokens on, the network is larger, and drops less."""
+"""From so many gold tokens on, the network is larger and learns more slowly."""
 
 _RATE = 0.008
+_SIZES = (1000, 4000, 200_000)
+_DROPOUT = Dropout((0.5, 0.5, 0.25), (0.3, 0.15, 0.15), (0.4, 0.28, 0.22))
+"""Its rates at each of those numbers of gold tokens."""
 _LOSS_WEIGHTS = {"labels": 2.0, "tags": 0.5, "universal": 0.5, "edges": 1.0}
 _MOST_PHRASES = 96
 """Labels are learned for so many of a row's spans; it has hardly ever more phrases."""
@@ -53,16 +56,17 @@ def schedule(
         rounds += [Round(8, 0, 0, Dropout(features, 0.3, 0.2))] * count
     if not gold_tokens:
         return rounds
-    count = max(1, round((gold_tokens / 4000) ** 0.75))
-    dropout = (
-        Dropout(0.5, 0.3, 0.4) if gold_tokens < TREEBANK else Dropout(0.3, 0.2, 0.25)
+    count = round((1 + gold_tokens / 3000) ** 0.7)
+    dropout = Dropout(
+        *(np.interp(np.log(gold_tokens), np.log(_SIZES), rates) for rates in _DROPOUT)
     )
     for i in range(count):
         rate = _RATE if gold_tokens < TREEBANK else _RATE / 2 ** (1 + 3 * i // count)
         rounds.append(Round(0, 8, 0, dropout, rate))
     if text_tokens > gold_tokens:
-        gold = 2 if gold_tokens < TREEBANK else 4
-        rounds += [rounds[-1]._replace(gold=gold, own=8 - gold)] * 2
+        gold = min(1 + count, 4)
+        noise = Dropout(*(rates[0] for rates in _DROPOUT))
+        rounds += [Round(0, gold, 8 - gold, noise, rate)] * 2
     return rounds
 
 

@@ -144,5 +144,6 @@ def test_the_schedule_follows_from_what_there_is_to_learn_from():
         return "".join("t" if r.teachers else "s" if r.own else "g" for r in rounds)
 
     assert sources(True, 0, 50_000) == "ttt"
-    assert sources(True, 60, 50_000) == sources(True, 4000, 50_000) == "ttgss"
-    assert sources(False, 180_000, 0) == "g" * 17
+    assert sources(True, 60, 50_000) == "ttgss"
+    assert sources(True, 4000, 50_000) == "ttggss"
+    assert sources(False, 180_000, 0) == "g" * 18

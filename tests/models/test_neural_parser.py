@@ -118,16 +118,17 @@ def test_a_killed_fit_resumes_to_the_same_weights(tmp_path, monkeypatch):
     assert len(rounds) == 3
 
 
-def test_a_saved_teacher_gives_its_trees_and_heads(tmp_path, monkeypatch):
+def test_a_saved_teacher_gives_its_heads(folder, tmp_path, monkeypatch):
     sj.save(teacher := quick.fitted("dmv"), tmp_path / "dmv")
     shown = []
 
     def train(weights, plan, examples, *_):
         shown.extend(analysis.heads.tolist() for _, analysis in examples[0])
-        return 0.0, weights
+        raise KeyboardInterrupt
 
     monkeypatch.setattr(learning, "train", train)
-    assert models.has(sj.fit(Config(teachers=tmp_path / "dmv"), quick.DEV), "HEADS")
+    with pytest.raises(KeyboardInterrupt):
+        sj.fit(Config(teachers=tmp_path / "dmv", gold=folder / "few.conllu"), quick.DEV)
     expected = {each.heads for each in sj.parse(teacher, quick.DEV)}
     assert set(map(tuple, shown)) == expected
 
@@ -148,3 +149,10 @@ def test_what_cannot_be_learned_from_is_refused(tmp_path, gold, settings, messag
         (tmp_path / gold[0]).write_text(gold[1])
     with pytest.raises(InputError, match=message):
         sj.fit(Config(gold=gold and tmp_path / gold[0], **settings), TEXT)
+
+
+def test_known_brackets_are_refused_for_learned_heads(folder, tmp_path, cli):
+    sj.save(fitted(folder / "few.conllu"), model := tmp_path / "model")
+    flags = f"--known={folder / 'few.ptb'}", "--output_format=conllu"
+    status, _, err = cli("parse", model, folder / "few.ptb", *flags)
+    assert (status, "constrains phrases, not heads" in err) == (2, True)

@@ -50,7 +50,7 @@ class Config:
     )
     seed: int = settings.seed()
     bracket_cost: float = setting(
-        0.35,
+        0.45,
         "The probability that a phrase needs, after --gold; higher trades recall for "
         "precision.",
         at_least=0.01,

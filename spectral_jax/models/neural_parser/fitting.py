@@ -45,8 +45,8 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     )
     texts = _sample(config, prepared.texts(given), run)
     text = given.take(texts.origin)
-    wants_heads = not len(gold) or gold.has["heads"].any()
-    taught = _taught(config, given, prepared, texts, wants_heads, run)
+    with_heads = bool(gold.has["heads"].any())
+    taught = _taught(config, given, prepared, texts, with_heads, run)
 
     names = analyses.vocabularies(list(gold)) | {
         "features": features.vocabulary(features.of(every, prepared)),
@@ -101,7 +101,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         features=batching.rounded_up(len(names["features"]) + 2, digits=2),
         vector_size=vectors.shape[1],
         classes={name: len(names[name]) for name in ("labels", *analyses.COLUMNS)},
-        heads=any(own.heads is not None for _, own in from_gold or from_teachers),
+        heads=with_heads,
     )
     result = loop.train(
         one_round, [(0, start)], iterations=len(rounds), run=run, task="Rounds"

@@ -5,21 +5,24 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from spectral_jax import batching, columns, settings
 from spectral_jax.batching import Batch
+from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
-from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.discriminative import analyses, decoding, features
 from spectral_jax.discriminative.analyses import Analysis
-from spectral_jax.discriminative.network import Inputs
+from spectral_jax.discriminative.network import Inputs, Weights
+from spectral_jax.distillation import ensemble, prior
 from spectral_jax.embeddings import encoder
 from spectral_jax.models import Model, inference, preparation
-from spectral_jax.models.neural_parser.definition import abilities
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.text import priors
+from spectral_jax.text.constants import CONSTANTS
 
 _BUCKETS = (20, 40, 80, 200, batching.MAX_TOKENS)
 _BATCH_SIZE = batching.fitting(1 << 15, 2, at_most=32)
@@ -37,15 +40,14 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sen
         return [_annotated(model, each, *own) for each, own in zip(given, found)]
     words, results = _binary(model, given, run)
 
-    def decoded(analysis: Analysis, marginals: np.ndarray) -> inference.Decoded:
+    def decoded(tree: np.ndarray, marginals: np.ndarray) -> inference.Decoded:
         percent = np.rint(100 * marginals).astype(int) if config.confidence else None
-        return inference.Decoded(analysis.phrases, analysis.heads, None, percent)
+        return inference.Decoded(tree, suffixes=percent)
 
     return inference.parses(
         given,
         words,
         ((batch, decoded(*result)) for batch, result in results),
-        heads="HEADS" in abilities(model),
         suffixes=[f"={i / 100:.2f}" for i in range(101)] if config.confidence else [""],
     )
 
@@ -120,19 +122,35 @@ def _read(model: Model, sentences: Columns, run: Run) -> list[Inputs]:
 def _binary(
     model: Model, sentences: Columns, run: Run
 ) -> tuple[Words, Iterator[tuple[Batch, Any]]]:
-    """Which tokens are words, and each batch's result from `decoding.binary`."""
+    """Which tokens are words, and each batch's trees and span marginals over those."""
     given, weights = _read(model, sentences, run), jax.device_put(model.params.weights)
-    is_word = preparation.of(model).tokens(sentences).is_word
-    words = Words.where(is_word, sentences.offsets)
-    positions = Rows(words.positions, words.offsets)
+    texts = preparation.of(model).texts(sentences)
 
     def decode(batch: Batch) -> tuple:
-        own = _padded(given, batch), batch.pad(positions), batch.take(words.lengths)
-        return decoding.binary(weights, *own)
+        own = _padded(given, batch), batch.pad(texts.positions)
+        return _binary_trees(weights, *own, priors.cues(texts, batch))
 
-    lengths = np.where(words.lengths > 1, sentences.lengths, 0)
+    lengths = np.where(texts.lengths > 1, sentences.lengths, 0)
     batches = batching.batches(lengths, _BATCH_SIZE, _BUCKETS)
-    return words, inference.results(decode, batches, batches, run)
+    return texts.kept, inference.results(decode, batches, batches, run)
+
+
+@jax.jit
+def _binary_trees(
+    weights: Weights, inputs: Inputs, words: Any, cues: priors.Cues
+) -> tuple:
+    """Trees and marginals, with punctuation and width weighed as `distilled` does.
+
+    The network has learned part of the prior from its teacher, so half is added.
+    """
+    scores = (
+        decoding.word_spans(weights, inputs, words) + prior.from_punctuation(cues) / 2
+    )
+    found = ensemble.raise_parenthesis(spans.marginals(scores, cues.lengths), cues)
+    gains = found * jnp.arange(1.0, words.shape[1] + 1) ** -CONSTANTS.width_exponent
+    plain = (cues.within[..., 0].max(1) == 0) & (cues.aside == 0)
+    gains += CONSTANTS.segment_bonus * (priors.is_segment(cues) & plain[:, None, None])
+    return spans.best(gains, cues.lengths), found
 
 
 def _annotated(
