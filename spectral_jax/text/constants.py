@@ -33,8 +33,8 @@ class Constants(NamedTuple):
     rate_floor: float = 0.03  # Added to every rate, to bound its log.
     connective_end_rate: float = 0.4
     connective_context: float = 0.6  # The mean end rate of the words before it.
-    # English has 0.03 or more, Spanish 0.004, and French -0.015.
-    noun_last_margin: float = 0.015
+    # English has 0.035 or more, Chinese 0.013, Spanish about 0, and French -0.012.
+    noun_last_margin: float = 0.01
 
     # Finite verbs.
     clause_lengths: tuple[int, int] = (4, 25)  # Such sentences should have a verb.
