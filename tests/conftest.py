@@ -9,6 +9,8 @@ from spectral_jax.corpus import files
 
 # Most of the tests' time is compilation, of programs that run once.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+# The workers fill the cores already, and BLAS threads that wait for one spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 class Result(NamedTuple):

@@ -84,14 +84,21 @@ def test_a_killed_fit_resumes_to_the_same_model(module, tmp_path):
         (loglinear_ccm.Config(init="uniform"), (95, 20), (25, 18)),
     ],
 )
-def test_a_pass_takes_few_dispatches_and_transfers(config, first, each_further):
+def test_a_pass_takes_few_dispatches_and_transfers(
+    config, first, each_further, monkeypatch
+):
+    # One batch, as on an accelerator, but of a size that a CPU gets through quickly.
+    train = TRAIN[:32]
+    for chart in em_adapter._SIZES:
+        monkeypatch.setitem(em_adapter._SIZES, chart, lambda n: len(train))
+
     def counted(iterations):
         with dispatches.as_accelerator(), dispatches.counted() as counts:
-            sj.fit(dataclasses.replace(config, iterations=iterations), TRAIN)
+            sj.fit(dataclasses.replace(config, iterations=iterations), train)
         return np.array([counts.dispatches, counts.transfers])
 
     with dispatches.as_accelerator():  # Tracing makes calls of its own.
-        sj.fit(dataclasses.replace(config, iterations=2), TRAIN)
+        sj.fit(dataclasses.replace(config, iterations=2), train)
     one, three = counted(1), counted(3)
     assert (one <= first).all()
     assert (one < three).all() and ((three - one) / 2 <= each_further).all()
