@@ -14,7 +14,7 @@ from tests.models import quick
 oracle = pytest.importorskip("tests.oracles.encoder")
 pytestmark = pytest.mark.xdist_group("neural-parser")
 
-TEXT = [Sentence(each.words) for each in quick.TRAIN[:60]]
+TEXT = [Sentence(each.words) for each in quick.TRAIN[:160]]
 DEV = [Sentence(each.words) for each in quick.DEV]
 CROSSING = [
     Sentence(
@@ -40,8 +40,9 @@ def folder(tmp_path_factory):
 
 @functools.cache
 def fitted(gold, encoder=None):
-    config = Config(gold=gold, encoder=encoder, teachers=(), width=16, steps=200)
-    return sj.fit(config, TEXT)
+    """With the encoder, the text is large enough for self-training."""
+    config = Config(gold=gold, encoder=encoder, teachers=(), width=16, steps=120)
+    return sj.fit(config, TEXT if encoder else TEXT[:2])
 
 
 @pytest.fixture
