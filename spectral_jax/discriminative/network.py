@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 Weights = dict[str, Any]
 """Matrices by name. The bias of the matrix `span` is `span bias`."""
 
 States = Float[Array, "b n d"]
-Positions = Int[ArrayLike, "#b k"]
+Positions = Int[Array | np.ndarray, "#b k"]
 
 OUTPUTS = ("phrase", "labels", "tags", "universal", "edges", "distance", "widths")
 """The last layers, which start at zero."""

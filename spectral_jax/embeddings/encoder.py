@@ -191,7 +191,7 @@ def _windows(encoder: Encoder, sentences: columns.Columns) -> tuple[Rows, Rows]:
         for start in range(first, last, room // 2):
             end = min(start + room, last)
             windows.append([opening, *ids[start:end], closing])
-            owners.append(tokens_of[start:end])
+            owners.append(tokens_of[start:end].tolist())
             if end == last:
                 break
     return Rows.of(windows), Rows.of(owners)
