@@ -10,7 +10,6 @@ accelerator runs, and the models simply run again.
 """
 
 import concurrent.futures
-import dataclasses
 import functools
 import itertools
 import multiprocessing
@@ -53,15 +52,27 @@ class Sizes(NamedTuple):
     states: int
     sentences: int
     longest: int
-    settings: dict[str, Any]
+    settings: dict[str, dict[str, Any]]
 
 
-FULL = Sizes(256, 40, 256, 4000, 40, {"epochs": 3, "students": 4})
-QUICK = Sizes(
-    *(4, 6, 4, 100, 9),
-    {"iterations": 2, "epochs": 1, "students": 1, "teachers": (), "m": 2}
-    | {"states": 4, "preterminals": 8, "rank": 8},
-)
+_FEWER_ROUNDS = {
+    "distilled": {"epochs": 3, "students": 4},
+    "loglinear-ccm": {"iterations": 3},
+    "neural-parser": {"teachers": "rule", "steps": 40},
+    "neural-pcfg": {"epochs": 2},
+    "pcfg": {"steps": 40, "iterations": 2},
+}
+_TINY = {
+    **{name: {"iterations": 2} for name in ("ccm", "dmv", "dmv-ccm", "loglinear-ccm")},
+    "distilled": {"epochs": 1, "students": 1, "teachers": (), "states": 4},
+    "lpcfg": {"m": 2},
+    "neural-parser": {"teachers": "rule", "steps": 2, "width": 8},
+    "neural-pcfg": {"epochs": 1, "states": 4, "preterminals": 8, "rank": 8},
+    "pcfg": {"states": 4, "preterminals": 4, "restarts": 1, "steps": 2},
+    "spectral": {"m": 2},
+}
+FULL = Sizes(256, 40, 256, 2000, 30, _FEWER_ROUNDS)
+QUICK = Sizes(4, 6, 4, 100, 9, _TINY)
 
 
 class Result(NamedTuple):
@@ -147,11 +158,8 @@ def model_jobs(sizes: Sizes) -> Iterator[tuple[str, Callable[[], Any]]]:
     fitted: dict[str, sj.Model] = {}
 
     def fit(name: str) -> Any:
-        config = models.module(name).Config()
-        own = {key: x for key, x in sizes.settings.items() if hasattr(config, key)}
-        if name == "lpcfg":
-            own.pop("iterations", None)  # Its spectral estimator has none.
-        fitted[name] = sj.fit(dataclasses.replace(config, **own), train)
+        config = models.module(name).Config(**sizes.settings.get(name, {}))
+        fitted[name] = sj.fit(config, train)
         return fitted[name].params
 
     def parse(name: str) -> list[sj.Sentence]:
@@ -231,7 +239,12 @@ def table(sizes: Sizes, pattern: str = "") -> Table:
     return Table(title, header, rows)
 
 
+def experiment() -> None:
+    """Prints the table."""
+    if _QUICK.value:  # Nearly all its time is compilation.
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+    harness.show(table(QUICK if _QUICK.value else FULL, _JOBS.value))
+
+
 if __name__ == "__main__":
-    harness.run(
-        lambda: harness.show(table(QUICK if _QUICK.value else FULL, _JOBS.value))
-    )
+    harness.run(experiment)
