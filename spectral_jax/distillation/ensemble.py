@@ -31,8 +31,7 @@ def decode(
     """The best tree, each span's mean marginal, and its state in the first grammar.
 
     Grammar i reads view i % views of the terminals and of the prior's roles, and counts
-    in the mean by its share. If `marks`, a final parenthesis is raised, and spans
-    between two punctuation marks get a bonus in sentences without brackets or quotes.
+    in the mean by its share. `marks` is as in `best_tree`.
     """
     views, _, n = jnp.shape(terminals)
     students = 1 if n > ALL_STUDENTS_LIMIT else len(jnp.asarray(grammars.root))
@@ -46,14 +45,26 @@ def decode(
 
     marginals, states = jax.lax.map(posterior, jnp.arange(students))
     mean = jnp.average(marginals, 0, jnp.asarray(shares)[:students])
-    mean = raise_parenthesis(mean, cues) if marks else mean
-    gains = mean * np.arange(1, n + 1, dtype=np.float32) ** -CONSTANTS.width_exponent
+    tree, mean = best_tree(mean, cues, marks)
+    return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
+
+
+def best_tree(
+    marginals: Float[Array, "b n n"], cues: priors.Cues, marks: bool = True
+) -> tuple[Bool[Array, "b n n"], Float[Array, "b n n"]]:
+    """The tree of highest marginals, weighed by width, and the marginals it went by.
+
+    If `marks`, a final parenthesis is raised, and spans between two punctuation marks
+    get a bonus in sentences without brackets or quotes.
+    """
+    marginals = raise_parenthesis(marginals, cues) if marks else marginals
+    widths = np.arange(1, marginals.shape[1] + 1, dtype=np.float32)
+    gains = marginals * widths**-CONSTANTS.width_exponent
     if marks:
         plain = (cues.within[..., 0].max(1) == 0) & (cues.aside == 0)
         segments = priors.is_segment(cues) & plain[:, None, None]
         gains += CONSTANTS.segment_bonus * segments
-    tree = spans.best(gains, jnp.asarray(cues.lengths))
-    return tree, mean.at[:, :, 0].set(1), states[0] if labels else None
+    return spans.best(gains, jnp.asarray(cues.lengths)), marginals
 
 
 def raise_parenthesis(

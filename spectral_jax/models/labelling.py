@@ -29,12 +29,13 @@ def parses(
 ) -> Columns:
     """The parsed sentences, from each batch's charts of phrases, marginals, states.
 
-    `config` has the settings `LABELS` and `CONFIDENCE`.
+    `config` has the setting `CONFIDENCE` and, if there are `categories`, `LABELS`.
     """
+    is_labelled = categories > 0 and config.labels
 
     def decoded() -> Iterator[tuple[Batch, inference.Decoded]]:
         for batch, (tree, marginals, states) in results:
-            labels = states if config.labels else None
+            labels = states if is_labelled else None
             percent = _percent(marginals) if config.confidence else None
             yield batch, inference.Decoded(tree, None, labels, percent)
 
@@ -44,7 +45,7 @@ def parses(
         words,
         decoded(),
         mirrored=mirrored,
-        labels=names if config.labels else ["X"],
+        labels=names if is_labelled else ["X"],
         suffixes=[f"={i / 100:.2f}" for i in range(101)] if config.confidence else [""],
     )
 

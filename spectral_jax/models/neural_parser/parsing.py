@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from spectral_jax import batching, columns, settings
@@ -18,11 +17,10 @@ from spectral_jax.discriminative.analyses import Analysis
 from spectral_jax.discriminative.network import Inputs, Weights
 from spectral_jax.distillation import ensemble, prior
 from spectral_jax.embeddings import encoder
-from spectral_jax.models import Model, inference, preparation
+from spectral_jax.models import Model, inference, labelling, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Phrase, Sentence
 from spectral_jax.text import priors
-from spectral_jax.text.constants import CONSTANTS
 
 _BUCKETS = (20, 40, 80, 200, batching.MAX_TOKENS)
 _BATCH_SIZE = batching.fitting(1 << 15, 2, at_most=32)
@@ -39,17 +37,8 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sen
         found = predict(model, _read(model, given, run), run)
         return [_annotated(model, each, *own) for each, own in zip(given, found)]
     words, results = _binary(model, given, run)
-
-    def decoded(tree: np.ndarray, marginals: np.ndarray) -> inference.Decoded:
-        percent = np.rint(100 * marginals).astype(int) if config.confidence else None
-        return inference.Decoded(tree, suffixes=percent)
-
-    return inference.parses(
-        given,
-        words,
-        ((batch, decoded(*result)) for batch, result in results),
-        suffixes=[f"={i / 100:.2f}" for i in range(101)] if config.confidence else [""],
-    )
+    stateless = ((batch, (*found, None)) for batch, found in results)
+    return labelling.parses(config, given, words, stateless, categories=0)
 
 
 def marginals(
@@ -146,11 +135,7 @@ def _binary_trees(
     scores = (
         decoding.word_spans(weights, inputs, words) + prior.from_punctuation(cues) / 2
     )
-    found = ensemble.raise_parenthesis(spans.marginals(scores, cues.lengths), cues)
-    gains = found * jnp.arange(1.0, words.shape[1] + 1) ** -CONSTANTS.width_exponent
-    plain = (cues.within[..., 0].max(1) == 0) & (cues.aside == 0)
-    gains += CONSTANTS.segment_bonus * (priors.is_segment(cues) & plain[:, None, None])
-    return spans.best(gains, cues.lengths), found
+    return ensemble.best_tree(spans.marginals(scores, cues.lengths), cues)
 
 
 def _annotated(
