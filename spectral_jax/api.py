@@ -289,6 +289,11 @@ def word_mask(voters: Sequence[Model], sentences: Columns) -> np.ndarray:
     return np.ones(sentences.offsets[-1], bool)
 
 
+def is_supervised(voters: Sequence[Model]) -> bool:
+    """Whether the parses follow a treebank's scheme, which a consensus never does."""
+    return len(voters) == 1 and models.has(voters[0], "SUPERVISED")
+
+
 def _with_known(
     voters: Sequence[Model], given: Columns, known: Any, run: Run, overlong: str
 ) -> Columns:
@@ -296,7 +301,6 @@ def _with_known(
 
     brackets = known_brackets.checked(known, given)
     parsed, first = parse_columns(voters, given, run, overlong), voters[0]
-    is_supervised = len(voters) == 1 and models.has(first, "SUPERVISED")
     return constraints.impose(
         parsed,
         brackets,
@@ -304,7 +308,7 @@ def _with_known(
         functools.partial(marginals, first)
         if models.has(first.name, "marginals")
         else None,
-        binary=(given.lengths <= batching.MAX_TOKENS) & (not is_supervised),
+        binary=(given.lengths <= batching.MAX_TOKENS) & (not is_supervised(voters)),
     )
 
 

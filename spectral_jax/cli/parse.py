@@ -68,7 +68,8 @@ def run(arguments: Sequence[str]) -> None:
             format = options.output_format or "conllu"
 
     with_heads = format == "conllu"
-    by_head_rules = _is_supervised(voters) and not models.has(voters[0], "HEADS")
+    is_supervised = api.is_supervised(voters)
+    by_head_rules = is_supervised and not models.has(voters[0], "HEADS")
     if options.known and with_heads and not by_head_rules:
         raise InputError("--known constrains phrases, not heads; write brackets")
 
@@ -76,7 +77,7 @@ def run(arguments: Sequence[str]) -> None:
         found = api.parse_columns(
             voters, chunk, Run(on_step), options.overlong, known, **changed
         )
-        if with_heads and _is_supervised(voters) and not found.has["heads"].all():
+        if with_heads and is_supervised and not found.has["heads"].all():
             found = _with_heads(found)
         if with_heads and not (found.has["heads"] | (found.lengths == 0)).all():
             raise InputError("CoNLL-U needs heads; use --output_format=brackets")
@@ -106,10 +107,6 @@ def _beside_known(
     if known and len(known) > done:
         place = known.places[done]
         raise InputError(f"{place}: known brackets past the end of the input")
-
-
-def _is_supervised(voters: Sequence[models.Model]) -> bool:
-    return len(voters) == 1 and models.has(voters[0], "SUPERVISED")
 
 
 def _with_heads(trees: Columns) -> Columns:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from spectral_jax import batching, columns
@@ -20,8 +19,6 @@ _CASTING_VOTE = 1e-3
 """The first analysis counts this much more, which settles ties."""
 _NO_WORD = -2
 """In place of a head that is punctuation."""
-
-_best_spans, _best_heads = jax.jit(spans.best), jax.jit(dependencies.best)
 
 
 def of(parses: Sequence[Sequence[Sentence]], is_word: np.ndarray) -> Columns:
@@ -42,7 +39,7 @@ def of(parses: Sequence[Sequence[Sentence]], is_word: np.ndarray) -> Columns:
     def decode(batch: batching.Batch) -> inference.Decoded:
         sizes = batch.take(lengths, 1)
         votes = sum(w * inference.tree_charts(t, batch) for w, t in zip(weights, trees))
-        found = inference.Decoded(_best_spans(votes, sizes))
+        found = inference.Decoded(spans.best(votes, sizes))
         if not with_heads:
             return found
         head = np.append(np.arange(batch.n), -1)[:, None]
@@ -50,7 +47,7 @@ def of(parses: Sequence[Sequence[Sentence]], is_word: np.ndarray) -> Columns:
             w * (batch.pad(h)[:, None] == head) for w, h in zip(weights, heads)
         )
         scores = dependencies.Scores(arcs[:, :-1], arcs[:, -1])
-        return found._replace(heads=_best_heads(scores, sizes))
+        return found._replace(heads=dependencies.best(scores, sizes))
 
     size = batching.fitting(1 << 16, 2)
     batches = batching.batches(lengths, size, batching.single_pass())

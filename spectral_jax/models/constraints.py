@@ -9,7 +9,6 @@ from the start of the first sentence, so every step handles all sentences at onc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from spectral_jax import batching, columns
@@ -26,8 +25,6 @@ _LONGEST_MARGINALS = 100
 """In longer sentences, the new phrases branch to the right."""
 _CHILDREN = (8, 40, batching.MAX_TOKENS)
 """The numbers of children that phrases are padded to, when they are made binary."""
-
-_best = jax.jit(spans.best)
 
 
 class _Spans(NamedTuple):
@@ -168,7 +165,7 @@ def _binarising(
         scores[cells] = probability(
             owner[batch.indices[row]], token[first], token[last - 1] + 1
         )
-        best = np.asarray(_best(scores, count.clip(1)))[cells]
+        best = np.asarray(spans.best(scores, count.clip(1)))[cells]
         new = best & (width > 0) & (width + 1 < count[row])
         return np.stack([owner[batch.indices[row]], first, last])[:, new]
 
