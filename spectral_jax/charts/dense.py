@@ -124,9 +124,7 @@ def log_partition(
     weights, batch = _check(grammar, terminals, lengths, scores, precision)
     plain = jax.vmap(lambda *args: _total(precision, *args)[0], _BY_SENTENCE)
     on_cpu = schedules.with_slope(
-        lambda *args: kernel.passes(*args)[0],
-        _passes("cpu", precision),
-        lambda found, change: schedules.dot(found[1], change),
+        lambda *args: kernel.passes(*args)[0], _passes("cpu", precision)
     )
     totals = schedules.choose(schedule, on_cpu, plain, weights, batch.lengths)
     return batch.results(totals)[0]
@@ -163,10 +161,8 @@ def inside_chart(
     scores = jnp.zeros((*jnp.shape(terminals), jnp.shape(terminals)[-1]))
     weights, batch = _check(grammar, terminals, lengths, scores, "highest")
 
-    def one(weights: Weights, _: Array) -> Scaled:
-        blank = widths.of_words(jnp.zeros_like(weights.both))
-        chart = inside(weights, Scaled(blank, widths.by_end(weights.scores)))
-        return jax.tree.map(widths.by_width, chart)
+    def one(weights: Weights, length: Array) -> Scaled:
+        return jax.tree.map(widths.by_width, _total("highest", weights, length)[1])
 
     plain = jax.vmap(one, _BY_SENTENCE)
     on_cpu = functools.partial(kernel.passes, both_passes=False)
@@ -195,14 +191,12 @@ def _check(
 
 
 def _total(
-    precision: str, weights: Weights, length: Array, vectors: Array | None = None
-) -> tuple[Array, Array]:
-    """One sentence's log partition, and its inside vectors, added to any `vectors`."""
-    if vectors is None:
-        vectors = widths.of_words(jnp.zeros_like(weights.both))
-    chart = Scaled(vectors, widths.by_end(weights.scores))
-    vector, log_scale = inside(weights, chart, precision)
-    return grammars.total(weights.root, vector[0, length], log_scale[0, length]), vector
+    precision: str, weights: Weights, length: Array, nudge: Array | int = 0
+) -> tuple[Array, Scaled]:
+    """One sentence's log partition and inside chart; `nudge` adds to the cells."""
+    vectors = widths.of_words(jnp.zeros_like(weights.both)) + nudge
+    chart = inside(weights, Scaled(vectors, widths.by_end(weights.scores)), precision)
+    return grammars.total(weights.root, *(x[0, length] for x in chart)), chart
 
 
 def _passes(schedule: str, precision: str) -> Callable:
@@ -212,7 +206,7 @@ def _passes(schedule: str, precision: str) -> Callable:
         """The outside pass is the gradient of the total in the chart's cells."""
         blank = widths.of_words(jnp.zeros_like(weights.both))
         both = jax.value_and_grad(functools.partial(_total, precision), (0, 2), True)
-        (total, vectors), (gradient, outside) = both(weights, length, blank)
+        (total, (vectors, _)), (gradient, outside) = both(weights, length, blank)
         return total, gradient, widths.by_width((vectors * outside).argmax(2))
 
     plain = jax.vmap(one, _BY_SENTENCE)

@@ -14,6 +14,9 @@ such as an arc, by a score of `-inf`. `mask` is not over arcs: like `spans`, it 
 `[start, width - 1]`, and applies to sealed halves. Cells past a sentence's end are
 ignored. `schedule` is as in `charts.spans`.
 
+A tree is each word's head, with -1 for the root and for padding. Equal scores hang each
+word from the one before.
+
 >>> arcs = jnp.zeros((1, 3, 3)).at[0, 1, jnp.array([0, 2])].set(1.0)
 >>> best(Scores(arcs, roots=jnp.zeros((1, 3))), jnp.array([3])).tolist()
 [[1, -1, 1]]
@@ -27,7 +30,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import backtracking, head_scores, schedules, semirings, widths
+from spectral_jax.charts import (
+    backtracking,
+    distributions,
+    head_scores,
+    schedules,
+    semirings,
+    widths,
+)
 from spectral_jax.charts._cpu import dependencies as kernel
 from spectral_jax.charts.backtracking import Beam, Item
 from spectral_jax.charts.distributions import Distribution, Recurrence
@@ -121,12 +131,18 @@ Counted = tuple[Totals, Scores]
 _jit = functools.partial(jax.jit, static_argnames="schedule")
 
 
-@_jit
-def log_partition(
+def _distribution(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Totals:
-    """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _distribution(scores, lengths, mask, schedule).log_partition()
+) -> Distribution:
+    cells, charts = scores.roots.shape[-1] ** 2, (kernel.chart, _plain_chart)
+    recurrence = Recurrence(total, kernel.passes, cells, schedule, charts, _read_trees)
+    return head_scores.distribution(recurrence, scores, lengths, mask)
+
+
+_batched = distributions.batched(_distribution, "schedule")
+log_partition = _batched(Distribution.log_partition)
+best = _batched(Distribution.best)
+entropy = _batched(Distribution.entropy)
 
 
 @_jit
@@ -146,27 +162,11 @@ def expectations(
 
 
 @_jit
-def best(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Heads:
-    """The heads of the highest-scoring tree; -1 for the root and for padding.
-
-    Ties go to the earliest split, so equal scores hang each word from the one before.
-    It backtracks, and so needs no outside pass, as `best_parts` does.
-    """
-    _, trees = _decode(_distribution(scores, lengths, mask, schedule))
-    return trees[:, 0]
-
-
-@_jit
 def best_parts(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
 ) -> Counted:
     """The best tree's score and how often it has each part: hard `expectations`."""
-    return _like(
-        scores,
-        *_distribution(scores, lengths, mask, schedule).expectations(semirings.best),
-    )
+    return _like(scores, *_distribution(scores, lengths, mask, schedule).best_parts())
 
 
 @_jit
@@ -187,7 +187,7 @@ def k_best(
     schedule: str = "auto",
 ) -> tuple[Float[Array, "b k"], Int[Array, "b k n"]]:
     """The scores of the `k` best trees, best first, and their heads."""
-    return _decode(_distribution(scores, lengths, mask, schedule), k)
+    return _distribution(scores, lengths, mask, schedule).decode(k)
 
 
 @_jit
@@ -199,16 +199,7 @@ def sample(
     schedule: str = "auto",
 ) -> Heads:
     """A tree for each sentence, drawn in proportion to its weight."""
-    _, trees = _decode(_distribution(scores, lengths, mask, schedule), key=key)
-    return trees[:, 0]
-
-
-@_jit
-def entropy(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Totals:
-    """The entropy of the distribution over trees, in nats."""
-    return _distribution(scores, lengths, mask, schedule).entropy()
+    return _distribution(scores, lengths, mask, schedule).decode(key=key)[1][:, 0]
 
 
 @_jit
@@ -221,9 +212,8 @@ def kl(
 ) -> Totals:
     """KL(p ‖ q) between two distributions over trees, in nats."""
     schedules.check_shapes(lengths, q=(q.roots, p.roots.shape[1:]))
-    both = zip(Scores._fields, p, q)
-    parts = [name for name, a, b in both if a is not None or b is not None]
-    first, second = (_distribution(x, lengths, mask, schedule, *parts) for x in (p, q))
+    p, q = head_scores.with_parts_of(p, q), head_scores.with_parts_of(q, p)
+    first, second = (_distribution(x, lengths, mask, schedule) for x in (p, q))
     return first.kl(second)
 
 
@@ -233,22 +223,9 @@ def heads_of(parts: Scores) -> Heads:
     return jnp.nan_to_num(heads, nan=schedules.INVALID).astype(int)
 
 
-def _distribution(
-    scores: Scores, lengths: Array, mask: Array | None, schedule: str, *needed: str
-) -> Distribution:
-    cells = scores.roots.shape[-1] ** 2
-    recurrence = Recurrence(total, kernel.passes, cells, schedule)
-    return head_scores.distribution(recurrence, scores, lengths, mask, *needed)
-
-
 def _like(scores: Scores, totals: Array, counts: Scores) -> tuple:
     """The totals and counts, without those of spans that only a mask brought in."""
     return totals, counts._replace(spans=None) if scores.spans is None else counts
-
-
-def _decode(trees: Distribution, k: int = 1, key: Array | None = None) -> tuple:
-    """The scores and trees of the `k` best, or of one drawn with `key`."""
-    return trees.decode(_read_trees, kernel.chart, _plain_chart, k, key)
 
 
 def _plain_chart(scores: Scores, lengths: Array, plus: Plus) -> Array:

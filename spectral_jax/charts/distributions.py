@@ -5,6 +5,7 @@ and entropy and KL are expectations under them.
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,12 +29,17 @@ class Recurrence(NamedTuple):
       kernel: The CPU's form, from a batch's to the totals and the outside pass, which
         maps the totals' marginals to the scores'.
       cells: The size of one sentence's chart.
+      charts: For decoding, the CPU's and the plain function from `(scores, lengths,
+        plus)` to a chart of `[kind, extent, start, sentence]`.
+      read_trees: From `(chart, scores, lengths, beam)` to the scores and the trees.
     """
 
     total: Callable
     kernel: Callable
     cells: int
     schedule: str
+    charts: tuple = ()
+    read_trees: Any = None
 
 
 class Distribution(NamedTuple):
@@ -71,7 +77,7 @@ class Distribution(NamedTuple):
         return cls(recurrence, scores, safe, valid)
 
     def log_partition(self) -> Array:
-        """The log of the summed weights of all trees."""
+        """The log of the summed weights of all trees; `LOG_ZERO` if there is none."""
         recurrence = self.recurrence
 
         def total(scores: Any, lengths: Array) -> Array:
@@ -80,19 +86,26 @@ class Distribution(NamedTuple):
         on_cpu = schedules.with_slope(
             blocks.in_tiles(total, recurrence.cells),
             _cpu_expectations(recurrence, log_sum),
-            lambda found, change: schedules.dot(found[1], change),
         )
         plain = jax.vmap(functools.partial(_total, recurrence, log_sum))
         return self._run(on_cpu, plain, self.scores, self.lengths)
 
+    def marginals(self) -> Any:
+        """How often each part occurs, in expectation: the log partition's gradient."""
+        return self.expectations()[1]
+
     def expectations(self, plus: Plus = log_sum) -> tuple[Array, Any]:
-        """The total of all trees, and its gradient."""
+        """`log_partition` and `marginals`, from one inside and one outside pass."""
         on_cpu = _cpu_expectations(self.recurrence, plus)
         plain = _plain_expectations(self.recurrence, plus)
         return self._run(on_cpu, plain, self.scores, self.lengths)
 
+    def best_parts(self) -> tuple[Array, Any]:
+        """The best tree's score and how often it has each part: hard `expectations`."""
+        return self.expectations(semirings.best)
+
     def entropy(self) -> Array:
-        """log Z - E[score]."""
+        """The entropy of the distribution over trees, in nats: log Z - E[score]."""
         total, marginals = self.expectations()
         expected = schedules.dot(marginals, jax.tree.map(_or_zero, self.scores))
         return schedules.guard(is_possible(total), total - expected)
@@ -107,19 +120,12 @@ class Distribution(NamedTuple):
         divergence = expected - total + other.log_partition() + infinite
         return schedules.guard(is_possible(total), divergence)
 
-    def decode(
-        self,
-        read_trees: Callable,
-        cpu_chart: Callable,
-        plain_chart: Callable,
-        k: int = 1,
-        key: Array | None = None,
-    ) -> tuple:
-        """The scores and trees of the `k` best, or of one drawn with `key`.
+    def best(self) -> Array:
+        """The highest-scoring tree, by backtracking. Ties go to the earliest split."""
+        return self.decode()[1][:, 0]
 
-        Both charts map `(scores, lengths, plus)` to `[kind, extent, start, sentence]`,
-        which goes to `read_trees(chart, scores, lengths, beam)`.
-        """
+    def decode(self, k: int = 1, key: Array | None = None) -> tuple:
+        """The scores and trees of the `k` best, or of one drawn with `key`."""
         if k < 1:
             raise InputError(f"k must be at least 1, got {k}")
         scores, uniforms = lax.stop_gradient(self.scores), None
@@ -131,18 +137,40 @@ class Distribution(NamedTuple):
 
         def search(fill: Callable, scores: Any, lengths: Array, uniforms: Any) -> tuple:
             chart = fill(scores, lengths, plus)
-            totals, trees = read_trees(chart, scores, lengths, Beam(k, uniforms))
+            beam = Beam(k, uniforms)
+            totals, trees = self.recurrence.read_trees(chart, scores, lengths, beam)
             empty = jnp.where(jnp.arange(k), LOG_ZERO, 0).astype(totals.dtype)
             return _settle(totals, lengths[:, None], empty), trees
 
-        plain = functools.partial(search, plain_chart)
-        kernel = functools.partial(search, cpu_chart)
+        kernel, plain = (functools.partial(search, x) for x in self.recurrence.charts)
         on_cpu = blocks.in_tiles(kernel, self.recurrence.cells)
         return self._run(on_cpu, plain, scores, self.lengths, uniforms)
 
     def _run(self, on_cpu: Callable, plain: Callable, *args: Any) -> Any:
         results = schedules.choose(self.recurrence.schedule, on_cpu, plain, *args)
         return schedules.guard(self.valid, results)
+
+
+def batched(
+    distribution: Callable[..., Distribution], *static: str
+) -> Callable[[Callable], Any]:
+    """A decorator that makes a function of a `Distribution` one of a chart's arrays.
+
+    The result is jitted, and takes the arguments of `distribution`.
+    """
+
+    def decorate(question: Callable) -> Callable:
+        def ask(*args: Any, **keywords: Any) -> Any:
+            return question(distribution(*args, **keywords))
+
+        functools.update_wrapper(ask, question).__module__ = distribution.__module__
+        ask.__qualname__ = question.__name__
+        ask.__signature__ = inspect.signature(distribution).replace(  # type: ignore[attr-defined]
+            return_annotation=inspect.signature(question).return_annotation
+        )
+        return jax.jit(ask, static_argnames=static)
+
+    return decorate
 
 
 def _total(recurrence: Recurrence, plus: Plus, scores: Any, length: Array) -> Array:

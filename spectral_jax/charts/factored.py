@@ -162,9 +162,8 @@ def posterior(
         by_rule.reshape(weights.phrases.shape) * weights.phrases,
         jnp.zeros_like(grammar.terminals, by_word.dtype).at[terminals].add(by_word),
     )
-    counts = jax.tree.map(lambda x: jnp.where(batch.valid.all(), x, jnp.nan), counts)
-    total, marginals, states = batch.results(*found[:3])
-    return Posterior(total, marginals, states, counts)
+    counts = schedules.guard(batch.valid.all(), counts)
+    return Posterior._make([*batch.results(*found[:3]), counts])
 
 
 class _Weights(NamedTuple):
@@ -193,9 +192,7 @@ def inside_chart(
 
     def plain(weights: _Weights, _: Array) -> grammars.Scaled:
         chart = jax.vmap(leaves)(weights.words, weights.scores)
-        vector, _left, _right, scale = jax.vmap(inside, (None, 0))(
-            weights.phrases, chart
-        )
+        vector, *_sides, scale = jax.vmap(inside, (None, 0))(weights.phrases, chart)
         return grammars.Scaled(*map(jax.vmap(widths.by_width), (vector, scale)))
 
     on_cpu = functools.partial(kernel.passes, both_passes=False)

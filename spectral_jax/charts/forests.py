@@ -31,7 +31,7 @@ from jaxtyping import Array, Float, Int
 
 from spectral_jax.charts import schedules
 from spectral_jax.charts.semirings import LOG_ZERO
-from spectral_jax.charts.tensors import Signed, guarded, signed, within
+from spectral_jax.charts.tensors import Signed, signed, within
 from spectral_jax.errors import InputError
 
 BLOCK = 128
@@ -161,7 +161,9 @@ def inside(tensors: Float[Array, "t m m m"], forest: Forest, leaves: Items) -> I
     items = schedules.with_derivatives(_by_level, _by_block)(
         jax.tree.map(lambda each: each.astype(dtype), scores), forest
     )
-    return Items(guarded(_fits(tensors, forest, items), items.vectors), items.log_scale)
+    return Items(
+        schedules.guard(_fits(tensors, forest, items), items.vectors), items.log_scale
+    )
 
 
 @jax.jit
@@ -182,7 +184,7 @@ def outside(
         to_right = _einsum("ejk,ej->ek", pairs, _at(items.vectors, block.left))
         return outer.at[block.left].add(to_left).at[block.right].add(to_right)
 
-    start = guarded(_fits(tensors, forest, items), roots)
+    start = schedules.guard(_fits(tensors, forest, items), roots)
     return jax.lax.fori_loop(0, blocks, add, start.astype(items.vectors.dtype))
 
 
@@ -204,7 +206,7 @@ def tensor_gradient(
 
     blocks, m = forest.bounds[forest.levels].astype(int), tensors.shape[1]
     start = jnp.zeros((len(tensors), m, m * m), outer.dtype)
-    start = guarded(_fits(tensors, forest, items), start)
+    start = schedules.guard(_fits(tensors, forest, items), start)
     return jax.lax.fori_loop(0, blocks, add, start).reshape(tensors.shape)
 
 
@@ -258,7 +260,7 @@ def _close(items: Items, roots: Roots) -> tuple[Signed, Array]:
     closing = roots.vectors * jnp.exp(log_scale - top[:, None])[..., None]
     total = (closing * items.vectors[roots.item]).sum(axis=(1, 2))
     total = jnp.where(jnp.abs(total) < 1e-30, 0, total)
-    total = guarded(roots.item.max(axis=1) < len(items.vectors), total)
+    total = schedules.guard(roots.item.max(axis=1) < len(items.vectors), total)
     divisor = jnp.where(total == 0, jnp.inf, total)
     return signed(total, top), closing / divisor[:, None, None]
 

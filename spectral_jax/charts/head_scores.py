@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -41,6 +42,12 @@ def with_zeros(scores: Scores) -> list[Array]:
     return [zero if x is None else x for x, zero in zip(scores, zeros)]
 
 
+def with_parts_of(scores: Scores, other: Scores) -> Scores:
+    """The scores, with zeros for any part that only `other` has."""
+    pairs = zip(scores, jax.tree.map(jnp.zeros_like, other))
+    return Scores._make(zero if own is None else own for own, zero in pairs)
+
+
 def halves_of_roots(n: int, lengths: Array) -> list[Item]:
     """The two sealed halves that each word has as the root, `[sentence, word]`."""
     root = jnp.broadcast_to(jnp.arange(n), (len(lengths), n))
@@ -53,28 +60,22 @@ def gains(scores: Scores, expected: Scores) -> Scores:
     return Scores._make(
         None
         if old is None
-        else semirings.unless_forbidden(old, 0 if new is None else new)
+        else semirings.unless_forbidden(
+            old, jnp.zeros_like(old) if new is None else new
+        )
         for old, new in zip(scores, expected)
     )
 
 
 def distribution(
-    recurrence: Recurrence,
-    scores: Scores,
-    lengths: Array,
-    mask: Array | None,
-    *needed: str,
+    recurrence: Recurrence, scores: Scores, lengths: Array, mask: Array | None
 ) -> Distribution:
-    """The checked distribution, with zeros for any `needed` parts that are missing."""
+    """The checked distribution, which scores spans if they are masked."""
     n = max((*scores.roots.shape[1:], 1))
     parts = dict(zip(Scores._fields, zip(scores, _shapes(n))))
     schedules.check_shapes(lengths, **parts, mask=(mask, (n, n)))
-    scores = Scores._make(
-        jnp.zeros((len(lengths), *shape), jnp.float32)
-        if part is None and (name in needed or (name == "spans" and mask is not None))
-        else part
-        for name, (part, shape) in parts.items()
-    )
+    if scores.spans is None and mask is not None:
+        scores = scores._replace(spans=jnp.zeros(mask.shape, jnp.float32))
 
     def allowed(lengths: Array) -> Scores:
         word = jnp.arange(n) < lengths[:, None]

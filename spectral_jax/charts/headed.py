@@ -13,6 +13,7 @@ covers both sides. The root is a head like any other, which stands after the las
 dependency tree counts once for each of its bracketings), `right-first`, `left-first`,
 or `both` of these two at even odds. With any but `free` and no span scores, the total
 is that of `dependencies`. `head_choice` divides each sealed phrase by its width.
+Marginals always include the spans'.
 
 >>> scores = Scores(arcs=jnp.zeros((1, 3, 3)), roots=jnp.zeros((1, 3)))
 >>> totals = [log_partition(scores, jnp.array([3]), order=o) for o in ("free", "both")]
@@ -22,16 +23,20 @@ is that of `dependencies`. `head_choice` divides each sealed phrase by its width
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import dependencies, head_scores, semirings, widths
+from spectral_jax.charts import (
+    dependencies,
+    distributions,
+    head_scores,
+    widths,
+)
 from spectral_jax.charts._cpu import headed as kernel
-from spectral_jax.charts.dependencies import Counted, Lengths, Mask
+from spectral_jax.charts.dependencies import Lengths, Mask
 from spectral_jax.charts.distributions import Distribution, Recurrence
 from spectral_jax.charts.head_scores import LEFT, RIGHT, Scores
 from spectral_jax.charts.semirings import LOG_ZERO, Plus, log_sum
@@ -103,9 +108,6 @@ def total(
     return chart.as_left[0, length, 0, n]  # The root has taken the whole sentence.
 
 
-_jit = functools.partial(jax.jit, static_argnames=("order", "schedule", "head_choice"))
-
-
 class Tree(NamedTuple):
     """A bracketing, `[sentence, start, width - 1]`, and heads that agree with it."""
 
@@ -113,116 +115,48 @@ class Tree(NamedTuple):
     heads: Int[Array, "b n"]
 
 
-@_jit
-def log_partition(
-    scores: Scores,
-    lengths: Lengths,
-    mask: Mask | None = None,
-    order: str = "free",
-    schedule: str = "auto",
-    head_choice: bool = False,
-) -> Float[Array, " b"]:
-    """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _distribution(
-        scores, lengths, mask, order, schedule, head_choice
-    ).log_partition()
-
-
-@_jit
-def marginals(
-    scores: Scores,
-    lengths: Lengths,
-    mask: Mask | None = None,
-    order: str = "free",
-    schedule: str = "auto",
-    head_choice: bool = False,
-) -> Scores:
-    """How often each part occurs, in expectation. Spans are always included."""
-    return _distribution(
-        scores, lengths, mask, order, schedule, head_choice
-    ).expectations()[1]
-
-
-@_jit
-def expectations(
-    scores: Scores,
-    lengths: Lengths,
-    mask: Mask | None = None,
-    order: str = "free",
-    schedule: str = "auto",
-    head_choice: bool = False,
-) -> Counted:
-    """`log_partition` and `marginals`, from one inside and one outside pass."""
-    return _distribution(
-        scores, lengths, mask, order, schedule, head_choice
-    ).expectations()
-
-
-@_jit
-def best_parts(
-    scores: Scores,
-    lengths: Lengths,
-    mask: Mask | None = None,
-    order: str = "free",
-    schedule: str = "auto",
-    head_choice: bool = False,
-) -> Counted:
-    """The best tree's score and how often it has each part: hard `expectations`."""
-    return _distribution(
-        scores, lengths, mask, order, schedule, head_choice
-    ).expectations(semirings.best)
-
-
-@_jit
-def best(
-    scores: Scores,
-    lengths: Lengths,
-    mask: Mask | None = None,
-    order: str = "free",
-    schedule: str = "auto",
-    head_choice: bool = False,
-) -> Tree:
-    """The highest-scoring tree. Ties go to the earliest head and split."""
-    return _tree(best_parts(scores, lengths, mask, order, schedule, head_choice)[1])
-
-
-@_jit
-def minimum_risk(
-    scores: Scores,
-    lengths: Lengths,
-    mask: Mask | None = None,
-    order: str = "free",
-    schedule: str = "auto",
-    head_choice: bool = False,
-) -> Tree:
-    """The allowed tree with the most correct spans plus heads in expectation."""
-    trees = _distribution(scores, lengths, mask, order, schedule, head_choice)
-    expected = trees.expectations()[1]._replace(stop=None, go=None)
-    gains = head_scores.gains(trees.scores, expected)
-    trees = _distribution(gains, lengths, None, order, schedule, odds=1.0)
-    return _tree(trees.expectations(semirings.best)[1])
-
-
-def _tree(parts: Scores) -> Tree:
-    return Tree(jnp.asarray(parts.spans) > 0, dependencies.heads_of(parts))
-
-
 def _distribution(
     scores: Scores,
-    lengths: Array,
-    mask: Array | None,
-    order: str,
-    schedule: str,
+    lengths: Lengths,
+    mask: Mask | None = None,
+    order: str = "free",
+    schedule: str = "auto",
     head_choice: bool = False,
-    odds: float = 0.5,
 ) -> Distribution:
     if order not in ORDERS:
         raise InputError(f"order must be one of {', '.join(ORDERS)}, got {order!r}")
-    options: dict = {
-        "first_sides": _FIRST_SIDES[order],
-        "odds": odds,
-        "head_choice": head_choice,
-    }
-    forms = (functools.partial(each, **options) for each in (total, kernel.passes))
-    recurrence = Recurrence._make([*forms, scores.roots.shape[-1] ** 3, schedule])
-    return head_scores.distribution(recurrence, scores, lengths, mask, "spans")
+    forms = Recurrence(total, kernel.passes, scores.roots.shape[-1] ** 3, schedule)
+    forms = _with(forms, first_sides=_FIRST_SIDES[order], head_choice=head_choice)
+    if scores.spans is None:
+        scores = scores._replace(spans=jnp.zeros_like(scores.arcs))
+    return head_scores.distribution(forms, scores, lengths, mask)
+
+
+_batched = distributions.batched(_distribution, "order", "schedule", "head_choice")
+log_partition = _batched(Distribution.log_partition)
+marginals = _batched(Distribution.marginals)
+expectations = _batched(Distribution.expectations)
+best_parts = _batched(Distribution.best_parts)
+
+
+@_batched
+def best(trees: Distribution) -> Tree:
+    """The highest-scoring tree. Ties go to the earliest head and split."""
+    _, parts = trees.best_parts()
+    return Tree(parts.spans > 0, dependencies.heads_of(parts))
+
+
+@_batched
+def minimum_risk(trees: Distribution) -> Tree:
+    """The allowed tree with the most correct spans plus heads in expectation."""
+    expected = trees.marginals()._replace(stop=None, go=None)
+    gains = head_scores.gains(trees.scores, expected)
+    plain_sum = _with(trees.recurrence, odds=1.0, head_choice=False)
+    _, parts = trees._replace(recurrence=plain_sum, scores=gains).best_parts()
+    return Tree(parts.spans > 0, dependencies.heads_of(parts))
+
+
+def _with(forms: Recurrence, **options: Any) -> Recurrence:
+    """The recurrence with some further arguments of `total`, in both its forms."""
+    plain, on_cpu = (functools.partial(each, **options) for each in forms[:2])
+    return forms._replace(total=plain, kernel=on_cpu)

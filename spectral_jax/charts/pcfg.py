@@ -55,6 +55,6 @@ def log_partition(
         lexical = jnp.where(positions[:, None] < length, words, 0)[..., None]
         grammar = tensors.Grammar(symbols, binary, lexical, root[:, None])
         total = tensors.log_partition(grammar, positions, length)
-        return tensors.guarded(grammars.are_weights(binary, lexical, root), total)
+        return schedules.guard(grammars.are_weights(binary, lexical, root), total)
 
     return jax.vmap(one)(words, lengths)

@@ -48,17 +48,19 @@ def with_derivatives(fast: Callable, plain: Callable) -> Callable:
     return function
 
 
-def with_slope(total: Callable, passes: Callable, slope: Callable) -> Callable:
+def with_slope(
+    total: Callable, passes: Callable, slope: Callable | None = None
+) -> Callable:
     """`total(scores, *rest)`, with the first derivative that an outside pass gives.
 
-    `passes(scores, *rest)` is a tuple that starts with the total, and `slope(passes,
-    change)` is the total's derivative along a change of the scores. Higher derivatives
-    are those of `passes`.
+    `passes(scores, *rest)` is a tuple that starts with the total and its gradient. If
+    it has no gradient, `slope(passes, change)` is the total's derivative along a change
+    of the scores. Higher derivatives are those of `passes`.
     """
 
     def rule(primals: tuple, tangents: tuple) -> tuple:
-        found = passes(*primals)
-        return found[0], slope(found, tangents[0])
+        found, change = passes(*primals), tangents[0]
+        return found[0], slope(found, change) if slope else dot(found[1], change)
 
     function = jax.custom_jvp(lambda *args: total(*args))
     function.defjvp(rule)
@@ -98,14 +100,14 @@ def is_valid(
     return valid
 
 
-def guard(valid: Bool[Array, " b"], results: Any) -> Any:
+def guard(valid: Bool[Array, "*b"], results: Any) -> Any:
     """The `[sentence, ...]` results, with NaN, `INVALID` or False where not valid.
 
     The derivatives of such a NaN are NaN too.
     """
 
     def fill(result: Array) -> Array:
-        keep = jnp.expand_dims(valid, range(1, result.ndim))
+        keep = jnp.expand_dims(valid, range(valid.ndim, result.ndim))
         if jnp.issubdtype(result.dtype, jnp.floating):
             return result * jnp.where(keep, 1, jnp.nan).astype(result.dtype)
         return (

@@ -44,7 +44,6 @@ def log_partition(
     return schedules.with_slope(
         lambda scores, lengths: _passes(scores, lengths, schedule, outside=False)[0],
         lambda scores, lengths: _passes(scores, lengths, schedule, outside=True),
-        lambda found, change: schedules.dot(found[1], change),
     )(_masked(scores, lengths, mask), lengths)
 
 

@@ -10,7 +10,8 @@ Cells past a sentence's end are ignored. `schedule` chooses between `inside` bel
 a CPU kernel with the same results, by default as suits the device.
 
 With a fourth axis of labels, a tree gives each of its spans one label, and marginals
-and trees have that axis too.
+and trees have that axis too. Equal scores give the right-branching tree, and a sentence
+with no tree allowed gets no spans.
 
 >>> scores = jnp.zeros((1, 4, 4)).at[0, 0, 1].set(1.0)  # favours words 0 and 1
 >>> jnp.argwhere(best(scores, jnp.array([3]))[0, :, 1]).tolist()
@@ -25,7 +26,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import backtracking, schedules, semirings, widths
+from spectral_jax.charts import (
+    backtracking,
+    distributions,
+    schedules,
+    semirings,
+    widths,
+)
 from spectral_jax.charts._cpu import spans as kernel
 from spectral_jax.charts.backtracking import Beam, Item
 from spectral_jax.charts.distributions import Distribution, Recurrence
@@ -69,40 +76,29 @@ Totals = Float[Array, " b"]
 _jit = functools.partial(jax.jit, static_argnames="schedule")
 
 
-@_jit
-def log_partition(
+def _distribution(
     scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Totals:
-    """The log of the summed weights of all trees; `LOG_ZERO` if none is allowed."""
-    return _distribution(scores, lengths, mask, schedule).log_partition()
+) -> Distribution:
+    n, labels = max((*scores.shape[1:3], 1)), scores.shape[3:4]
+    schedules.check_shapes(
+        lengths, scores=(scores, (n, n, *labels)), mask=(mask, (n, n))
+    )
+
+    def allowed(lengths: Array) -> Array:
+        spans = widths.in_sentence(n, lengths) & (True if mask is None else mask)
+        return spans[..., None] if labels else spans
+
+    decoding = (kernel.chart, _plain_chart), _read_trees
+    recurrence = Recurrence(total, kernel.passes, 2 * n**2, schedule, *decoding)
+    return Distribution.of(recurrence, scores, lengths, n, allowed)
 
 
-@_jit
-def marginals(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Scores:
-    """Each span's probability of being in the tree: the log partition's gradient."""
-    return _distribution(scores, lengths, mask, schedule).expectations()[1]
-
-
-@_jit
-def expectations(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> tuple[Totals, Scores]:
-    """`log_partition` and `marginals`, from one inside and one outside pass."""
-    return _distribution(scores, lengths, mask, schedule).expectations()
-
-
-@_jit
-def best(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Spans:
-    """The spans of the highest-scoring tree, or none if no tree is allowed.
-
-    Ties go to the earliest split, so equal scores give the right-branching tree.
-    """
-    _, trees = _decode(_distribution(scores, lengths, mask, schedule))
-    return trees[:, 0]
+_batched = distributions.batched(_distribution, "schedule")
+log_partition = _batched(Distribution.log_partition)
+marginals = _batched(Distribution.marginals)
+expectations = _batched(Distribution.expectations)
+best = _batched(Distribution.best)
+entropy = _batched(Distribution.entropy)
 
 
 @_jit
@@ -123,7 +119,7 @@ def k_best(
     schedule: str = "auto",
 ) -> tuple[Float[Array, "b k"], Bool[Array, "b k n n *labels"]]:
     """The scores of the `k` best trees, best first, and the trees."""
-    return _decode(_distribution(scores, lengths, mask, schedule), k)
+    return _distribution(scores, lengths, mask, schedule).decode(k)
 
 
 @_jit
@@ -135,16 +131,7 @@ def sample(
     schedule: str = "auto",
 ) -> Spans:
     """A tree for each sentence, drawn in proportion to its weight."""
-    _, trees = _decode(_distribution(scores, lengths, mask, schedule), key=key)
-    return trees[:, 0]
-
-
-@_jit
-def entropy(
-    scores: Scores, lengths: Lengths, mask: Mask | None = None, schedule: str = "auto"
-) -> Totals:
-    """The entropy of the distribution over trees, in nats."""
-    return _distribution(scores, lengths, mask, schedule).entropy()
+    return _distribution(scores, lengths, mask, schedule).decode(key=key)[1][:, 0]
 
 
 @_jit
@@ -160,27 +147,6 @@ def kl(
     return _distribution(p, lengths, mask, schedule).kl(
         _distribution(q, lengths, mask, schedule)
     )
-
-
-def _distribution(
-    scores: Array, lengths: Array, mask: Array | None, schedule: str
-) -> Distribution:
-    n, labels = max((*scores.shape[1:3], 1)), scores.shape[3:4]
-    schedules.check_shapes(
-        lengths, scores=(scores, (n, n, *labels)), mask=(mask, (n, n))
-    )
-
-    def allowed(lengths: Array) -> Array:
-        spans = widths.in_sentence(n, lengths) & (True if mask is None else mask)
-        return spans[..., None] if labels else spans
-
-    recurrence = Recurrence(total, kernel.passes, cells=2 * n**2, schedule=schedule)
-    return Distribution.of(recurrence, scores, lengths, n, allowed)
-
-
-def _decode(trees: Distribution, k: int = 1, key: Array | None = None) -> tuple:
-    """The scores and trees of the `k` best, or of one drawn with `key`."""
-    return trees.decode(_read_trees, kernel.chart, _plain_chart, k, key)
 
 
 def _plain_chart(scores: Array, lengths: Array, plus: Plus) -> Array:

@@ -28,7 +28,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spectral_jax.charts import grammars, widths
+from spectral_jax.charts import grammars, schedules, widths
 from spectral_jax.charts.grammars import Scaled
 from spectral_jax.charts.semirings import LOG_ZERO
 from spectral_jax.errors import InputError
@@ -121,7 +121,7 @@ def tree_probability(grammar: Grammar, tree: Tree) -> Signed:
         state, _ = jax.lax.scan(build, state, nodes)
         top = grammar.rules[tree.rules[-1], 0]
     total = (grammar.root[top] * state[0][-1]).sum()
-    return signed(guarded(valid, total), state[1])
+    return signed(schedules.guard(valid, total), state[1])
 
 
 @jax.jit
@@ -180,11 +180,6 @@ def signed(total: Array, log_scale: Array) -> Signed:
     return Signed(jnp.sign(total), jnp.where(total == 0, -jnp.inf, size))
 
 
-def guarded(valid: Array, values: Array) -> Array:
-    """The values, or NaN where not valid; so are their derivatives."""
-    return values * jnp.where(valid, 1, jnp.nan).astype(values.dtype)
-
-
 def within(indices: Any, size: Any) -> Array:
     """Whether all indices are from 0 to `size - 1`, which JAX does not check."""
     return jnp.all((indices >= 0) & (indices < size))
@@ -214,7 +209,7 @@ def _sentence(
 
     def finish(leaves: Scaled) -> tuple[Signed, Scaled]:
         chart = inside(grammar, leaves)
-        total = guarded(valid, (grammar.root * chart.vector[0, end]).sum())
+        total = schedules.guard(valid, (grammar.root * chart.vector[0, end]).sum())
         return signed(total, chart.log_scale[0, end]), chart
 
     vectors, sizes = _rescale(grammar.lexical[words], 0, axis=(1, 2))

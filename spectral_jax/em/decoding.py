@@ -36,7 +36,7 @@ def span_marginals(
     """Each span's posterior, from span scores or, with an `order`, from `Scores`."""
     if not order:
         return spans.expectations(scores, lengths)[1]
-    if scores.spans is None:
+    if scores.spans is None:  # The same program then serves with and without a prior.
         scores = scores._replace(spans=jax.numpy.zeros_like(scores.arcs))
     return chart(order, head_choice=head_choice)(scores, lengths)[1].spans
 

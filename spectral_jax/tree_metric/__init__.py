@@ -47,4 +47,4 @@ def distance_table(
         & jnp.isfinite(sums.sums).all()
         & jnp.greater(gamma, 0)
     )
-    return schedules.guard(valid[None], table[None])[0]
+    return schedules.guard(valid, table)

@@ -166,8 +166,8 @@ def passes(
     lengths: Array,
     plus: Plus,
     first_sides: tuple,
-    odds: float,
     head_choice: bool,
+    odds: float = 0.5,
 ) -> tuple[Array, Callable]:
     """The items in which the root has taken a whole sentence, and the outside pass."""
     n = scores.roots.shape[1]

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spectral_jax.charts import forests, grammars, tensors
+from spectral_jax.charts import forests, grammars, schedules
 from spectral_jax.charts.semirings import LOG_ZERO
 
 TILE = 64
@@ -183,8 +183,8 @@ def inside_outside(
         seed(groups.preterminals, words),
     )
     return (
-        Chart(words, sizes, tensors.guarded(valid, words * below)),
-        Chart(phrases, log_scale, tensors.guarded(valid, phrases * above)),
+        Chart(words, sizes, schedules.guard(valid, words * below)),
+        Chart(phrases, log_scale, schedules.guard(valid, phrases * above)),
     )
 
 
