@@ -98,6 +98,23 @@ def batches(
     ]
 
 
+def by_row(results: Iterable[tuple[Batch, Any]], count: int) -> np.ndarray:
+    """One number for each of `count` rows, from each batch's; 0 for a row in none."""
+    found = np.zeros(count)
+    for batch, values in results:
+        found[batch.indices] = values[: len(batch.indices)]
+    return found
+
+
+def unpadded(results: Iterable[tuple[Batch, Any]], lengths: np.ndarray) -> list:
+    """Each row's own corner of its batch's array; a row in no batch gets zeros."""
+    found, sizes = {}, lengths.tolist()
+    for batch, arrays in results:
+        for i, array in zip(batch.indices.tolist(), np.asarray(arrays)):
+            found[i] = array[(slice(sizes[i]),) * array.ndim].copy()
+    return [found[i] if i in found else np.zeros(n) for i, n in enumerate(sizes)]
+
+
 def on_accelerator() -> bool:
     """Whether JAX's default device is a GPU or TPU, and not a CPU."""
     import jax  # Reading and scoring use this module too, and start without JAX.

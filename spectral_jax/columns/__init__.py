@@ -93,6 +93,11 @@ class Phrases(NamedTuple):
         label, suffix = self.label.take(at), self.suffix.take(at)
         return Phrases(offsets, label, self.start[at], self.end[at], suffix)
 
+    @property
+    def owners(self) -> np.ndarray:
+        """Each phrase's sentence."""
+        return ragged.owners(self.offsets)
+
     def trees(self) -> Iterator[Tree]:
         """Each sentence's phrases as objects."""
         phrases = map(_phrase, *(field.tolist() for field in self[1:]))
@@ -133,6 +138,8 @@ class Columns(Sequence[Sentence]):
     def take(self, indices: ArrayLike) -> "Columns":
         """The sentences at some indices, or under a mask. The tables are shared."""
         chosen = np.asarray(indices)
+        if chosen.dtype == bool and chosen.all():
+            return self
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
         offsets, at = ragged.gather(self.offsets, chosen)
         return Columns(
@@ -283,6 +290,26 @@ def phrases_of(trees: Sequence[Sequence[Phrase]]) -> Phrases:
         np.fromiter(end, np.int32),
         intern(suffix),
     )
+
+
+def phrases_from(
+    count: int,
+    owner: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    label: Strings | None = None,
+    suffix: Strings | None = None,
+) -> Phrases:
+    """The trees of `count` sentences, from phrases of the sentences `owner`.
+
+    They may come in any order. Of equal spans, the first is outermost.
+    """
+    room, blank = np.int64(end.max(initial=0) + 1), constant("", len(owner))
+    order = np.argsort((owner * room + start) * room - end, kind="stable")
+    start, end = (each[order].astype(np.int32) for each in (start, end))
+    label, suffix = ((each or blank).take(order) for each in (label, suffix))
+    offsets = ragged.offsets_of(np.bincount(owner, minlength=count))
+    return Phrases(offsets, label, start, end, suffix)
 
 
 def concatenate(parts: Iterable[Columns]) -> Columns:

@@ -4,6 +4,7 @@ Row `i` holds the items `offsets[i]:offsets[i + 1]`. `Rows` pairs values with th
 offsets; the functions serve columns that share one array of offsets.
 """
 
+import collections
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -58,6 +59,18 @@ class Rows(Sequence[list]):
         """Each row from right to left."""
         last = np.repeat(self.offsets[1:] - 1, self.lengths)
         return Rows(self.values[last - positions(self.offsets)], self.offsets)
+
+    def keys(self) -> list[bytes]:
+        """Each row's bytes, which are quicker to hash and to sort than a tuple."""
+        bounds = (self.offsets * self.values[:1].nbytes).tolist()
+        cuts = map(slice, bounds, bounds[1:])
+        return list(map(self.values.tobytes().__getitem__, cuts))
+
+    def distinct(self) -> tuple[np.ndarray, list[list]]:
+        """A number for each row, and the row that each number stands for."""
+        numbers: dict[bytes, int] = collections.defaultdict(itertools.count().__next__)
+        ids = np.fromiter(map(numbers.__getitem__, self.keys()), int, len(self))
+        return ids, list(self.take(np.unique(ids, return_index=True)[1]))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -125,6 +138,29 @@ def ranges(first: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray
     j = np.repeat(first - np.cumsum(count) + count, count)
     j += np.arange(len(j))
     return np.repeat(np.arange(len(count)), count), j
+
+
+def innermost(
+    start: np.ndarray, end: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each gap up to `size`, the latest start and earliest end of spans around it.
+
+    A gap that lies strictly within no span gets -1 and `size + 1`. Two blocks of
+    `2 ** level` gaps cover a span, and each block hands its value down to its halves:
+    a sparse table, run backwards.
+    """
+    levels = np.frexp(np.maximum(end - start - 1, 0))[1] - 1
+    opens, closes = (
+        np.full(size + 1, 1, np.int32),
+        np.full(size + 1, size + 1, np.int32),
+    )
+    for level in range(levels.max(initial=-1), -1, -1):
+        block, own = 1 << level, np.flatnonzero(levels == level)
+        for least, values in (opens, -start[own]), (closes, end[own]):
+            least[block:] = np.minimum(least[block:], least[:-block])
+            for at in start[own] + 1, end[own] - block:
+                np.minimum.at(least, at, values.astype(np.int32))
+    return -opens, closes
 
 
 def concatenate(tables: Sequence[Any]) -> Any:

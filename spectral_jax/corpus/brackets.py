@@ -72,7 +72,7 @@ def _nested(sentences: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     Refuses phrases that brackets would turn into another tree.
     """
-    tree, owner = sentences.phrases, ragged.owners(sentences.phrases.offsets)
+    tree, owner = sentences.phrases, sentences.phrases.owners
 
     def refuse(indices: Iterable[int], why: str) -> None:
         for i in indices:
@@ -91,13 +91,9 @@ def _nested(sentences: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     order = np.argsort(start * (sentences.offsets[-1] + 1) - end, kind="stable")
     order = order[size[order] > 0]
     start, end = start[order], end[order]
-    open_until = [int(sentences.offsets[-1])]
-    for i, (begins, ends) in enumerate(zip(start.tolist(), end.tolist())):
-        while open_until[-1] <= begins:
-            open_until.pop()
-        if ends > open_until[-1]:
-            refuse([order[i]], "crosses another; brackets hold only nested phrases")
-        open_until.append(ends)
+    _, closes = ragged.innermost(start, end, sentences.offsets[-1])
+    crosses = closes[start] < end
+    refuse(order[crosses], "crosses another; brackets hold only nested phrases")
     outermost = order[np.diff(owner[order], prepend=-1) > 0]
     partial = (tree.end - tree.start < size)[outermost]
     refuse(outermost[partial], "is outermost; add one over all the words")

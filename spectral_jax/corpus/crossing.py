@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_jax import columns
-from spectral_jax.columns import Columns, Phrases, Strings, ragged
+from spectral_jax.columns import Columns, Strings, ragged
 from spectral_jax.corpus import blocks, head_rules, tokens
 from spectral_jax.corpus.blocks import Block
 from spectral_jax.sentence import WRAPPERS
@@ -87,20 +87,17 @@ def resolve(block: Block, graph: Graph, words: Strings) -> Columns:
     positions, depth = np.flatnonzero(~floats), _depths(graph)
     node, start, end = _spans(graph, leaves[positions], depth)
     shown = (depth[node] > 0) | ~graph.label.take(node).map(WRAPPERS.__contains__, bool)
-    node = node[shown]
+    shown = np.flatnonzero(shown)[::-1]  # Parents before their children.
+    node, sentence = node[shown], graph.sentence[node[shown]]
     start, end = positions[start[shown]], positions[end[shown] - 1] + 1
-
-    sentence = np.append(np.arange(n), graph.sentence[node])
-    start, end = np.append(offsets[:-1], start), np.append(offsets[1:], end)
-    order = np.lexsort([np.append(np.full(n, -1), depth[node]), -end, start, sentence])
-    label = [columns.constant("VROOT", n), graph.label.take(node).compact()]
     suffix = graph.edge.take(node).rewrite(lambda e: "" if e == NO_EDGE else f"-{e}")
-    tree = Phrases(
-        ragged.offsets_of(np.bincount(sentence, minlength=n)),
-        columns.join(label).take(order),
-        (start - offsets[sentence])[order].astype(np.int32),
-        (end - offsets[sentence])[order].astype(np.int32),
-        columns.join([columns.constant("", n), suffix]).take(order),
+    tree = columns.phrases_from(
+        n,
+        np.append(np.arange(n), sentence),
+        np.append(np.zeros(n, int), start - offsets[sentence]),
+        np.append(np.diff(offsets), end - offsets[sentence]),
+        columns.join([columns.constant("VROOT", n), graph.label.take(node).compact()]),
+        columns.join([columns.constant("", n), suffix]),
     )
     places = block.places(graph.lines)
     sentences = columns.make(offsets, words, places, edges=edges, tree=tree)

@@ -30,6 +30,14 @@ def rules_for(trees: Columns, tag_set: tagsets.TagSet) -> str:
     return head_rules.BY_TAG_SET[name]
 
 
+def usual_rules(sentences: Columns) -> str | None:
+    """The head rules of the treebank whose tags and labels some trees have, if any."""
+    trees = sentences.take(tagged_trees(sentences))
+    tag_set = tagsets.recognise(trees)
+    fit = tag_set.name in head_rules.BY_TAG_SET and are_labelled(trees)
+    return rules_for(trees, tag_set) if fit else None
+
+
 def are_labelled(sentences: Iterable[Sentence]) -> bool:
     """Whether trees have a treebank's labels; head rules mean nothing on `X`s."""
     labels = columns.of(sentences).phrases.label.rewrite(tokens.bare)
@@ -47,7 +55,7 @@ def add(sentences: Iterable[Sentence], rules: str | None = None) -> Columns:
     chosen = tagged_trees(every)
     if not chosen.any():
         return every
-    trees = every if chosen.all() else every.take(chosen)
+    trees = every.take(chosen)
     tag_set = tagsets.recognise(trees)
     words = Words.where(tag_set.word_mask(trees), trees.offsets)
     found = from_trees(trees, words, rules or rules_for(trees, tag_set))
@@ -162,23 +170,20 @@ def _head_children(
     """Which of each parent's children is its head. Each production is judged once."""
     edges = edge.ids[children] if rules == "negra" else np.zeros_like(children)
     above = np.repeat(label.ids[parents], np.diff(offsets))
-    rows = np.stack([above, label.ids[children], edges], axis=1, dtype=np.int32)
-    branching = np.flatnonzero(np.diff(offsets) > 1)
-    bounds = ((12 * offsets[branching + i]).tolist() for i in (0, 1))
-    productions = columns.intern(map(rows.tobytes().__getitem__, map(slice, *bounds)))  # type: ignore[arg-type]
+    rows = ragged.Rows(np.stack([above, label.ids[children], edges], axis=1), offsets)
+    branching, chosen = rows.lengths > 1, np.zeros(len(parents), int)
+    number, productions = rows.take(branching).distinct()
     labels, edge_labels = label.table.tolist(), edge.table.tolist()
-
-    def head_child(production: bytes) -> int:
-        ids = memoryview(production).cast("i")
-        return head_rules.head_child(
-            labels[ids[0]],
-            [labels[i] for i in ids[1::3]],
+    found = [
+        head_rules.head_child(
+            labels[production[0][0]],
+            [labels[child] for _, child, _ in production],
             rules=rules,
-            edges=[edge_labels[i] for i in ids[2::3]],
+            edges=[edge_labels[each] for _, _, each in production],
         )
-
-    chosen = np.zeros(len(parents), int)
-    chosen[branching] = productions.map(head_child, int)  # type: ignore[arg-type]
+        for production in productions
+    ]
+    chosen[branching] = np.array(found, int)[number]
     return chosen
 
 

@@ -54,7 +54,7 @@ class Words(NamedTuple):
 
     def among(self, phrases: Phrases) -> Phrases:
         """Phrases over tokens as spans, perhaps empty, over the words alone."""
-        owner, before = ragged.owners(phrases.offsets), self._before()
+        owner, before = phrases.owners, self._before()
         token, word = self.tokens[owner], self.offsets[owner]
         start, end = (before[token + at] - word for at in (phrases.start, phrases.end))
         return phrases._replace(start=start, end=end)
@@ -76,7 +76,7 @@ class Words(NamedTuple):
         Each mark goes as high as it can: the first and last go to the top phrase,
         which is the last given that has every word, or else `X`. `ROOT` wraps it.
         """
-        owner, tokens = ragged.owners(phrases.offsets), np.diff(self.tokens)
+        owner, tokens = phrases.owners, np.diff(self.tokens)
         whole = phrases.end - phrases.start == self.lengths[owner]
         inner, filled = np.flatnonzero(~whole), np.flatnonzero(tokens)
         root, unnamed = len(owner), len(owner) + 1
@@ -88,19 +88,11 @@ class Words(NamedTuple):
         )
         outer = np.concatenate([np.arange(len(tokens)), filled])
         owner = np.concatenate([outer, owner[inner]])
-        start = np.concatenate([np.zeros_like(outer), spans[0]], dtype=np.int32)
-        end = np.concatenate([tokens[outer], spans[1]], dtype=np.int32)
-        room = tokens.max(initial=0) + 1
-        order = np.argsort((owner * room + start) * room - end, kind="stable")
+        start, end = np.append(0 * outer, spans[0]), np.append(tokens[outer], spans[1])
         label = columns.join([phrases.label, columns.intern(["ROOT", "X"])])
         suffix = columns.join([phrases.suffix, columns.constant("", 2)])
-        return Phrases(
-            ragged.offsets_of(np.bincount(owner, minlength=len(tokens))),
-            label.take(source[order]),
-            start[order],
-            end[order],
-            suffix.take(source[order]),
-        )
+        names = label.take(source), suffix.take(source)
+        return columns.phrases_from(len(tokens), owner, start, end, *names)
 
     def restore_heads(
         self, heads: np.ndarray, spelling: Strings | None = None

@@ -39,7 +39,7 @@ def oracle_splits(
         )
     start, end = words.offsets[:-1], words.offsets[1:]
     gold = words.among(sentences.phrases)
-    owner, width = ragged.owners(gold.offsets), gold.end - gold.start
+    owner, width = gold.owners, gold.end - gold.start
     inner = (width > 1) & (width < words.lengths[owner])
     opened, closed = (
         np.bincount((start[owner] + gap)[inner], minlength=words.offsets[-1] + 1)

@@ -241,23 +241,28 @@ def _is_empty(
     kinds[~by_spelling[nodes.tree[words.node[odd]]]] &= labels.IN_ANY_TREE
     empty[odd] |= kinds != 0
     zero = odd[words.text.take(odd).map("0".__eq__, bool)]
-    empty[zero] |= _is_null_complementiser(nodes, words.at[zero], words.node[zero])
+    if len(zero):
+        empty[zero] |= _is_null_complementiser(nodes, words.at[zero], words.node[zero])
     return empty
 
 
 def _is_null_complementiser(
     nodes: _Nodes, at: np.ndarray, node: np.ndarray
 ) -> np.ndarray:
-    """Which untagged `0`s open an `SBAR`, or precede a clause and are in no `NP`."""
+    """Which untagged `0`s open an `SBAR`, or precede a clause and are in no `NP`.
 
-    def is_a(which: np.ndarray, *names: str) -> np.ndarray:
+    A tree without a treebank's phrases is one of symbols, such as `(S 0 (S 0 1) 1)`.
+    """
+
+    def is_a(which: np.ndarray | slice, *names: str) -> np.ndarray:
         return nodes.label.take(which).map(lambda n: labels.parts(n)[0] in names, bool)
 
     opens_sbar = is_a(node, "SBAR", "CP") & (at == nodes.open[node] + 2)
     after = np.minimum(node + 1, len(nodes.open) - 1)
     before_clause = is_a(after, "S", "SQ", "SINV", "IP") & (nodes.open[after] == at + 1)
     is_number = is_a(node, "NP", "QP") & (at < nodes.close[node])
-    return opens_sbar | before_clause & ~is_number
+    of_language = nodes.per_tree(is_a(slice(None), "VP", "NP", "SBAR")) > 0
+    return opens_sbar | before_clause & ~is_number & of_language[nodes.tree[node]]
 
 
 def _refuse_lemmas(text: _Text, nodes: _Nodes, words: _Words) -> None:

@@ -203,7 +203,7 @@ def _first_difference(
 def _restored(gold: Columns, predicted: Columns, present: np.ndarray) -> Columns:
     """The prediction with the tokens that it lacks, which keep their gold tags."""
     words, phrases = Words.where(present, gold.offsets), predicted.phrases
-    owner, positions = ragged.owners(phrases.offsets), np.pad(words.positions, (0, 1))
+    owner, positions = phrases.owners, np.pad(words.positions, (0, 1))
     whole = phrases.end - phrases.start == predicted.lengths[owner]
     first = words.offsets[owner]
     start = np.where(whole, 0, positions[first + phrases.start])

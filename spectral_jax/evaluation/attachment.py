@@ -90,7 +90,7 @@ def _rules(
     gold: Columns, predicted: Columns, tag_set: tagsets.TagSet, options: Options
 ) -> str | None:
     """The head rules, if either side has trees in place of heads."""
-    trees, guessed = (_some(each, _needs_rules(each)) for each in (gold, predicted))
+    trees, guessed = (each.take(_needs_rules(each)) for each in (gold, predicted))
     if guessed and not heads.are_labelled(guessed):
         raise InputError(
             f"{guessed.places[0]}: these trees have neither heads nor a treebank's "
@@ -107,10 +107,6 @@ def _rules(
 
 def _needs_rules(sentences: Columns) -> np.ndarray:
     return (np.diff(sentences.phrases.offsets) > 0) & ~sentences.has["heads"]
-
-
-def _some(sentences: Columns, chosen: np.ndarray) -> Columns:
-    return sentences if chosen.all() else sentences.take(chosen)
 
 
 def _heads(
@@ -130,7 +126,7 @@ def _heads(
     found, moved = np.full(np.count_nonzero(kept), -1), 0
     for chosen, its_rules in (needed & by_rule, rules), (needed & ~by_rule, None):
         if chosen.any():
-            own, part = np.repeat(chosen, sentences.lengths), _some(sentences, chosen)
+            own, part = np.repeat(chosen, sentences.lengths), sentences.take(chosen)
             words = Words.where(kept[own], part.offsets)
             if its_rules:
                 found[own[kept]] = heads.from_trees(part, words, its_rules)

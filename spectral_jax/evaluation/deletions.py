@@ -33,7 +33,7 @@ def line_by_line(gold: Columns, predicted: Columns) -> Columns:
         return predicted
     first = np.searchsorted(lines, np.arange(size + 1))
     offsets, phrases = predicted.offsets[first], predicted.phrases
-    fragment = ragged.owners(phrases.offsets)
+    fragment = phrases.owners
     line = lines[fragment]
     # The reader gives a lone leaf an unlabelled bracket that the file never had.
     real = (

@@ -83,28 +83,9 @@ def matches(wanted: Spans, found: Spans, labelled: bool = True) -> np.ndarray:
 def crossing(wanted: Spans, found: Spans, offsets: np.ndarray) -> np.ndarray:
     """Which `found` spans cross a `wanted` one, in sentences with these offsets."""
     first, start = (offsets[each.sentence] + each.start for each in (wanted, found))
-    last, end, size = first + wanted.width, start + found.width, int(offsets[-1]) + 1
-    nearest_end = _least_around(first, last, last, size)
-    nearest_start = -_least_around(first, last, -first, size)
-    return (nearest_end[start] < end) | (nearest_start[end] > start)
-
-
-def _least_around(
-    start: np.ndarray, end: np.ndarray, values: np.ndarray, size: int
-) -> np.ndarray:
-    """For each gap, the least value of the spans that it lies strictly within.
-
-    Two blocks of `2 ** level` gaps cover a span, and each block hands its least value
-    down to its halves: a sparse table, run backwards.
-    """
-    least = np.full(size, size, np.int32)
-    levels = np.frexp(end - start - 1)[1] - 1
-    for level in range(levels.max(initial=-1), -1, -1):
-        block, own = 1 << level, np.flatnonzero(levels == level)
-        least[block:] = np.minimum(least[block:], least[:-block])
-        for at in start[own] + 1, end[own] - block:
-            np.minimum.at(least, at, values[own].astype(np.int32))
-    return least
+    opens, closes = ragged.innermost(first, first + wanted.width, offsets[-1])
+    end = start + found.width
+    return (closes[start] < end) | (opens[end] > start)
 
 
 def _keys(*parts: Spans, labelled: bool) -> list[np.ndarray]:

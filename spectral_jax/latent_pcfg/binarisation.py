@@ -8,12 +8,13 @@ tag: `NP|PRP`. All binarisations of a treebank have the same symbols, in other r
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spectral_jax import columns
 from spectral_jax.columns import Columns, Phrases, Strings, ragged
+from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
 from spectral_jax.sentence import WRAPPERS
 
@@ -95,10 +96,10 @@ def collapse(sentences: Columns) -> Constituents:
     label, start, end, suffix = _brackets(sentences)
     new = np.diff(start, prepend=-1) | np.diff(end, prepend=-1)
     chains = np.append(np.flatnonzero(new), len(new))
-    chain, rows = _distinct(2 * label.ids + (end - start == 1), chains)
+    chain, rows = Rows(2 * label.ids + (end - start == 1), chains).distinct()
     names = []
     for row in rows:
-        labels = tuple(label.table[row // 2])
+        labels = tuple(label.table[np.array(row) // 2])
         names.append(Symbol(labels[:-1], labels[-1]) if row[0] % 2 else Symbol(labels))
     top, bottom = chains[:-1], chains[1:] - 1
     start, end = start[top], end[top]
@@ -118,7 +119,7 @@ def collapse(sentences: Columns) -> Constituents:
 
     head_label = label.ids[bottom[phrases]]
     listed = np.insert(label.ids[top[children]], offsets[:-1], head_label)
-    production, rows = _distinct(listed, offsets + np.arange(len(offsets)))
+    production, rows = Rows(listed, offsets + np.arange(len(offsets))).distinct()
     parts = [Symbol(part_of=name) for name in label.table]
     used = {*names, *(parts[i] for i in np.unique(head_label[sizes > 2]))}
     symbols = tuple(sorted(used, key=lambda s: (s.tag is not None, s.encode())))
@@ -196,20 +197,13 @@ def debinarise(
     bare = np.setdiff1d(np.arange(len(lengths)), sentence[top])
     added = bare, 0 * bare, lengths[bare], 0 * bare
     sentence, start, end, at = map(np.append, added, (sentence, start, end, at))
-    order = np.lexsort((-end, start, sentence))
-    return Phrases(
-        ragged.offsets_of(np.bincount(sentence, minlength=len(lengths))),
-        names.take(at[order]),
-        start[order].astype(np.int32),
-        end[order].astype(np.int32),
-        columns.constant("", len(order)),
-    )
+    return columns.phrases_from(len(lengths), sentence, start, end, names.take(at))
 
 
 def _brackets(sentences: Columns) -> tuple[Strings, np.ndarray, np.ndarray, Strings]:
     """The phrases and tags in bracket order. Each tree has one root, and no wrapper."""
     phrases, lengths, offsets = sentences.phrases, sentences.lengths, sentences.offsets
-    owner = ragged.owners(phrases.offsets)
+    owner = phrases.owners
     start, end, length = phrases.start, phrases.end, lengths[owner]
     _refuse(sentences, offsets[owner[(start < 0) | (end <= start) | (end > length)]])
     whole = end - start == length
@@ -229,11 +223,3 @@ def _refuse(sentences: Columns, tokens: np.ndarray) -> None:
     if len(tokens):
         place = sentences.places[sentences.offsets.searchsorted(tokens[0], "right") - 1]
         raise InputError(f"{place}: phrases cross or leave the sentence; mend the tree")
-
-
-def _distinct(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-    """A number for each row of integers, and the row that each number stands for."""
-    index: dict[tuple, int] = {}
-    rows = ragged.split(values.tolist(), offsets)
-    ids = np.array([index.setdefault(row, len(index)) for row in rows], int)
-    return ids, list(map(np.array, index))

@@ -40,11 +40,10 @@ def brackets(
     best = wanted[_best_of_each(span[wanted], gain[wanted])]
     candidates = items._replace(value=np.maximum(gain, 1e-6)).take(best)
     sentence, start, end = candidates[:3]
-    count = np.bincount(sentence)
-    i, j = ragged.ranges(ragged.offsets_of(count)[sentence], count[sentence])
-    cross = (start[i] < start[j]) & (start[j] < end[i]) & (end[i] < end[j])
-    rivals, kept = np.union1d(i[cross], j[cross]), np.ones(len(best), bool)
-    kept[rivals] = False
+    start, end = (ragged.offsets_of(lengths)[sentence] + at for at in (start, end))
+    opens, closes = ragged.innermost(start, end, lengths.sum())
+    kept = (closes[start] >= end) & (opens[end] <= start)
+    rivals = np.flatnonzero(~kept)
     for each in np.unique(sentence[rivals]):
         own = rivals[sentence[rivals] == each]
         kept[own[_nested(candidates.take(own))]] = True

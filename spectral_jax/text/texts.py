@@ -173,9 +173,7 @@ class Texts(Sequence[Text]):
             table = field.table.tolist()
             ranks = np.argsort(sorted(range(len(table)), key=table.__getitem__))
             field = Rows(ranks.astype(">u4").take(field.ids), self.offsets)
-        values = field.values.astype(">u4", copy=False)
-        bounds = (field.offsets * values[:1].nbytes).tolist()
-        return list(map(values.tobytes().__getitem__, map(slice, bounds, bounds[1:])))
+        return Rows(field.values.astype(">u4", copy=False), field.offsets).keys()
 
 
 @dataclasses.dataclass(frozen=True)

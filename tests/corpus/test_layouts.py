@@ -23,6 +23,7 @@ READ = {
         "We said 0 degrees suit us | think it fell to 0 or so 0 | "
         "said/VBD ice/NN melts/VBZ",
     ),
+    "a 0 among symbols": ("(S 0 (S 1 0 (S 0 1)) 1)", "0 1 0 0 1 1"),
     "backslashes": (r"(S (SYM \) (NP (SYM \)))", r"\/SYM \/SYM"),
     "bare brackets": (
         "(S (PRN (-LRB- () (CD two) (-RRB- ))))\n(S (LS a) (-RRB- )) (-LRB- ())",
