@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import os
 import pathlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,16 @@ from spectral_jax.corpus import exchange, prose, tagsets
 from spectral_jax.corpus.limits import checked
 from spectral_jax.disk import checksums
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, known_brackets, preparation
+from spectral_jax.models import Model, description, known_brackets, preparation
 from spectral_jax.progress import OnStep, Run
 from spectral_jax.sentence import Phrase, Sentence
-from spectral_jax.tables import Table, Tables
+from spectral_jax.tables import Table
 
 Sentences = Iterable[Any]
 """`Sentence`s, or one or more of spaCy's `Doc`s."""
 
 OVERLONG = ("refuse", "flat")
 
-_SHOWN = 10
 _MOST_CELLS = 5_000_000
 """About 6,000 ordinary sentences, or 20 of 500 words."""
 
@@ -115,8 +114,10 @@ def parse_columns(
     prose.note_if_unsplit(given, run)
     message = f"Sentences over {batching.MAX_TOKENS} tokens, given a flat tree"
     run.note(message, int(long.sum()))
-    portions = _portions(given.take(~long) if long.any() else given)
+    portions = _portions(given.take(~long))
     parsed = columns.concatenate(_vote(voters, each, run) for each in portions)
+    if parsed.has["heads"].any() and getattr(voters[0].config, "symbols", False):
+        parsed = _without_punctuation(parsed)
     if not long.any():
         return parsed
     with_heads = all(models.has(each, "HEADS") for each in voters)
@@ -152,25 +153,7 @@ def surprisal(
 def describe(model: Model) -> list[Table]:
     """The tables that `inspect` prints: a model's settings, and what it has learned."""
     (model,) = _with_decoding([model], {})
-    rows = [
-        [name, ",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
-        for name, value in dataclasses.asdict(model.config).items()
-    ]
-    found = Tables([Table(f"A {model.name} model", ["setting", "value"], rows)])
-    prepared = model.preparation
-    is_induced = prepared and prepared.tags == "induced"
-    members = _members(prepared.lexicon) if prepared and is_induced else {}
-    if members and "tags" in model.vocabularies:
-        names = (
-            f"{tag}:{members[tag][0]}" if tag in members else tag
-            for tag in model.vocabularies["tags"]
-        )
-        vocabularies = {**model.vocabularies, "tags": tuple(names)}
-        model = dataclasses.replace(model, vocabularies=vocabularies)
-        rows = [[name, " ".join(words[:_SHOWN])] for name, words in members.items()]
-        found.append(Table("Induced classes", ["class", "commonest words"], rows))
-    found.extend(models.module(model.name).describe(model))
-    return found
+    return description.tables(model)
 
 
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
@@ -245,17 +228,6 @@ def identity(config: Any, data: Columns) -> str:
             digest.update(repr(table.tolist()).encode())
         digest.update(np.asarray(column, np.int32).tobytes())
     return digest.hexdigest()
-
-
-def _members(classes: Mapping[str, str]) -> dict[str, list[str]]:
-    """Each class's words, which are stored commonest first, then its rare groups."""
-    if all(word == name for word, name in classes.items()):
-        return {}
-    members: dict[str, list[str]] = {}
-    for word in sorted(classes, key=lambda key: key.startswith(" ")):
-        group = "(rare)" if word == " " else f"({word.strip()})"
-        members.setdefault(classes[word], []).append(group if word[0] == " " else word)
-    return members
 
 
 def _accepted(sentences: Any, overlong: str = "refuse") -> Columns:
@@ -376,3 +348,11 @@ def _flat(given: Sentence, with_heads: bool) -> Sentence:
     n = len(given.words)
     root, top = Phrase("ROOT", 0, n), Phrase("X", 0, n)
     return given.with_parse((root, top), (-1, *[0] * (n - 1)) if with_heads else None)
+
+
+def _without_punctuation(parsed: Columns) -> Columns:
+    """The symbols with the universal tag `X` if untagged, so that none is a mark."""
+    untagged = ~parsed.has["tags"] & (parsed.lengths > 0)
+    mask = np.repeat(untagged, parsed.lengths)
+    column = parsed.universal.replaced(mask, columns.constant("X", mask.sum()))
+    return parsed.with_some("universal", column, parsed.has["universal"] | untagged)

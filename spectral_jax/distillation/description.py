@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 from spectral_jax.charts.factored import Grammar
-from spectral_jax.distillation import generation
+from spectral_jax.distillation import student
+from spectral_jax.grammars import rules
 from spectral_jax.tables import Table
 
 Yield = tuple[int, ...]
@@ -33,13 +34,11 @@ def verbs(tags: Sequence[str], is_verb: Bool[ArrayLike, " v"]) -> list[Table]:
 
 def categories(grammar: Grammar, names: Sequence[str], head_final: bool) -> Table:
     """A table of each state's typical phrases, the commonest state first."""
-    uses, yields = generation.expected_uses(grammar), _likeliest_yields(grammar, 4)
+    uses, yields = student.expected_uses(grammar), _likeliest_yields(grammar, 4)
     rows, order = [], -1 if head_final else 1
     for state in np.argsort(-uses).tolist():
         spelled = (" ".join(names[i] for i in each[::order]) for each in yields[state])
-        rows.append(
-            [generation.label(state), f"{uses[state]:.2f}", " | ".join(spelled)]
-        )
+        rows.append([rules.label(state), f"{uses[state]:.2f}", " | ".join(spelled)])
     return Table(
         "Categories",
         ["label", "per sentence", "likeliest phrases"],

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from spectral_jax.charts.factored import Grammar
-from spectral_jax.distillation import generation
+from spectral_jax.distillation import student
 from spectral_jax.text.constants import CONSTANTS
 
 
@@ -31,7 +31,7 @@ class Traits(NamedTuple):
 def traits(grammar: Grammar, tags: Int[np.ndarray, " v"]) -> Traits:
     """The traits of a grammar's terminals, given the tag of each."""
     phrases, words = (np.asarray(each, float) for each in grammar[1:])
-    uses = generation.expected_uses(grammar)
+    uses = student.expected_uses(grammar)
     counts = np.maximum(words.sum(1) @ uses, 1e-12)
     by_tag = np.bincount(tags, counts)
 

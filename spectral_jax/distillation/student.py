@@ -146,3 +146,12 @@ def stack(batches: Sequence[Batch]) -> Batch:
         )
 
     return jax.tree.map(stacked, *batches)
+
+
+def expected_uses(grammar: Grammar) -> np.ndarray:
+    """How often each state occurs in a sentence, over its first hundred levels."""
+    level, offspring = np.asarray(grammar.root, float), np.sum(grammar.phrases, 1)
+    total = np.zeros_like(level)
+    for _ in range(100):
+        total, level = total + level, offspring @ level
+    return total

@@ -83,15 +83,6 @@ def encode(
     return Rows(table[words.values, tags.values], texts.offsets)
 
 
-def names(vocabularies: Vocabularies, terminals: Terminals) -> list[str]:
-    """Each terminal's word, or its tag in angle brackets; padding is nameless."""
-    named = [
-        *(f"<{tag}>" for tag in (*vocabularies["tags"], "?")),
-        *vocabularies["words"],
-    ]
-    return named + [""] * (np.size(terminals.tags) - len(named))
-
-
 def spell(
     vocabularies: Vocabularies,
     terminals: Terminals,

@@ -36,10 +36,8 @@ def by_batch(texts: Texts, function: Callable[[batching.Batch], ArrayLike]) -> C
     """Each text's chart, from a function that gives the padded charts of a batch."""
     size = batching.fitting(1 << 18, 2, at_most=128)
     batches = batching.batches(texts.lengths, size, batching.single_pass(100), 0)
-    found: dict[int, np.ndarray] = {}
-    for batch, charts in zip(batches, parallel.imap(function, batches)):
-        found.update(zip(batch.indices.tolist(), np.asarray(charts)))
-    return [found[i][:n, :n].copy() for i, n in enumerate(texts.lengths.tolist())]
+    charts = parallel.imap(function, batches)
+    return batching.unpadded(zip(batches, charts), texts.lengths)
 
 
 def weights_by_agreement(teachers: Sequence[Charts]) -> Float[np.ndarray, " teachers"]:

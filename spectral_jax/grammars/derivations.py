@@ -1,16 +1,13 @@
-"""Trees under a grammar's own rules and labels: the likeliest, or random ones."""
+"""Trees under a grammar's own rules and labels, and the likeliest of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spectral_jax import batching
-from spectral_jax.errors import InputError
 from spectral_jax.grammars.rules import NONE, PCFG
 from spectral_jax.sentence import Phrase
-
-_MOST_DRAWS = 1000
 
 
 class Derivation(NamedTuple):
@@ -62,46 +59,42 @@ def best(pcfg: PCFG, words: Sequence[int]) -> Derivation | None:
             (start + split + 1, width - split - 1),
         )
 
-    return _derive(pcfg, choose, (0, n)) if chart[n, 0, 0] > -np.inf else None
+    return by_rules(pcfg, choose, (0, n)) if chart[n, 0, 0] > -np.inf else None
 
 
-def sample(pcfg: PCFG, random: np.random.Generator) -> Iterator[Derivation]:
-    """Endless random derivations, except those that are too long to parse."""
-    own = [np.flatnonzero(pcfg.rules.parent == i) for i in range(len(pcfg.symbols))]
-    sums = [np.cumsum(pcfg.rules.probability[rules]) for rules in own]
-
-    def choose(symbol: int, _: None) -> tuple:
-        drawn = np.searchsorted(sums[symbol], random.random() * sums[symbol][-1])
-        return own[symbol][drawn], None, None
-
-    while found := next(
-        filter(None, (_derive(pcfg, choose, None) for _ in range(_MOST_DRAWS))), None
-    ):
-        yield found
-    raise InputError(
-        f"{_MOST_DRAWS:,} sentences in a row passed {batching.MAX_TOKENS} words; make "
-        "the grammar's recursive rules less likely"
-    )
-
-
-def _derive(pcfg: PCFG, choose: Callable, top: Any) -> Derivation | None:
+def by_rules(pcfg: PCFG, choose: Callable, top: Any) -> Derivation | None:
     """The derivation in which `choose` gives each rule, and its children's spans."""
-    (words, tags, phrases), s = (found := Derivation([], [], [])), len(pcfg.symbols)
-    agenda, size = [(0, top)], 1
+
+    def expand(node: tuple) -> tuple[str, Any]:
+        (rule, *spans), label = choose(*node), pcfg.symbols[node[0]]
+        children = int(pcfg.rules.left[rule]), int(pcfg.rules.right[rule])
+        if children[0] >= len(pcfg.symbols):
+            return label, children[0] - len(pcfg.symbols)
+        return label, [each for each in zip(children, spans) if each[0] != NONE]
+
+    return derive(expand, (0, top))
+
+
+def derive(expand: Callable[[Any], tuple[str, Any]], top: Any) -> Derivation | None:
+    """The derivation under the node `top`; `None` if it is too long to parse.
+
+    `expand` gives a node's label, if it has one, and its terminal or list of children.
+    """
+    words, tags, phrases = found = Derivation([], [], [])
+    agenda, size = [(top, False)], 1
     while agenda and size <= batching.MAX_TOKENS:
-        symbol, span = agenda.pop()
-        if symbol == NONE:  # The phrase of this number ends here.
-            phrases[span] = phrases[span]._replace(end=len(words))
+        node, closes = agenda.pop()
+        if closes:  # The phrase of this number ends here.
+            phrases[node] = phrases[node]._replace(end=len(words))
             continue
-        rule, *spans = choose(symbol, span)
-        left, right = int(pcfg.rules.left[rule]), int(pcfg.rules.right[rule])
-        if left >= s:
-            words.append(left - s)
-            tags.append(pcfg.symbols[symbol])
+        label, below = expand(node)
+        if not isinstance(below, list):
+            words.append(below)
+            tags.append(label)
             continue
-        if pcfg.symbols[symbol]:
-            agenda.append((NONE, len(phrases)))
-            phrases.append(Phrase(pcfg.symbols[symbol], len(words), 0))
-        agenda += [x for x in [(right, spans[1]), (left, spans[0])] if x[0] != NONE]
-        size += right != NONE
+        if label:
+            agenda.append((len(phrases), True))
+            phrases.append(Phrase(label, len(words), 0))
+        agenda += [(child, False) for child in reversed(below)]
+        size += len(below) - 1
     return None if agenda else found

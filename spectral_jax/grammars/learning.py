@@ -1,6 +1,5 @@
 """Inside-outside (Lari and Young 1990): EM for the probabilities of a PCFG's rules."""
 
-import collections
 from typing import Any
 
 import jax
@@ -65,8 +64,8 @@ def train(
     pcfg: PCFG, counts: np.ndarray, rows: Rows, run: Run, **limits: Any
 ) -> tuple[PCFG, np.ndarray]:
     """The grammar that EM reaches from some counts, and its log-likelihood curve."""
-    layout, distinct = rules.layout(pcfg), collections.Counter(map(tuple, rows))
-    own, times = Rows.of(list(distinct), np.int32), list(distinct.values())
+    layout, (number, distinct) = rules.layout(pcfg), rows.distinct()
+    own, times = Rows.of(distinct), np.bincount(number)
     arrays = [
         (batch.pad(own), batch.take(own.lengths), batch.take(times))
         for batch in batches(own.lengths, len(layout.states))

@@ -15,8 +15,10 @@ _NAME = r"[\w/](?:(?!->)[\w/^<>-])*"
 _TOKEN = re.compile(
     rf"""(?P<symbol>{_NAME})|(?P<word>'[^']*'|"[^"]*")|(?P<arrow>->)|(?P<bar>\|)"""
     r"|\[\s*(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\]"
-    r"|(?P<comment>#.*)|(?P<other>\S+)"
+    r"|(?P<other>\S+)"
 )
+_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|#.*""")
+"""A comment, or in its group a word, whose `#` begins none."""
 _TOLERANCE = 0.01
 """How far from 1 NLTK lets the probabilities of a symbol's rules sum."""
 _LONGEST_RULE = 200
@@ -56,11 +58,10 @@ def read(path: str, encoding: str = "utf-8") -> PCFG:
 
 
 def _joined_lines(path: str, encoding: str) -> Iterator[tuple[str, str]]:
-    """Each line that is no comment, with those that a final backslash joins to it."""
+    """The lines without comments, each with any that a final backslash joins to it."""
     begun, place = "", ""
     for place, line in lines.read(path, encoding):
-        if not line.lstrip().startswith("#"):
-            begun += line.strip()
+        begun += _COMMENT.sub(r"\1", line).strip()
         if begun.endswith("\\"):
             begun = begun[:-1] + " "
         elif begun:
@@ -85,8 +86,6 @@ def _rules(place: str, line: str) -> Iterator[tuple[tuple, float]]:
                 raise InputError(f"{place}: a rule needs 1 to {_LONGEST_RULE} children")
             yield tuple(rule), probability
             rule, probability = [parent], None
-        elif kind == "comment":
-            continue
         elif probability is not None:
             raise InputError(f"{place}: expected | or a new line before {text}")
         elif kind == "number":

@@ -60,11 +60,8 @@ def surprisal(mixture: Sequence[Tables], rows: Rows) -> list[np.ndarray]:
         logs = np.minimum.accumulate(np.pad(logs, [(0, 0), (1, 0)]), 1)
         return np.where(logs[:, :-1] > -np.inf, logs[:, :-1], 0) - logs[:, 1:]
 
-    found = [np.zeros(1) for _ in range(len(rows))]
-    for batch, values in zip(batches, parallel.imap(of_batch, batches)):
-        for i, row in zip(batch.indices, values):
-            found[i] = row[: rows.lengths[i] + 1]
-    return found
+    found = zip(batches, parallel.imap(of_batch, batches))
+    return batching.unpadded(found, rows.lengths + 1)
 
 
 def _predictor(grammar: Any) -> Predictor:

@@ -78,6 +78,11 @@ class Terminal:
     word: str
 
 
+def label(state: int) -> str:
+    """The name of a learned grammar's state."""
+    return f"NT-{state}"
+
+
 def binarise(rules: Mapping[tuple, float], start: str) -> PCFG:
     """The grammar of some rules `(parent, *children)`, with their probabilities.
 
@@ -176,7 +181,7 @@ def of_tables(tables: Tables, terminals: Sequence[str]) -> PCFG:
     else:
         names = [f"T-{i}" for i in range(emissions.shape[1])]
         binary = *(1 + np.indices(rules.shape)), rules
-    symbols = ("ROOT", *(f"NT-{i}" for i in range(k)), *names)
+    symbols = ("ROOT", *map(label, range(k)), *names)
     s, words = len(symbols), np.argsort(-emissions[:v], 0)[: _MOST_RULES // len(names)]
     parts = [
         (0, 1 + np.arange(k), NONE, root),

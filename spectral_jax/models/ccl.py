@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from spectral_jax import columns, settings
-from spectral_jax.columns import Columns, Phrases, Strings, ragged
+from spectral_jax.columns import Columns, Strings
 from spectral_jax.corpus import tokens
 from spectral_jax.corpus.punctuation import Words
 from spectral_jax.cover_links import lexicon, links, parser
-from spectral_jax.errors import InputError
 from spectral_jax.models import Model, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
@@ -58,18 +57,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
         settings.refuse(config, "marks", because="with --symbols")
     given = columns.of(sentences)
     lengths = _read(config, given)[0].lengths
-    long = lengths > (config.max_length or np.inf)
-    chosen = np.flatnonzero(~long & (lengths > 0))
-    if not len(chosen):
-        wanted = f"1 to {config.max_length} (--max_length)" if long.any() else "any"
-        raise InputError(
-            f"nothing to learn from: none of the {len(given)} sentences has {wanted} "
-            "words, punctuation aside"
-        )
-    run.note(
-        f"Sentences not learned from, for having over {config.max_length} words",
-        int(long.sum()),
-    )
+    chosen = np.flatnonzero(preparation.within(lengths, 1, config.max_length, run))
     if config.shuffle:
         chosen = np.random.default_rng(config.seed).permutation(chosen)
     kept, words, stops = _read(config, given.take(chosen))
@@ -91,14 +79,10 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
         links.brackets(parser.parse(learned, numbers, own_stops).links)
         for numbers, own_stops in _each(ids, stops, kept, "Decoding", run)
     ]
-    spans = np.array([span for tree in trees for span in tree], int).reshape(-1, 2)
-    phrases = Phrases(
-        ragged.offsets_of(list(map(len, trees))),
-        columns.constant("X", len(spans)),
-        spans[:, 0],
-        spans[:, 1],
-        columns.constant("", len(spans)),
-    )
+    owner = np.repeat(np.arange(len(trees)), list(map(len, trees)))
+    start, end = np.array([s for tree in trees for s in tree], int).reshape(-1, 2).T
+    label = columns.constant("X", len(owner))
+    phrases = columns.phrases_from(len(trees), owner, start, end, label)
     return given.with_parse(kept.restore_trees(phrases))
 
 

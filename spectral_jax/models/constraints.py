@@ -73,7 +73,7 @@ def impose(
         return some.end - some.start == parsed.lengths[some.owner]
 
     brackets = brackets.take(~(is_whole(brackets) & is_wrapper[brackets.name]))
-    opens, closes = known_brackets.innermost(*brackets[3:5], len(is_word))
+    opens, closes = ragged.innermost(*brackets[3:5], len(is_word))
     fits = (opens[phrases.last] <= phrases.first) & (
         phrases.last <= closes[phrases.first]
     )
@@ -99,19 +99,16 @@ def impose(
     pairs = pairs._replace(name=np.full_like(pairs.name, plain))
     found = ragged.concatenate([found, pairs.take(~np.isin(pairs.key, found.key))])
 
-    found = found.take(np.lexsort((-found.end, found.start, found.owner)))
-    start, end = (
-        (each - parsed.offsets[found.owner]).astype(np.int32) for each in found[1:3]
-    )
-    offsets = ragged.offsets_of(np.bincount(found.owner, minlength=len(parsed)))
+    start, end = (each - parsed.offsets[found.owner] for each in found[1:3])
     names = label.take(found.name), suffix.take(found.name)
-    return parsed.with_parse(Phrases(offsets, names[0], start, end, names[1]))
+    tree = columns.phrases_from(len(parsed), found.owner, start, end, *names)
+    return parsed.with_parse(tree)
 
 
 def _spans(
     phrases: Phrases, sentences: Columns, is_word: np.ndarray, first_name: int
 ) -> _Spans:
-    owner, words_before = ragged.owners(phrases.offsets), ragged.offsets_of(is_word)
+    owner, words_before = phrases.owners, ragged.offsets_of(is_word)
     start, end = (sentences.offsets[owner] + at for at in (phrases.start, phrases.end))
     name = first_name + np.arange(len(owner))
     return _Spans(owner, start, end, words_before[start], words_before[end], name)
@@ -177,10 +174,12 @@ def _binarising(
 
 def _bounds_of_children(present: _Spans, size: int) -> Rows:
     """For each phrase of three or more children, the gaps around and between them."""
-    opens, closes = known_brackets.innermost(present.first, present.last, size)
+    opens, closes = ragged.innermost(present.first, present.last, size)
     gaps = np.flatnonzero(opens >= 0)
     _, parent, splits = np.unique(
-        (opens[gaps] << 32) + closes[gaps], return_inverse=True, return_counts=True
+        (np.int64(opens[gaps]) << 32) + closes[gaps],
+        return_inverse=True,
+        return_counts=True,
     )
     every = np.concatenate([opens[gaps], gaps, closes[gaps]])
     parent, gap = np.divmod(np.unique((np.tile(parent, 3) << 32) + every), 1 << 32)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from spectral_jax import settings
+from spectral_jax import batching, settings
 from spectral_jax.batching import Batch
 from spectral_jax.charts.dependencies import Scores
 from spectral_jax.columns import Columns
@@ -139,11 +139,8 @@ def span_marginals(
         )
         return decoding.span_marginals(own, lengths, "free")
 
-    found, lengths = [np.zeros((0, 0))] * len(texts), texts.lengths
-    for group, charts in em_adapter.apply(posteriors, corpus, batches, run):
-        for i, padded in zip(group.indices, charts):
-            found[i] = padded[: lengths[i], : lengths[i]]
-    return found
+    found = em_adapter.apply(posteriors, corpus, batches, run)
+    return batching.unpadded(found, texts.lengths)
 
 
 def _steps(config: Config, trie: yields.Trie) -> Steps:

@@ -14,6 +14,7 @@ from spectral_jax.corpus.punctuation import Words
 from spectral_jax.models import Model, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
+from spectral_jax.text import classes
 from spectral_jax.text.texts import Texts
 
 
@@ -45,7 +46,7 @@ def numbered(model: Model, texts: Texts, run: Run) -> Rows:
     rows = texts.encode(tags)
     unknown = int((rows.values == len(tags)).sum())
     if prepared.symbols:
-        unseen = texts.words.map(set(tags).__contains__, bool) == 0
+        unseen = (rows.values == len(tags)) | texts.tags.map(classes.ANY.__eq__, bool)
         run.note("Symbols that the model lacks", int(unseen.sum()))
         return rows
     run.note("Words with a tag that the model lacks", unknown)
@@ -68,6 +69,18 @@ def results(
     for done, (batch, result) in enumerate(zip(batches, found), 1):
         run.step("Decoding", done, len(batches))
         yield batch, jax.device_get(result)
+
+
+def with_single_words(
+    totals: np.ndarray, rows: Rows, single: np.ndarray
+) -> list[tuple[float, int]]:
+    """Each row's log-probability and length, from `totals` given two or more words.
+
+    `single` is the probability of each terminal as a whole sentence.
+    """
+    totals = totals + np.log1p(-single.sum()) * (rows.lengths > 1)
+    totals[rows.lengths == 1] = np.log(single[rows.take(rows.lengths == 1).values])
+    return list(zip(totals.tolist(), rows.lengths.tolist()))
 
 
 def parses(
@@ -109,15 +122,9 @@ def parses(
             last = np.diff(offsets)[owner] - 1
             head = np.asarray(result.heads)[owner, last - place if mirrored else place]
             chosen[at] = np.where(mirrored & (head >= 0), last - head, head)
-    every = np.concatenate(found, axis=1)
-    owner, start, end, label, suffix = every[:, np.argsort(every[0], kind="stable")]
-    phrases = Phrases(
-        Rows.grouped(start, owner, len(lengths)).offsets,
-        columns.intern(labels).take(label),
-        start,
-        end,
-        columns.intern(suffixes).take(suffix),
-    )
+    owner, start, end, label, suffix = np.concatenate(found, axis=1)
+    named = columns.intern(labels).take(label), columns.intern(suffixes).take(suffix)
+    phrases = columns.phrases_from(len(lengths), owner, start, end, *named)
     given = columns.of(sentences)
     restored = words.restore_heads(chosen, given.words) if heads else None
     return given.with_parse(words.restore_trees(phrases), restored)
@@ -173,7 +180,7 @@ def tree_charts(phrases: Phrases, batch: Batch) -> np.ndarray:
 
 def _charts(spans: Phrases, weights: np.ndarray, batch: Batch) -> np.ndarray:
     shape, width = (batch.size, batch.n, batch.n), spans.end - spans.start
-    cells = ragged.owners(spans.offsets), spans.start, width - 1
+    cells = spans.owners, spans.start, width - 1
     at = np.ravel_multi_index([axis[width > 0] for axis in cells], shape)
     totals = np.bincount(at, weights[width > 0], np.prod(shape))
     return np.minimum(totals, 1).astype(np.float32).reshape(shape)

@@ -60,20 +60,6 @@ def read(path: str, sentences: Columns, encoding: str) -> Columns:
     return chosen
 
 
-def innermost(
-    start: np.ndarray, end: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each gap up to `size`, the ends of the smallest span strictly around it.
-
-    A gap within no span gets -1 and `size + 1`.
-    """
-    span, gap = ragged.ranges(start + 1, np.maximum(end - start - 1, 0))
-    opens, closes = np.full(size + 1, -1), np.full(size + 1, size + 1)
-    np.maximum.at(opens, gap, start[span])
-    np.minimum.at(closes, gap, end[span])
-    return opens, closes
-
-
 def _phrases(given: Any, place: str) -> list[Phrase]:
     if isinstance(given, Sentence):
         return list(given.tree or ())
@@ -110,7 +96,7 @@ def _check_words(known: Columns, sentences: Columns) -> None:
 
 
 def _check_nesting(brackets: Phrases, sentences: Columns) -> None:
-    owner, start, end = ragged.owners(brackets.offsets), brackets.start, brackets.end
+    owner, start, end = brackets.owners, brackets.start, brackets.end
     lengths, first = sentences.lengths[owner], sentences.offsets[owner]
 
     def name(i: np.integer) -> str:
@@ -121,7 +107,7 @@ def _check_nesting(brackets: Phrases, sentences: Columns) -> None:
     wrapper_of_nothing = (lengths == 0) & (start == 0) & (end == 0)
     for i in np.flatnonzero(~within & ~wrapper_of_nothing):
         raise InputError(f"{name(i)} is empty or past the {lengths[i]} tokens")
-    _, closes = innermost(first + start, first + end, sentences.offsets[-1])
+    _, closes = ragged.innermost(first + start, first + end, sentences.offsets[-1])
     for i in np.flatnonzero(closes[first + start] < first + end):
         crosses = (start < start[i]) & (start[i] < end) & (end < end[i])
         j = np.argmax(crosses & (owner == owner[i]))

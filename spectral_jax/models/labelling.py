@@ -8,7 +8,7 @@ import numpy as np
 from spectral_jax.batching import Batch
 from spectral_jax.columns import Columns
 from spectral_jax.corpus.punctuation import Words
-from spectral_jax.distillation import generation
+from spectral_jax.grammars import rules
 from spectral_jax.models import inference
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -39,7 +39,7 @@ def parses(
             percent = _percent(marginals) if config.confidence else None
             yield batch, inference.Decoded(tree, None, labels, percent)
 
-    names = list(map(generation.label, range(categories)))
+    names = list(map(rules.label, range(categories)))
     return inference.parses(
         sentences,
         words,

@@ -26,7 +26,7 @@ from spectral_jax.latent_pcfg import (
 )
 from spectral_jax.latent_pcfg.binarisation import Symbol
 from spectral_jax.latent_pcfg.ensemble import Ensemble
-from spectral_jax.models import Model
+from spectral_jax.models import Model, preparation
 from spectral_jax.progress import Run
 from spectral_jax.sentence import Sentence
 from spectral_jax.settings import setting
@@ -316,24 +316,7 @@ def _usable(
             f"{sentences.places[bare.argmax()]}: no tree here, and lpcfg learns from "
             "trees; give a bracketed treebank, or fit an unsupervised model"
         )
-    too_long = lengths > (config.max_length or np.inf)
-    kept = np.flatnonzero((lengths > 0) & ~too_long)
-    if not len(kept):
-        wanted = (
-            f"1 to {config.max_length} tokens (--max_length)"
-            if too_long.any()
-            else "words"
-        )
-        raise InputError(
-            f"nothing to learn from: none of the {len(lengths)} trees has {wanted}"
-        )
-    run.note(
-        f"Sentences not learned from, for having over {config.max_length} tokens",
-        int(too_long.sum()),
-    )
-    run.note(
-        "Sentences not learned from, for having no words", int((lengths == 0).sum())
-    )
+    kept = preparation.within(lengths, 1, config.max_length, run, of="tokens")
     given = limits.checked(sentences.take(kept))
     tags = given.tags.rewrite(lambda tag: tokens.bare(tag) or brackets.NO_TAG)
     words = given.words.rewrite(tokens.unescaped)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from spectral_jax import batching, devices, settings
 from spectral_jax.charts import dense, spans
 from spectral_jax.charts.semirings import LOG_ZERO, is_possible
 from spectral_jax.columns.ragged import Rows
-from spectral_jax.corpus import brackets, tokens
+from spectral_jax.corpus import brackets, lines, tokens
 from spectral_jax.errors import InputError
 from spectral_jax.grammars import (
     derivations,
@@ -23,6 +22,7 @@ from spectral_jax.grammars import (
     notation,
     prefixes,
     rules,
+    sampling,
     summary,
 )
 from spectral_jax.models import Model, inference, preparation
@@ -78,8 +78,8 @@ class Config:
 
     @property
     def needs_text(self) -> bool:
-        """Whether anything is to be learned."""
-        return not self.grammar or self.iterations > 0
+        """Whether the rules come from sentences alone."""
+        return not self.grammar
 
 
 class Params(NamedTuple):
@@ -149,8 +149,8 @@ def surprisal(model: Model, sentences: Sequence[Sentence], run: Run) -> list:
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     """Random sentences with their derivations."""
     pcfg, _ = as_pcfg(model)
-    drawn = derivations.sample(pcfg, np.random.default_rng(seed))
-    for each in itertools.islice(drawn, count):
+    sampler = sampling.of_rules(pcfg, np.random.default_rng(seed))
+    for each in sampling.draws(sampler, count):
         words = tuple(pcfg.terminals[i] for i in each.words)
         yield _with_tree(Sentence(words), range(len(words)), each)
 
@@ -202,9 +202,15 @@ def _from_file(config: Config, sentences: Sequence[Sentence], run: Run) -> tuple
         )
     prepared = _reading(pcfg.terminals, config.symbols, run)
     pcfg = pcfg._replace(terminals=tuple(prepared.classes)[: len(pcfg.terminals)])
-    if not config.needs_text:
+    if not config.iterations:
         settings.refuse(config, "max_length", because="with --iterations=0")
+        run.note("Sentences not learned from, with --iterations=0", len(sentences))
         return pcfg, prepared, Rows.of([], np.int32), pcfg.rules.probability
+    if not sentences:
+        raise InputError(
+            "nothing to learn from: give some text, or --iterations=0 to keep "
+            f"{config.grammar} as it is"
+        )
     texts = preparation.select(prepared.texts(sentences), config, run, shortest=1)
     rows = texts.encode(pcfg.terminals)
     within = np.isfinite(_totals(config, pcfg, rows, run))
@@ -224,7 +230,10 @@ def _reading(words: Sequence[str], symbols: bool, run: Run) -> Preparation:
         run.note("The grammar has <unk>, so case and punctuation are ignored in text")
     groups = r"<unk(0|-.{1,3}|)>" if of_text else "<unk()>"
     terminals = (f" {m[1]}" if (m := re.fullmatch(groups, w)) else w for w in words)
-    return preparation.of_terminals(terminals, not of_text)
+    prepared = preparation.of_terminals(terminals, not of_text)
+    # Plain text has a no-break space where a word such as 'New York' has a space.
+    spaced = {lines.unbroken(w): w for w in words if " " in w}
+    return dataclasses.replace(prepared, classes={**prepared.classes, **spaced})
 
 
 def _precision(config: Config) -> contextlib.AbstractContextManager:
@@ -246,11 +255,8 @@ def _each_batch(
 
 
 def _totals(config: Config, pcfg: rules.PCFG, rows: Rows, run: Run) -> np.ndarray:
-    totals = np.zeros(len(rows))
-    for batch, found in _each_batch(
-        learning.log_probabilities, config, pcfg, rows, run
-    ):
-        totals[batch.indices] = found[: len(batch.indices)]
+    found = _each_batch(learning.log_probabilities, config, pcfg, rows, run)
+    totals = batching.by_row(found, len(rows))
     return np.where(totals > LOG_ZERO / 2, totals, -np.inf)
 
 

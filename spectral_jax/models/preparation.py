@@ -79,24 +79,29 @@ def prepare(
 
 def select(texts: Texts, config: Any, run: Run, shortest: int = 2) -> Texts:
     """The texts of `shortest` to `config.max_length` words, in a canonical order."""
-    longest = config.max_length or np.inf
-    short, long = texts.lengths < shortest, texts.lengths > longest
+    chosen = within(texts.lengths, shortest, config.max_length, run)
+    order = texts.order()  # Sums of floats depend on it, and a model should not.
+    return texts.take(order[chosen[order]])
+
+
+def within(
+    lengths: np.ndarray, shortest: int, longest: int | None, run: Run, of: str = "words"
+) -> np.ndarray:
+    """Which sentences have a length to learn from; counts the others for `run`."""
+    short, long = lengths < shortest, lengths > (longest or np.inf)
     if (short | long).all():
-        wanted = f"{shortest} or more"
-        if config.max_length:
-            wanted = f"{shortest} to {longest} (--max_length)"
+        wanted = "any" if shortest == 1 else f"{shortest} or more"
+        wanted = f"{shortest} to {longest} (--max_length)" if longest else wanted
         raise InputError(
-            f"nothing to learn from: none of the {len(texts)} sentences has {wanted} "
-            "words, punctuation aside"
+            f"nothing to learn from: none of the {len(lengths)} sentences has "
+            f"{wanted} {of}" + ", punctuation aside" * (of == "words")
         )
-    too_few = "no words" if shortest == 1 else f"under {shortest} words"
-    for reason, left_out in (f"over {longest} words", long), (too_few, short):
+    too_few = "no words" if shortest == 1 else f"under {shortest} {of}"
+    for reason, left_out in (f"over {longest} {of}", long), (too_few, short):
         run.note(
             f"Sentences not learned from, for having {reason}", int(left_out.sum())
         )
-    # Sums of floats depend on their order, and a model should not.
-    order = texts.order()
-    return texts.take(order[~(short | long)[order]])
+    return ~(short | long)
 
 
 def choose(

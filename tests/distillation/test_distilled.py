@@ -186,7 +186,8 @@ def test_a_terminal_is_a_common_word_under_one_tag_or_else_its_tag():
     prepared, texts = preparation.prepare(CONFIG, corpus, Run(), shortest=1)
     tables = terminals.collect(texts, 10)
     found = terminals.encode(tables[0], tables[1].tags, prepared.texts(corpus)).values
-    names = [terminals.names(*tables)[i] for i in found]
+    tags = [f"<{tag}>" for tag in (*tables[0]["tags"], "?")]
+    names = [[*tags, *tables[0]["words"]][i] for i in found]
     assert names == ["saw"] * 45 + ["the"] * 21 + ["<NN>", "<DT>", "<DT>"]
     assert len(set(found[:45])) == 2
 

@@ -7,7 +7,8 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax.charts.factored import Grammar
-from spectral_jax.distillation import generation, heads
+from spectral_jax.distillation import heads
+from spectral_jax.grammars import sampling
 
 STORED = sorted(pathlib.Path(__file__).parents[1].glob("format_1/distilled*.model"))
 
@@ -26,9 +27,8 @@ def test_expected_bigrams_are_those_of_sampled_sentences():
     random = np.random.default_rng(0)
     children = random.random((5, 2, 2)) ** 2 * np.array([1, 1, 3, 3, 3])[:, None, None]
     phrases, words = np.split(children / children.sum(0), [2])
-    stacked = Grammar(np.array([[1.0, 0.0]]), phrases[None], words[None])
-    drawn = generation.sentences(stacked, np.zeros(3), random)
-    rows = [row for row, _ in itertools.islice(drawn, 4000)]
+    sampler = sampling.of_tables(Grammar(np.array([1.0, 0.0]), phrases, words), random)
+    rows = [each.words for each in sampling.draws(sampler, 4000)]
     seen = collections.Counter(pair for row in rows for pair in itertools.pairwise(row))
     uses = sum(np.linalg.matrix_power(phrases.sum(1), i)[:, 0] for i in range(200))
     expected = [[seen[a, b] / len(rows) for b in range(3)] for a in range(3)]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spectral_jax import InputError
-from spectral_jax.grammars import derivations, notation, summary
+from spectral_jax.grammars import derivations, notation, sampling, summary
 
 GRAMMAR = r"""
 # Rules of any length, unary chains, and words among symbols.
@@ -42,8 +42,9 @@ def by_nltk(text):
         "\ufeff" + GRAMMAR.replace("\n", " \r\n"),
         GRAMMAR.replace("0.0001]", " 1e-4 ]  # a remark").replace(" -> ", "->"),
         GRAMMAR.replace("N N [0.3]", "N N [0.1] | N N [0.2]"),
+        GRAMMAR.replace("start S", "start S # top").replace("01]", "01] # C:\\"),
     ],
-    ids=["as it is", "from Windows", "as people type", "with a rule twice"],
+    ids=["as it is", "from Windows", "as people type", "with a rule twice", "remarks"],
 )
 def test_a_grammar_comes_back_as_nltk_reads_it(load, text):
     assert by_nltk(notation.write(load(text))) == pytest.approx(by_nltk(GRAMMAR))
@@ -93,7 +94,7 @@ def test_the_table_has_each_rule_as_written_with_its_uses(load):
 def test_the_best_derivation_is_nltks(load):
     text = GRAMMAR.replace("N N [0.3]", "'Owl' N [0.3]")  # No ties.
     pcfg, parser = load(text), nltk.ViterbiParser(nltk.PCFG.fromstring(text))
-    drawn = derivations.sample(pcfg, np.random.default_rng(0))
+    drawn = sampling.draws(sampling.of_rules(pcfg, np.random.default_rng(0)), 10**6)
     for words in (next(drawn).words for _ in range(40)):
         (tree,) = parser.parse([pcfg.terminals[i] for i in words])
         found = derivations.best(pcfg, words)
@@ -106,7 +107,7 @@ def test_the_best_derivation_is_nltks(load):
 
 def test_samples_are_as_frequent_as_the_grammar_says(load):
     pcfg = load("S -> 'a' S 'b' [0.25] | T [0.75]\nT -> 'c' [0.8] | 'a' [0.2]")
-    drawn = derivations.sample(pcfg, np.random.default_rng(0))
+    drawn = sampling.draws(sampling.of_rules(pcfg, np.random.default_rng(0)), 10**6)
     words = (next(drawn).words for _ in range(3000))
     seen = collections.Counter("".join(pcfg.terminals[i] for i in w) for w in words)
     shares = [seen[each] / 3000 for each in ("c", "a", "acb", "aab")]

@@ -57,8 +57,10 @@ def test_a_written_grammar_is_read_by_nltk_and_taken_back(name, cli, tmp_path):
     written = {str(each).partition(" [")[0]: each.prob() for each in rules}
     (table,) = (each for each in sj.describe(model) if each.title == "Likeliest rules")
     for rule, probability, _ in table.rows:
-        assert written[rule] == pytest.approx(float(probability), abs=1e-3)
+        if name != "distilled" or "'<" not in rule:  # Its rare words are pooled.
+            assert written[rule] == pytest.approx(float(probability), abs=1e-3)
     again = sj.fit(sj.pcfg.Config(grammar=str(path), iterations=0), [])
+    assert np.isfinite(sj.score(again, DEV)).all()
     if name != "distilled":  # Whose score mixes students, and reads tags.
         np.testing.assert_allclose(
             sj.score(again, DEV), sj.score(model, DEV), atol=1e-3
@@ -84,6 +86,17 @@ def test_with_symbols_each_token_is_itself(name, tmp_path):
     if hasattr(config, "tags"):
         with pytest.raises(InputError, match="--tags has no effect with --symbols"):
             sj.fit(dataclasses.replace(config, tags="brown"), text)
+
+
+@each_model("distilled")
+def test_distilled_symbols_stay_themselves_in_rules_and_in_conllu(name):
+    text = [Sentence(each.words) for each in TRAIN] + [Sentence(("Q", "#", "."))]
+    config = quick.fitted(name).config
+    model = sj.fit(dataclasses.replace(config, symbols=True, views=8), text)
+    words = sj.distilled.as_pcfg(model)[0].terminals
+    assert sorted(words) == sorted({"<unk>", *(w for s in text for w in s.words)})
+    written = sj.dumps(sj.parse(model, text[-1:]), "conllu")
+    assert "\tX\t" in written and "punct" not in written.lower()
 
 
 @each_model("neural-pcfg")

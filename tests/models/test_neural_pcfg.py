@@ -14,8 +14,9 @@ import spectral_jax as sj
 from experiments import harness  # noqa: F401  Its flags outlive the script's own.
 from spectral_jax import InputError, Phrase, Sentence, neural
 from spectral_jax.cli import flags
+from spectral_jax.grammars import sampling
 from spectral_jax.models import neural_pcfg
-from spectral_jax.models.neural_pcfg import fitting, parsing, sampling
+from spectral_jax.models.neural_pcfg import fitting, parsing
 from spectral_jax.neural import lexicon
 from spectral_jax.progress import Run
 from tests import dispatches, lowering
@@ -138,8 +139,8 @@ def test_samples_are_as_frequent_as_they_are_likely(rules):
     grammar = jax.device_get(jax.jit(neural.grammar)(weights))
     # Longer derivations are cut short, as they would be at the limit on length.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sampling.generation.batching, "MAX_TOKENS", 2)
-        derivation = sampling._sampler(grammar, random)
+        patch.setattr(sampling.batching, "MAX_TOKENS", 2)
+        derivation = sampling.of_tables(grammar, random)
         drawn = [derivation() for _ in range(4000)]
     counts = collections.Counter(tuple(each[0]) for each in drawn if each)
     for pair in itertools.product(range(V), repeat=2):
@@ -198,7 +199,7 @@ def test_impossible_settings_are_refused_with_a_remedy():
     "path", sorted(ROOT.glob("experiments/flags/neural_*")), ids=lambda path: path.stem
 )
 def test_the_papers_sizes_are_within_their_own_limit(path):
-    _, (config,) = flags.parse([f"--flagfile={path}"], "", neural_pcfg.Config)
+    config = flags.read([f"--flagfile={path}"], neural_pcfg.Config)
     assert config.vocabulary == 10_000
     fitting._refuse_idle_settings(config, Run())
     fitting._check_size(config, 10_112, config.max_length)

@@ -111,11 +111,19 @@ def test_what_cannot_be_done_gets_one_line(cli):
         fit + "--grammar=a.txt": "a.txt:1: expected a symbol and ->",
         fit + "--grammar=g.pcfg --restarts=2": "--restarts has no effect",
         fit + "--symbols --vocabulary=5": "--vocabulary has no effect",
-        "fit pcfg --grammar=g.pcfg --out=new": "usage",
+        "fit pcfg --grammar=g.pcfg --out=new": "give some text, or --iterations=0",
         "fit pcfg --grammar=g.pcfg --iterations=0 --out=g.pcfg": "g.pcfg",
     }.items():
         status, out, err = cli(*line.split())
         assert (status, out, err.count("\n")) == (2, "", 1) and message in err, line
+
+
+def test_a_word_with_a_space_is_read_back_from_samples(cli):
+    model = given("S -> 'to' 'New York' [1.0]")
+    pathlib.Path("b.txt").write_text(cli("sample", "model", "--count=1").out)
+    status, out, err = cli("score", "model", "b.txt")
+    assert (status, float(out.split()[0])) == (0, 0) and "lacks" not in err
+    assert sj.score(model, sj.sample(model, 1)) == [(0, 2)]
 
 
 def test_scoring_with_symbols_counts_marks_and_minds_case(read):
@@ -141,8 +149,9 @@ def test_a_sweep_on_plain_text_ranks_by_perplexity_within_one_vocabulary(cli):
     pathlib.Path("more.pcfg").write_text(GRAMMAR.replace("'A' T", "'b' T"))
     pathlib.Path("dev.txt").write_text("a # A a\n")
     line = "sweep", "pcfg", "a.txt", "--dev=dev.txt", "--iterations=0", "--out=runs"
-    status, _, err = cli(*line, "--grammar=g.pcfg,more.pcfg")
+    status, _, err = cli(*line, "--grammar=g.pcfg,more.pcfg,even.pcfg")
     assert status == 2 and "different vocabularies" in err and "of --grammar" in err
+    assert "even.pcfg done" not in err and "more.pcfg done" in err
     status, out, _ = cli(*line, "--grammar=even.pcfg,g.pcfg")
     best, second = sj.sweep.summarise("runs").rows
     assert status == 0 and "another vocabulary: 1" in out

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float, Int
 
-from spectral_jax import settings
+from spectral_jax import columns, settings
 from spectral_jax.charts.factored import Grammar
+from spectral_jax.columns import ragged
+from spectral_jax.corpus import tokens
 from spectral_jax.distillation import description, terminals
 from spectral_jax.errors import InputError
 from spectral_jax.grammars import rules, summary
@@ -16,6 +18,8 @@ from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
 from spectral_jax.text.roles import Roles
+
+_CAVEAT = "The rules are the first student's, without the span prior."
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -140,20 +144,44 @@ def tables(model: Model, student: int) -> rules.Tables:
 
 
 def as_pcfg(model: Model) -> tuple[rules.PCFG, str]:
-    """The first student's rules, and a line that says so."""
-    names = terminals.names(model.vocabularies, model.params.terminals)
-    pcfg = rules.of_tables(tables(model, 0), list(filter(None, names)))
-    return pcfg, "The rules are the first student's, without the span prior."
+    """The first student's rules over words alone, and a line that says so."""
+    names, t = _names(model), len(model.vocabularies["tags"]) + 1
+    if model.config.symbols:
+        return _with_words(model, names), _CAVEAT
+    # A grammar in a file has no tags to tell rare words, or marks from words.
+    known = ("<unk>" if tokens.is_punctuation(word) else word for word in names[t:])
+    return _with_words(
+        model, [*["<unk>"] * t, *known]
+    ), f"{_CAVEAT} Rare words are <unk>."
 
 
 def describe(model: Model) -> list[Table]:
     """The teachers' weights, and the first student's typical phrases and rules."""
     params, head_final = model.params, bool(model.params.head_final)
-    first = Grammar(*(stacked[0] for stacked in params.grammars))
-    names = terminals.names(model.vocabularies, params.terminals)
+    root, phrases, words = (stacked[0] for stacked in params.grammars)
+    names = _names(model)
+    first = Grammar(root, phrases, words[: len(names)])
     return [
         description.teacher_weights(model.config.teachers, params.weights, head_final),
         *description.verbs(model.vocabularies["tags"], params.views.roles.verb[0]),
         description.categories(first, names, head_final),
-        summary.table(*as_pcfg(model)),
+        summary.table(_with_words(model, names), _CAVEAT),
     ]
+
+
+def _names(model: Model) -> list[str]:
+    """Each terminal's word or symbol, or else its tag in angle brackets."""
+    tags = model.vocabularies["tags"]
+    rare = (
+        [*tags, "<unk>"] if model.config.symbols else map("<{}>".format, [*tags, "?"])
+    )
+    return [*rare, *model.vocabularies["words"]]
+
+
+def _with_words(model: Model, names: list[str]) -> rules.PCFG:
+    """The first student's rules, in which the terminals of one name are one word."""
+    (grammar, single), (ids, words) = tables(model, 0), columns.intern(names)
+    emitted = np.column_stack([single, grammar.terminals.reshape(len(single), -1)])
+    pooled = ragged.sums(ids, emitted[: len(ids)], len(words))
+    grammar = grammar._replace(terminals=pooled[:, 1:].reshape(len(words), 2, -1))
+    return rules.of_tables(rules.Tables(grammar, pooled[:, 0]), words.tolist())

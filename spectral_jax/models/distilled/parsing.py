@@ -1,6 +1,5 @@
 """Trees, span marginals, sentence probabilities and samples from a distilled parser."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import jax
@@ -12,10 +11,10 @@ from spectral_jax.charts.factored import Grammar
 from spectral_jax.columns import Columns, Phrases, ragged
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import limits
-from spectral_jax.distillation import ensemble, generation, heads, terminals
+from spectral_jax.distillation import ensemble, heads, terminals
 from spectral_jax.distillation.prior import Prior
 from spectral_jax.errors import InputError
-from spectral_jax.grammars import prefixes
+from spectral_jax.grammars import prefixes, sampling
 from spectral_jax.models import Model, inference, labelling, preparation
 from spectral_jax.models.distilled import definition
 from spectral_jax.progress import OnStep, Run
@@ -65,16 +64,13 @@ def log_probabilities(
     """
     grammars, single = jax.device_put(_first_view(model)), model.params.single
     texts, (rows,), batches = _encode(model, inference.read(model, sentences, run)[:1])
-    totals, alone = np.zeros(len(texts)), texts.lengths == 1
-    totals[alone] = np.log(single[rows.values[rows.offsets[:-1][alone]]])
 
     def function(batch: Batch) -> jax.Array:
         lengths = batch.take(texts.lengths)
         return ensemble.log_probabilities(grammars, batch.pad(rows), lengths)
 
-    for batch, found in inference.results(function, batches, batches, run):
-        totals[batch.indices] = found[: len(batch.indices)] + np.log1p(-single.sum())
-    return list(zip(totals.tolist(), texts.lengths.tolist()))
+    found = inference.results(function, batches, batches, run)
+    return inference.with_single_words(batching.by_row(found, len(rows)), rows, single)
 
 
 def surprisal(
@@ -97,16 +93,21 @@ def score(
 def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
     """Random sentences with their trees, each from a student of the first view."""
     params, random = model.params, np.random.default_rng(seed)
-    drawn = generation.sentences(_first_view(model), params.single, random)
+    students = zip(*map(np.asarray, _first_view(model)))
+    each = [sampling.of_tables(Grammar(*student), random) for student in students]
+    every = sampling.with_single_words(
+        lambda: each[random.integers(len(each))](), params.single, random
+    )
     tables = model.vocabularies, params.terminals
-    for row, phrases in itertools.islice(drawn, count):
+    for row, _, phrases in sampling.draws(every, count):
         pairs, n = [terminals.spell(*tables, i, random) for i in row], len(row)
         if params.head_final:
             pairs.reverse()
             phrases = [p._replace(start=n - p.end, end=n - p.start) for p in phrases]
-        tree = [Phrase("ROOT", 0, n), *(phrases or [Phrase("X", 0, n)])]
         words, tags = zip(*pairs)
-        yield Sentence(words, tags, tree=in_bracket_order(tree))
+        yield Sentence(
+            words, tags, tree=in_bracket_order([Phrase("ROOT", 0, n), *phrases])
+        )
 
 
 def _first_view(model: Model) -> Grammar:

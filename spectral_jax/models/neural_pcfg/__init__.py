@@ -8,18 +8,18 @@ import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
 from spectral_jax import settings
-from spectral_jax.distillation import generation
 from spectral_jax.errors import InputError
 from spectral_jax.grammars import summary
+from spectral_jax.grammars.rules import label
 from spectral_jax.models import Model, labelling, preparation
 from spectral_jax.models.neural_pcfg.parsing import (
     as_pcfg,
     log_probabilities,
     marginals,
     parse,
+    sample,
     surprisal,
 )
-from spectral_jax.models.neural_pcfg.sampling import sample
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.neural import Architecture, lexicon
 from spectral_jax.progress import Run
@@ -160,7 +160,7 @@ def describe(model: Model) -> list[Table]:
     ]
     teachers = [[n, f"{w:.2f}"] for n, w in zip(model.config.teachers, params.shares)]
     categories = [
-        [generation.label(i), f"{params.uses[i]:.2f}", phrases[i]]
+        [label(i), f"{params.uses[i]:.2f}", phrases[i]]
         for i in np.argsort(-params.uses, kind="stable").tolist()
         if phrases[i]
     ]

@@ -1,4 +1,4 @@
-"""Trees, span marginals and sentence probabilities from a neural PCFG."""
+"""Trees, span marginals, sentence probabilities and samples from a neural PCFG."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -14,12 +14,12 @@ from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.errors import InputError
-from spectral_jax.grammars import prefixes, rules
+from spectral_jax.grammars import prefixes, rules, sampling
 from spectral_jax.models import Model, inference, labelling
 from spectral_jax.neural import lexicon, likelihood, memory, networks
 from spectral_jax.neural.layers import Weights
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Sentence
+from spectral_jax.sentence import Phrase, Sentence
 
 _BATCH_CELLS = 1 << 20
 """The chart entries of a batch that suit a CPU's cache."""
@@ -50,12 +50,9 @@ def log_probabilities(
 
     For a compound PCFG it is an estimate, from one draw of `z`, of a lower bound.
     """
-    (_, rows), single = inference.read(model, sentences, run), model.params.single
+    _, rows = inference.read(model, sentences, run)
     totals = log_likelihoods(model.config, model.params.networks, rows, run)
-    totals[rows.lengths > 1] += np.log1p(-single.sum())
-    alone = rows.lengths == 1
-    totals[alone] = np.log(single[rows.take(alone).values])
-    return list(zip(totals.tolist(), rows.lengths.tolist()))
+    return inference.with_single_words(totals, rows, model.params.single)
 
 
 def surprisal(
@@ -70,6 +67,25 @@ def surprisal(
     longest = next(n for n in prefixes.BUCKETS if n >= rows.lengths.max(initial=0))
     batch_size(model.config, len(model.params.single), longest)  # Within the memory?
     return prefixes.surprisal([_tables(model)], rows)
+
+
+def sample(model: Model, count: int, seed: int = 0) -> Iterator[Sentence]:
+    """Random sentences with their trees; a compound PCFG draws `z` for each."""
+    config, random = model.config, np.random.default_rng(seed)
+    weights = jax.device_put(model.params.networks)
+
+    def sampler(z: np.ndarray | None = None) -> sampling.Sampler:
+        return sampling.of_tables(chart_grammar(weights, config.precision, z), random)
+
+    def compound() -> Any:
+        return sampler(random.standard_normal(config.latent, np.float32))()
+
+    longer = compound if config.compound else sampler()
+    every = sampling.with_single_words(longer, model.params.single, random)
+    names = lexicon.names(model.vocabularies["tags"])
+    for row, _, phrases in sampling.draws(every, count):
+        tree = Phrase("ROOT", 0, len(row)), *phrases
+        yield Sentence(tuple(names[i] for i in row), tree=tree)
 
 
 def as_pcfg(model: Model) -> tuple[rules.PCFG, str]:
@@ -93,10 +109,7 @@ def decode(
 
 def log_likelihoods(config: Any, weights: Weights, rows: Rows, run: Run) -> np.ndarray:
     """Each row's log-likelihood, or 0 if it has under two words."""
-    totals = np.zeros(len(rows))
-    for batch, found in _results(_score, config, weights, rows, run):
-        totals[batch.indices] = found[: len(batch.indices)]
-    return totals
+    return batching.by_row(_results(_score, config, weights, rows, run), len(rows))
 
 
 def _results(

@@ -39,11 +39,7 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Columns:
 
 def best_spans(model: Model, texts: Texts, rows: Rows, run: Run) -> list[np.ndarray]:
     """Each text's tree as a boolean `[start, width - 1]` chart; `rows` are its tags."""
-    charts = [np.zeros((0, 0), bool)] * len(texts)
-    for batch, found in _decoded(model, texts, Rows.of(rows), run):
-        for i, chart in zip(batch.indices, found):
-            charts[i] = chart[: texts.lengths[i], : texts.lengths[i]]
-    return charts
+    return batching.unpadded(_decoded(model, texts, Rows.of(rows), run), texts.lengths)
 
 
 def word_distances(model: Model, sentence: Sentence) -> tuple[list[str], np.ndarray]:

@@ -1,7 +1,5 @@
 """Finds the trees of training texts, by their words, in another parser's output."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from spectral_jax import columns
@@ -65,18 +63,13 @@ def _matched(
         new = np.flatnonzero(missing & (match >= 0) & (own.lengths > 0))
         spans = other.among(parsed.phrases).take(match[new])
         filled = spans.end > spans.start
-        owner = new[ragged.owners(spans.offsets)[filled]]
+        owner = new[spans.owners[filled]]
         ends = own.restore_spans(owner, spans.start[filled], spans.end[filled])
         found.append([owner, *ends])
         missing[new] = False
-    table = np.concatenate(found, axis=1)
-    owner, start, end = table[:, np.argsort(table[0], kind="stable")]
-    offsets = ragged.offsets_of(np.bincount(owner, minlength=len(texts)))
-    nameless = columns.constant("", len(owner))
-    phrases = Phrases(offsets, nameless, start, end, nameless)
+    phrases = columns.phrases_from(len(texts), *np.concatenate(found, axis=1))
     return phrases, int(missing.sum()), len(parsed)
 
 
-def _keys(ids: np.ndarray, words: Words) -> Iterator[bytes]:
-    bounds = (words.offsets * ids.itemsize).tolist()
-    return map(ids[words.indices].tobytes().__getitem__, map(slice, bounds, bounds[1:]))
+def _keys(ids: np.ndarray, words: Words) -> list[bytes]:
+    return ragged.Rows(ids[words.indices], words.offsets).keys()
