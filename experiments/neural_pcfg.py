@@ -78,7 +78,7 @@ def corpus(name: str, config: neural_pcfg.Config, folder: pathlib.Path) -> Table
 
 def experiment() -> None:
     arguments = [f"--{each}" for each in _SETTINGS.value]
-    _, (config,) = config_flags.parse(arguments, "", neural_pcfg.Config)
+    config = config_flags.read(arguments, neural_pcfg.Config)
     with tempfile.TemporaryDirectory() as folder:
         for name in _NAMES.value:
             harness.show(corpus(name, config, pathlib.Path(folder)))

@@ -62,20 +62,25 @@ def seed() -> Any:
 
 
 def check(config: Any) -> None:
-    """Raises `InputError` unless each field, or each item of a tuple, is in range.
-
-    Lists, paths and NumPy's numbers become the plain values that a model file holds.
-    """
+    """Raises `InputError` unless each field is in range, and makes its value plain."""
     for field in dataclasses.fields(config):
-        value = _plain(getattr(config, field.name))
-        if value is None:
-            continue
-        if is_list(field) and not isinstance(value, tuple):
-            value = (value,)
-        for item in value if is_list(field) else [value]:
-            if wanted := _unmet(field, item):
-                raise InputError(f"{field.name} must be {wanted}, got {item!r}")
+        value = checked(field, getattr(config, field.name))
         object.__setattr__(config, field.name, value)
+
+
+def checked(field: dataclasses.Field, value: Any) -> Any:
+    """A setting's value as a model file holds it, if each item is in range.
+
+    Lists become tuples, paths strings, and NumPy's numbers Python's.
+    """
+    if (value := _plain(value)) is None:
+        return None
+    if is_list(field) and not isinstance(value, tuple):
+        value = (value,)
+    for item in value if is_list(field) else [value]:
+        if wanted := _unmet(field, item):
+            raise InputError(f"{field.name} must be {wanted}, got {item!r}")
+    return value
 
 
 def changed(config: Any) -> dict[str, Any]:
@@ -145,3 +150,9 @@ def named_files(field: dataclasses.Field, value: Any) -> list[str]:
         with contextlib.suppress(InputError):
             found += filter(os.path.isfile, expand(item) if expand and item else [])
     return found
+
+
+def input_files(config: Any) -> list[str]:
+    """The existing files that any of some settings name."""
+    own = dataclasses.fields(config)
+    return [path for f in own for path in named_files(f, getattr(config, f.name))]

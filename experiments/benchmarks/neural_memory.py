@@ -46,7 +46,7 @@ def integers(*shape: int) -> jax.ShapeDtypeStruct:
 def row(name: str) -> list[str]:
     """A call of training steps at the longest length, and one batch of parsing."""
     flagfile = f"--flagfile={_FLAGS}/neural_{name}.flags"
-    _, (config,) = config_flags.parse([flagfile], "", neural_pcfg.Config)
+    config = config_flags.read([flagfile], neural_pcfg.Config)
     form, b, n = config.architecture, config.batch_size, config.max_length
     init = functools.partial(neural.init, architecture=form, vocabulary=_VOCABULARY)
     weights = jax.eval_shape(init, jax.random.key(0))

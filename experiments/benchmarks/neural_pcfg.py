@@ -42,7 +42,7 @@ def gigaflops(size: int = 1024) -> float:
 def row(name: str) -> list[str]:
     """The second pass over the batches, when all is compiled."""
     flagfile = f"--flagfile={_FLAGS}/neural_{name}.flags"
-    _, (config,) = config_flags.parse([flagfile], "", neural_pcfg.Config)
+    config = config_flags.read([flagfile], neural_pcfg.Config)
     blank = Preparation("induced", TagSet("", {}), {" ": ""})
     texts = blank.texts(harness.read(_NAME.value, "train"))
     texts = preparation.select(texts, config, Run())

@@ -22,10 +22,8 @@ _NAMED = re.compile(r"([^=/,*?\[]+)=(.+)")
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     paths, (chosen, reading, options) = flags.parse(
-        arguments, __doc__, scoring.Options, inputs.Options, evaluate.Options
+        arguments, __doc__, scoring.Options, inputs.Options, evaluate.Options, least=3
     )
-    if len(paths) < 3:
-        raise flags.usage_error(__doc__)
     systems: dict[str, comparison.Runs] = {}
     for number, (name, seeds) in enumerate(map(_system, paths[1:]), 1):
         runs = (options.read(path, reading, chosen.protocol) for path in seeds)

@@ -13,7 +13,7 @@ import numpy as np
 from spectral_jax import columns, settings
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import files, head_rules, heads, tagsets
+from spectral_jax.corpus import files, head_rules, heads
 from spectral_jax.progress import Run
 from spectral_jax.settings import setting
 
@@ -32,19 +32,14 @@ class Options:
     out: str | None = setting(None, "The file to write, in place of standard output.")
     head_rules: str | None = settings.like(head_rules.HEAD_RULES)
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     paths, (options, reading) = flags.parse(arguments, __doc__, Options, inputs.Options)
-    if not paths:
-        raise flags.usage_error(__doc__)
     format = options.output_format or "brackets"
     if options.out:
         format = options.output_format or files.written_format(options.out)
-        files.check_output(options.out, files.expand(paths, reading.format))
+    reading.check_output(options.out, paths)
     with console.progress(bars=bool(options.out) or not sys.stdout.isatty()) as on_step:
         blocks: Iterator[Columns] = reading.blocks(paths, on_step)
         if format == "conllu":
@@ -61,18 +56,10 @@ def _with_heads(
             yield block
             continue
         rest = columns.concatenate([block, *blocks])
-        if not (rules := rules or _rules(rest)):
+        if not (rules := rules or heads.usual_rules(rest)):
             run.note(
                 "No head rules fit these trees, so heads are blank; see --head_rules"
             )
         parts = np.array_split(range(len(rest)), 1 + len(rest) // _HEADED_AT_A_TIME)
         for part in map(rest.take, parts):
             yield from files.in_blocks(heads.add(part, rules) if rules else part)
-
-
-def _rules(sentences: Columns) -> str | None:
-    chosen = heads.tagged_trees(sentences)
-    trees = sentences if chosen.all() else sentences.take(chosen)
-    tag_set = tagsets.recognise(trees)
-    fit = tag_set.name in head_rules.BY_TAG_SET and heads.are_labelled(trees)
-    return heads.rules_for(trees, tag_set) if fit else None

@@ -32,17 +32,12 @@ class Options:
     out: str = setting("demo", "Folder for the model, its trees and the pictures.")
     base_url: str = settings.like(downloads.BASE_URL_SETTING)
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     corpus, (options, reading) = flags.parse(
-        arguments, __doc__, Options, inputs.Options
+        arguments, __doc__, Options, inputs.Options, least=0, most=1
     )
-    if len(corpus) > 1:
-        raise flags.usage_error(__doc__)
     out = pathlib.Path(options.out)
     with console.progress() as on_step:
         if corpus:

@@ -26,9 +26,7 @@ def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     listing = (f"  {name:7}{each.title}" for name, each in downloads.CORPORA.items())
     usage = "\n".join([f"{__doc__}\nCorpora:", *listing])
-    names, (options,) = flags.parse(arguments, usage, Options)
-    if len(names) != 1:
-        raise flags.usage_error(__doc__)
+    names, (options,) = flags.parse(arguments, usage, Options, most=1)
     with console.progress() as on_step:
         folder = downloads.fetch(
             names[0], options.out, base_url=options.base_url, run=Run(on_step)

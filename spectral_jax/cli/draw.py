@@ -35,7 +35,6 @@ class Options:
     marginals: bool = setting(False, "Add a heat map of the model's span marginals.")
 
     def __post_init__(self) -> None:
-        settings.check(self)
         if not self.gold:
             settings.refuse(
                 self, "gold_format", "gold_encoding", because="without --gold"
@@ -44,9 +43,9 @@ class Options:
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    paths, (options, reading) = flags.parse(arguments, __doc__, Options, inputs.Options)
-    if len(paths) != 1:
-        raise flags.usage_error(__doc__)
+    paths, (options, reading) = flags.parse(
+        arguments, __doc__, Options, inputs.Options, most=1
+    )
     sentence, gold = _pick(reading, paths[0], options.sentence), None
     if options.gold:
         named = files.named_format(options.gold) not in ("", "text")
@@ -56,10 +55,7 @@ def run(arguments: Sequence[str]) -> None:
         )
         with scoring.advising("--gold_format", "--gold_encoding"):
             gold = _pick(of_gold, options.gold, options.sentence)
-    if options.out:
-        files.check_output(
-            options.out, filter(None, [*paths, options.gold, options.model])
-        )
+    reading.check_output(options.out, paths, options.gold, options.model)
     with console.progress(bars=False) as on_step:
         drawn = picture.draw(
             sentence,

@@ -30,24 +30,16 @@ class Options:
     extra_text: str | None = settings.like(sources.EXTRA_TEXT)
     tag_map: str | None = settings.like(tagsets.TAG_MAP)
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     paths, (options, reading) = flags.parse(arguments, __doc__, Options, inputs.Options)
-    if not paths or not options.out:
+    if not options.out:
         raise flags.usage_error(__doc__)
     clusters = sources.brown_clusters(options.embeddings)
     if clusters is None and files.extension(options.out) == ".paths":
         raise InputError(f"--out={options.out} names clusters; add --embeddings=brown")
-    named = (
-        path
-        for field in dataclasses.fields(options)
-        for path in settings.named_files(field, getattr(options, field.name))
-    )
-    files.check_output(options.out, [*files.expand(paths, reading.format), *named])
+    reading.check_output(options.out, paths, *settings.input_files(options))
     with console.progress() as on_step:
         run = Run(on_step, encoding=reading.encoding, format=reading.format)
         sources.check(options, run)

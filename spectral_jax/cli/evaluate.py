@@ -41,7 +41,6 @@ class Options:
     latex: bool = setting(False, "Print the tables as LaTeX, for booktabs.")
 
     def __post_init__(self) -> None:
-        settings.check(self)
         if self.json and self.latex:
             raise InputError("give --json or --latex, not both")
 
@@ -81,7 +80,6 @@ class Errors:
     )
 
     def __post_init__(self) -> None:
-        settings.check(self)
         if not self.errors:
             settings.refuse(self, "top", because="without --errors")
 
@@ -95,8 +93,7 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     outputs = list(filter(None, [asked.per_sentence, asked.plot]))
     for i, out in enumerate(outputs):
-        others = filter(None, [chosen.tag_map, chosen.prm, *outputs[:i]])
-        files.check_output(out, [*files.expand(paths, reading.format), *others])
+        reading.check_output(out, paths, chosen.tag_map, chosen.prm, *outputs[:i])
     # NumPy lets two files be read at once, and an error in gold need not wait.
     pool = concurrent.futures.ThreadPoolExecutor(1)
     reader = pool.submit(options.read, paths[1], reading, chosen.protocol)

@@ -9,7 +9,6 @@ import dataclasses
 import os
 import pathlib
 from collections.abc import Sequence
-from typing import Any
 
 from spectral_jax import api, models, settings, storage
 from spectral_jax.cli import console, flags, hosts, inputs
@@ -42,7 +41,12 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     writes = hosts.join(cluster)
     if writes:
-        _check_output(options.out, files.expand(paths, reading.format), config)
+        reading.check_output(options.out, paths, *settings.input_files(config))
+        # Forgetting the model's name in `--out *.txt` would cost the first text.
+        if files.named_format(options.out) and os.path.exists(options.out):
+            raise InputError(
+                f"--out={options.out} is named like a corpus; choose another name"
+            )
     checkpoint = pathlib.Path(f"{options.out}.checkpoint")
     with console.progress() as on_step:
         given = reading.read(paths, on_step, limited=True) if paths else []
@@ -65,12 +69,3 @@ def run(arguments: Sequence[str]) -> None:
                 api.identity(config, data)
             ):
                 checkpoint.unlink()
-
-
-def _check_output(out: str, inputs: list[str], config: Any) -> None:
-    for field in dataclasses.fields(config):
-        inputs += settings.named_files(field, getattr(config, field.name))
-    files.check_output(out, inputs)
-    # Forgetting the model's name in `--out *.txt` would cost the first text.
-    if files.named_format(out) and os.path.exists(out):
-        raise InputError(f"--out={out} is named like a corpus; choose another name")

@@ -15,17 +15,29 @@ from spectral_jax.errors import InputError
 
 
 def parse(
-    arguments: Sequence[str], usage: str | None, *classes: type
+    arguments: Sequence[str],
+    usage: str | None,
+    *classes: type,
+    least: int = 1,
+    most: int | None = None,
 ) -> tuple[list[str], list[Any]]:
-    """Returns the positional arguments and one filled-in instance of each class."""
-    positional, values = given(arguments, usage, _fields(classes))
-    return positional, [fill(each, values) for each in classes]
+    """From `least` to `most` positional arguments, and an instance of each class."""
+    positional, values = given(arguments, usage, fields_of(classes))
+    options = [fill(each, values) for each in classes]
+    if len(positional) < least or len(positional) > (most or len(positional)):
+        raise usage_error(usage)
+    return positional, options
+
+
+def read(arguments: Sequence[str], options: type) -> Any:
+    """An instance of a settings class, from flags alone."""
+    return fill(options, given(arguments, "", fields_of([options]))[1])
 
 
 def fill(options: type, values: dict[str, Any]) -> Any:
     """An instance of a settings class, from those of `values` that are its own."""
-    own = {field.name for field in dataclasses.fields(options)}
-    return options(**{name: value for name, value in values.items() if name in own})
+    own = (field for field in dataclasses.fields(options) if field.name in values)
+    return options(**{f.name: settings.checked(f, values[f.name]) for f in own})
 
 
 def given(
@@ -46,7 +58,7 @@ def given(
 
 def first_argument(arguments: Sequence[str], *classes: type) -> str | None:
     """The first positional argument, for verbs whose further flags depend on it."""
-    rest = _read(_define(_fields(classes)), arguments, known_only=True)
+    rest = _read(_define(fields_of(classes)), arguments, known_only=True)
     return next((each for each in rest if not each.startswith("-")), None)
 
 
@@ -60,7 +72,8 @@ def usage_error(usage: str | None) -> InputError:
     return InputError(f"usage: {(usage or '').splitlines()[0]}")
 
 
-def _fields(classes: Iterable[type]) -> list[dataclasses.Field]:
+def fields_of(classes: Iterable[type]) -> list[dataclasses.Field]:
+    """The settings of some classes, in order."""
     return [field for each in classes for field in dataclasses.fields(each)]
 
 

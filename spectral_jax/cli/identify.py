@@ -44,15 +44,10 @@ class Options:
     seed: int = settings.seed()
     json: bool = setting(False, "Print JSON, with the unidentified directions in full.")
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Checks one case, or all of them."""
-    positional, (options,) = flags.parse(arguments, __doc__, Options)
-    if len(positional) != 1:
-        raise flags.usage_error(__doc__)
+    positional, (options,) = flags.parse(arguments, __doc__, Options, most=1)
     if positional == ["table"]:
         result, tables = _every_case(options)
     else:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from spectral_jax import columns, settings
+from spectral_jax import columns
 from spectral_jax.columns import Columns
 from spectral_jax.corpus import files
 from spectral_jax.progress import OnStep, Run
@@ -22,12 +22,17 @@ class Options:
     )
     encoding: str = setting("utf-8", "Text encoding of the input.")
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
     def stream(self, paths: Sequence[str]) -> Iterator[Sentence]:
         """The sentences of some files, folders or patterns."""
         return files.stream(paths, self.format, self.encoding)
+
+    def check_output(
+        self, out: str | None, paths: Sequence[str], *others: str | None
+    ) -> None:
+        """Fails now if `out` cannot be written, or is among the files that are read."""
+        if out:
+            read = [*files.expand(paths, self.format), *filter(None, others)]
+            files.check_output(out, read)
 
     def read(
         self,

@@ -25,7 +25,6 @@ class Options:
     )
 
     def __post_init__(self) -> None:
-        settings.check(self)
         if not self.out:
             settings.refuse(self, "min_probability", because="without --out")
         elif files.named_format(self.out) or self.out.endswith(".safetensors"):
@@ -34,9 +33,7 @@ class Options:
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    paths, (options,) = flags.parse(arguments, __doc__, Options)
-    if len(paths) != 1:
-        raise flags.usage_error(__doc__)
+    paths, (options,) = flags.parse(arguments, __doc__, Options, most=1)
     model = storage.load(paths[0])
     if options.out:
         files.check_output(options.out, paths)

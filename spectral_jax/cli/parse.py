@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from spectral_jax import api, batching, models, settings, storage
 from spectral_jax.cli import console, flags, inputs, streaming
 from spectral_jax.columns import Columns
-from spectral_jax.corpus import files, head_rules, heads, tagsets
+from spectral_jax.corpus import files, heads
 from spectral_jax.errors import InputError
 from spectral_jax.models import known_brackets
 from spectral_jax.progress import Run
@@ -43,30 +43,24 @@ class Options:
         None, "A file of the same sentences, with brackets that their trees must have."
     )
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     model_files = _model_files(flags.first_argument(arguments, Options, inputs.Options))
     voters = list(map(storage.load, model_files))
-    own = [*dataclasses.fields(Options), *dataclasses.fields(inputs.Options)]
+    own = flags.fields_of([Options, inputs.Options])
     decoding = {f.name: f for m in voters for f in settings.decoding_fields(m.config)}
     positional, values = flags.given(arguments, __doc__, [*own, *decoding.values()])
     if len(positional) < 2:
         raise flags.usage_error(__doc__)
-    paths = positional[1:]
     options, reading = flags.fill(Options, values), flags.fill(inputs.Options, values)
     changed = {name: values[name] for name in decoding if name in values}
-    format = options.output_format or "brackets"
-    if options.out:
-        read = [*model_files, *files.expand(paths, reading.format)]
-        read += files.expand(options.known or [])
-        files.check_output(options.out, read)
-        if files.named_format(options.out).startswith("conll"):
-            format = options.output_format or "conllu"
-
+    paths = files.expand(positional[1:], reading.format)
+    reading.check_output(
+        options.out, paths, *model_files, *files.expand(options.known or [])
+    )
+    names_conll = files.named_format(options.out or "").startswith("conll")
+    format = options.output_format or ("conllu" if names_conll else "brackets")
     with_heads = format == "conllu"
     is_supervised = api.is_supervised(voters)
     by_head_rules = is_supervised and not models.has(voters[0], "HEADS")
@@ -78,7 +72,8 @@ def run(arguments: Sequence[str]) -> None:
             voters, chunk, Run(on_step), options.overlong, known, **changed
         )
         if with_heads and is_supervised and not found.has["heads"].all():
-            found = _with_heads(found)
+            rules = heads.usual_rules(found)
+            found = heads.add(found, rules) if rules else found
         if with_heads and not (found.has["heads"] | (found.lengths == 0)).all():
             raise InputError("CoNLL-U needs heads; use --output_format=brackets")
         return found
@@ -90,7 +85,7 @@ def run(arguments: Sequence[str]) -> None:
             streaming.chunks(blocks), options.known, reading.encoding
         )
         results = itertools.starmap(parsed, chunks)
-        is_piped = not all(map(os.path.isfile, files.expand(paths, reading.format)))
+        is_piped = not all(map(os.path.isfile, paths))
         console.write_blocks(results, options.out, format, prompt=is_piped)
 
 
@@ -107,12 +102,6 @@ def _beside_known(
     if known and len(known) > done:
         place = known.places[done]
         raise InputError(f"{place}: known brackets past the end of the input")
-
-
-def _with_heads(trees: Columns) -> Columns:
-    """A treebank's trees with the heads that `convert` gives them, if it has rules."""
-    tag_set = tagsets.recognise(trees)
-    return heads.add(trees) if tag_set.name in head_rules.BY_TAG_SET else trees
 
 
 def _model_files(argument: str | None) -> list[str]:

@@ -12,7 +12,6 @@ import pathlib
 import sys
 from collections.abc import Sequence
 
-from spectral_jax import settings
 from spectral_jax.cli import console, flags
 from spectral_jax.disk import atomic
 from spectral_jax.evaluation import markup
@@ -37,15 +36,10 @@ class Options:
     out: str | None = setting(None, "Folder for the files, if not DIR.")
     plots: bool = setting(True, "Draw the pictures.")
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    paths, (options,) = flags.parse(arguments, __doc__, Options)
-    if len(paths) != 1:
-        raise flags.usage_error(__doc__)
+    paths, (options,) = flags.parse(arguments, __doc__, Options, most=1)
     found = summary.summarise(paths[0], options.max_length, options.metric)
     tables = {
         "text": f"{found}\n",

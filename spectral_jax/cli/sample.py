@@ -25,15 +25,10 @@ class Options:
     )
     seed: int = settings.seed()
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    paths, (options,) = flags.parse(arguments, __doc__, Options)
-    if len(paths) != 1:
-        raise flags.usage_error(__doc__)
+    paths, (options,) = flags.parse(arguments, __doc__, Options, most=1)
     model = storage.load(paths[0])
     sentences = api.sample(model, options.count, options.seed)
     console.write(files.formatted(files.in_blocks(sentences), options.output_format))

@@ -36,9 +36,9 @@ class Options:
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
-    paths, (reading, options) = flags.parse(arguments, __doc__, inputs.Options, Options)
-    if len(paths) < 2:
-        raise flags.usage_error(__doc__)
+    paths, (reading, options) = flags.parse(
+        arguments, __doc__, inputs.Options, Options, least=2
+    )
     model = storage.load(paths[0])
     # This fails now, and not at the first input, if the model cannot score.
     (api.surprisal if options.per_word else api.score)(model, [])

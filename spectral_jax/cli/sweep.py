@@ -49,9 +49,6 @@ class Options:
     shard: str = setting("0/1", "As i/n: run only part i, counted from 0, of n.")
     save_models: bool = setting(False, "Keep each run's model file.")
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
@@ -60,7 +57,7 @@ def run(arguments: Sequence[str]) -> None:
         usage = f"{__doc__}\nModels: {', '.join(models.names())}"
         flags.parse(arguments, usage, Options, inputs.Options)
         raise flags.usage_error(__doc__)
-    own = [*dataclasses.fields(Options), *dataclasses.fields(inputs.Options)]
+    own = flags.fields_of([Options, inputs.Options])
     fields = dataclasses.fields(models.module(name).Config)
     (_, *paths), values = flags.given(
         _with_booleans_spelled(arguments, fields),
@@ -72,6 +69,7 @@ def run(arguments: Sequence[str]) -> None:
         raise flags.usage_error(__doc__)
     axes = {f.name: _values(f, values[f.name]) for f in fields if f.name in values}
     shard = hosts.part("shard", options.shard)
+    scored = {k: v for k, v in vars(options).items() if k in sweep.Data.__annotations__}
 
     def announce(record: sweep.Record) -> None:
         varied = {name: record.settings[name] for name in axes if axes[name][1:]}
@@ -83,7 +81,7 @@ def run(arguments: Sequence[str]) -> None:
         records = sweep.run(
             name,
             axes,
-            flags.fill(sweep.Data, values | {"train": paths} | vars(reading)),
+            sweep.Data(train=paths, **vars(reading), **scored),
             options.out,
             shard=shard,
             save_models=options.save_models,

@@ -7,7 +7,7 @@ for punctuation. The classes are induced from these files, unless a model has th
 import dataclasses
 from collections.abc import Sequence
 
-from spectral_jax import api, settings, storage
+from spectral_jax import api, storage
 from spectral_jax.cli import console, flags, inputs
 from spectral_jax.corpus import files
 from spectral_jax.progress import Run
@@ -28,19 +28,12 @@ class Options:
         choices=("tagged", "conllu", "brackets"),
     )
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Runs the verb."""
     paths, (options, reading) = flags.parse(arguments, __doc__, Options, inputs.Options)
-    if not paths:
-        raise flags.usage_error(__doc__)
     model = storage.load(options.model) if options.model else None
-    if options.out:
-        read = files.expand(paths, reading.format)
-        files.check_output(options.out, [*read, *filter(None, [options.model])])
+    reading.check_output(options.out, paths, options.model)
     named = files.named_format(options.out or "")
     format = options.output_format or _BY_NAME.get(named, "tagged")
     with console.progress(bars=bool(options.out)) as on_step:

@@ -31,17 +31,12 @@ class Options:
     seed: int = settings.seed()
     json: bool = setting(False, "Print JSON in place of tables.")
 
-    def __post_init__(self) -> None:
-        settings.check(self)
-
 
 def run(arguments: Sequence[str]) -> None:
     """Prints the estimate and its diagnostics; doubts go to standard error."""
     positional, (options, reading) = flags.parse(
-        arguments, __doc__, Options, inputs.Options
+        arguments, __doc__, Options, inputs.Options, least=2
     )
-    if len(positional) < 2:
-        raise flags.usage_error(__doc__)
     from spectral_jax import identifiability  # `--help` needs no JAX.
 
     family, *paths = positional

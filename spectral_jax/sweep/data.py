@@ -77,12 +77,13 @@ class Data:
             protocols.check_gold(kept, **scoring)
         return kept
 
-    def scoring(self, model: str, tag_map: str | None, symbols: bool) -> dict[str, Any]:
-        """The keywords for `evaluate`."""
+    def scoring(self, model: str, points: Sequence[dict]) -> dict[str, Any]:
+        """The keywords for `evaluate`, which all points of a grid share."""
         if not self.lengths:
             raise InputError("lengths needs at least one limit, such as 40")
         with_heads = self._formats("dev")[0].startswith("conll")
-        usual = protocols.usual(models.has(model, "SUPERVISED"), with_heads)
+        symbols, gold = (any(p.get(n) for p in points) for n in ("symbols", "gold"))
+        usual = protocols.usual(gold or models.has(model, "SUPERVISED"), with_heads)
         is_plain = self._formats("dev")[0] in _WITHOUT_TREES
         protocol = self.protocol or (perplexity.NAME if is_plain else usual)
         if protocol == perplexity.NAME:
@@ -97,7 +98,7 @@ class Data:
             "protocol": protocol,
             "max_length": sorted(set(self.lengths)),
             "head_rules": self.head_rules,
-            "tag_map": tag_map,
+            "tag_map": points[0].get("tag_map"),
         }
 
     def reading(self) -> dict[str, str]:

@@ -112,13 +112,7 @@ def _values(config: type, axes: Mapping[str, Sequence[Any]]) -> dict[str, list[A
             raise InputError(f"{name} needs a list of values, got {given!r}")
         # A value out of range is a slip to fix now. Values that only clash with each
         # other are left to fail as runs.
-        alone = dataclasses.make_dataclass(
-            name, [(name, field.type, dataclasses.field(metadata=field.metadata))]
-        )
-        each = list(map(alone, given))
-        for one in each:
-            settings.check(one)
-        values[name] = list(dict.fromkeys(getattr(one, name) for one in each))
+        values[name] = list(dict.fromkeys(settings.checked(field, x) for x in given))
     if (size := math.prod(map(len, values.values()))) > MOST_POINTS:
         raise InputError(
             f"{size:,} runs are past the limit of {MOST_POINTS:,}; give fewer values"

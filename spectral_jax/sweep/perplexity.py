@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from spectral_jax.errors import InputError
 from spectral_jax.evaluation import report
 from spectral_jax.models import Model
 from spectral_jax.progress import Run
+from spectral_jax.sweep.folder import Record
 from spectral_jax.text import classes
 
 NAME = "perplexity"
@@ -34,9 +36,28 @@ def scores(model: Model, text: Columns, limits: list[int], run: Run) -> list[dic
     return found
 
 
+def vocabulary_of(record: Record) -> str | None:
+    """The checksum of a scored run's vocabulary, if it was scored by perplexity."""
+    return record.scores["dev"][0].get("vocabulary")
+
+
+def check_comparable(records: Sequence[Record]) -> None:
+    """Raises `InputError` if some scored runs differ in their vocabularies."""
+    for other in records:
+        if vocabulary_of(other) != vocabulary_of(first := records[0]):
+            causes = (
+                n for n, v in first.settings.items() if other.settings.get(n) != v
+            )
+            raise InputError(
+                "perplexities over different vocabularies cannot be compared; give one "
+                f"value of --{' or --'.join(causes)}, or gold trees as --dev"
+            )
+
+
 def _vocabulary(model: Model, text: Columns) -> str:
     """A checksum of the events the model tells apart, and of the text as those."""
-    own = (model.vocabularies.get(name, ()) for name in ("tags", "words"))
+    names = ["tags"] if getattr(model.config, "symbols", False) else ["tags", "words"]
+    own = (model.vocabularies.get(name, ()) for name in names)
     events: list[Any] = [sorted(set(each) - {classes.ANY}) for each in own]
     if model.preparation:
         events.append(model.preparation.texts(text).tags.tolist())

@@ -21,12 +21,11 @@ _PACKAGES = ("spectral-jax", "jax", "jaxlib", "numpy", "scipy", "optax")
 
 
 def blank_records(
-    model: str, tag_map: str | None, data: Data, symbols: bool = False
+    model: str, data: Data, scoring: dict[str, Any]
 ) -> Callable[[grid.Point], Record]:
     """A function from a point to its record without scores. It hashes files once."""
     fields = {f.name: f for f in dataclasses.fields(models.module(model).Config)}
-    scoring, reading = data.scoring(model, tag_map, symbols), data.reading()
-    splits = data.checksums()
+    tag_map, reading, splits = scoring["tag_map"], data.reading(), data.checksums()
     paths = {split: data.paths(split) for split in splits}
     source = functools.cache(models.source_digest)
 

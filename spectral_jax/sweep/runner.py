@@ -54,8 +54,7 @@ def run(
     """
     whole = grid.stages(model, axes)
     every, own = grid.points(whole), grid.points(grid.shard(whole, *shard))
-    symbols = any(point.get("symbols") for point in every)
-    blank = provenance.blank_records(model, every[0].get("tag_map"), data, symbols)
+    blank = provenance.blank_records(model, data, data.scoring(model, every))
     # A run from before one of its settings existed counts as a run at the default.
     ended = {
         grid.completed(record).name: record
@@ -110,6 +109,7 @@ class _Worker:
     ended: dict[str, Record]
     done: int = 0
     total: int = 0
+    first: Record | None = None
     sentences: dict[str, Columns] = dataclasses.field(default_factory=dict)
     noted: set[str] = dataclasses.field(default_factory=set)
     since: float = dataclasses.field(default_factory=time.monotonic)
@@ -240,6 +240,9 @@ class _Worker:
         self.tell(Step("Runs", self.done, self.total))
         if self.on_record:
             self.on_record(record)
+        if record.scores:  # Runs that cannot be ranked are not worth waiting for.
+            self.first = self.first or record
+            perplexity.check_comparable([self.first, record])
 
     def _file(self, record: Record, name: str) -> pathlib.Path:
         return folder.of_run(self.out, record) / name

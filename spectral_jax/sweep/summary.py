@@ -177,17 +177,10 @@ def _of_one_vocabulary(
     records: list[Record], plan: folder.Plan, notes: list[str]
 ) -> list[Record]:
     """The runs whose perplexities compare with the plan's; adds a note on the rest."""
-    own = [each.scores["dev"][0].get("vocabulary") for each in records]
-    planned = {v: each for v, each in zip(own, records) if each.name in plan.runs}
-    (wanted, first), *others = (planned or {own[-1]: records[-1]}).items()
-    for _, other in others:
-        causes = (
-            f"--{n}" for n, v in first.settings.items() if other.settings.get(n) != v
-        )
-        raise InputError(
-            "perplexities over different vocabularies cannot be compared; give one "
-            f"value of {' or '.join(causes)}, or gold trees as --dev"
-        )
+    planned = [each for each in records if each.name in plan.runs] or records[-1:]
+    perplexity.check_comparable(planned)
+    own = list(map(perplexity.vocabulary_of, records))
+    wanted = perplexity.vocabulary_of(planned[0])
     if left_out := len(own) - own.count(wanted):
         notes.append(f"Runs left out, for having another vocabulary: {left_out}.")
     return [each for v, each in zip(own, records) if v == wanted]
