@@ -1,5 +1,6 @@
 import os
 import pathlib
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -17,6 +18,14 @@ class Result(NamedTuple):
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_for_compiled_code():
+    """Each compiled program maps some memory, and Linux allows 65,530 maps."""
+    maps = pathlib.Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 45_000:
+        sys.modules["jax"].clear_caches()
 
 
 @pytest.fixture
