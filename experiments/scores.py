@@ -33,10 +33,8 @@ def first_tokens(sentences: list[sj.Sentence], tokens: int | None) -> list[sj.Se
 
 
 def experiment() -> None:
-    _, (config,) = config_flags.parse(
-        [f"--{each}" for each in _SETTINGS.value],
-        "",
-        sj.models.module(_MODEL.value).Config,
+    config = config_flags.read(
+        [f"--{each}" for each in _SETTINGS.value], sj.models.module(_MODEL.value).Config
     )
     limits = list(map(int, _LENGTHS.value))
     for name in _NAMES.value:
