@@ -59,6 +59,7 @@ def row(name: str) -> list[str]:
     times: list[float] = []
 
     def stamp(weights: object) -> float:
+        jax.block_until_ready(weights)
         times.append(time.perf_counter())
         return 0.0
 
