@@ -134,29 +134,8 @@ def emissions(
     chosen = output = own["output"]
     if words is not None:
         chosen = jax.tree.map(lambda x: x.take(words, -1, mode="clip"), output)
-    return jnp.exp(layers.linear(chosen, hidden).T - _log_total(output, hidden))
-
-
-@jax.custom_jvp
-def _log_total(output: Weights, hidden: Array) -> Array:
-    """The log of each preterminal's softmax denominator."""
-    return jax.nn.logsumexp(layers.linear(output, hidden), 1)
-
-
-@_log_total.defjvp
-def _log_total_jvp(primals: tuple, tangents: tuple) -> tuple:
-    """A derivative with no `[t, v]` cotangent, which halves a compound PCFG's step."""
-    (output, hidden), (d_output, d_hidden) = primals, tangents
-    logits = layers.linear(output, hidden)
-    top = jax.lax.stop_gradient(logits.max(1))
-    weights = jnp.exp(logits - top[:, None])
-    total = weights.sum(1)
-    change = (
-        (d_hidden * (weights @ output["matrix"].T)).sum(1)
-        + (hidden * (weights @ d_output["matrix"].T)).sum(1)
-        + weights @ d_output["bias"]
-    )
-    return top + jnp.log(total), change / total
+    total = jax.nn.logsumexp(layers.linear(output, hidden), 1)
+    return jnp.exp(layers.linear(chosen, hidden).T - total)
 
 
 def encode(

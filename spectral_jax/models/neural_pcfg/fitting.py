@@ -7,7 +7,6 @@ import types
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
@@ -250,14 +249,7 @@ def loss(precision: str) -> Callable:
 @functools.cache
 def optimiser(learning_rate: float | int) -> optax.GradientTransformation:
     """Adam with β₁ = 0.75 and clipping at 3, as in Kim et al. (2019)."""
-    return optax.chain(optax.stateless(_clipped), optax.adam(learning_rate, b1=0.75))
-
-
-def _clipped(gradient: Weights, _: Weights | None) -> Weights:
-    """As `optax.clip_by_global_norm(3)`, which slows a paper-sized step by a fifth."""
-    flat = jax.lax.optimization_barrier(list(map(jnp.ravel, jax.tree.leaves(gradient))))
-    norm = jnp.sqrt(sum(each @ each for each in flat))
-    return optax.tree.scale(jnp.minimum(1, 3 / norm), gradient)
+    return optax.chain(optax.clip_by_global_norm(3), optax.adam(learning_rate, b1=0.75))
 
 
 @jax.jit(static_argnames="form")
