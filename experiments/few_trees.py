@@ -1,7 +1,7 @@
 """Accuracy against the number of gold trees, from words alone, up to 40 words.
 
 python -m experiments.few_trees --corpora=DIR --split=test --plot=few-trees.png
-python -m experiments.few_trees --corpora=DIR --treebanks=gum --trees=0,all --draws=1
+python -m experiments.few_trees --corpora=DIR --treebanks=gum --trees=0,all
 """
 
 import pathlib
@@ -18,9 +18,9 @@ from spectral_jax import columns
 from spectral_jax.corpus import tagsets
 from spectral_jax.tables import Table
 
-TREEBANKS = flags.DEFINE_list("treebanks", "masc,squoia-de,sinica-zh,ud-en", "Names.")
+TREEBANKS = flags.DEFINE_list("treebanks", "masc,squoia-de,sinica-zh", "Names.")
 TREES = flags.DEFINE_list("trees", "0,50,200", "Numbers of gold trees, or `all`.")
-DRAWS = flags.DEFINE_integer("draws", 3, "Random choices of the gold trees.")
+DRAWS = flags.DEFINE_integer("draws", 3, "Draws of the gold trees; without any, seeds.")
 SPLIT = flags.DEFINE_string("split", "dev", "What to score.")
 ENCODER = flags.DEFINE_string("encoder", "FacebookAI/xlm-roberta-base", "Or nothing.")
 PLOT = flags.DEFINE_string("plot", None, "A picture to write.")
@@ -61,7 +61,7 @@ def fits(train, folder):
     encoders = {"neural-parser": None}
     encoders |= {"neural-parser, encoder": ENCODER.value} if ENCODER.value else {}
     for count in (len(train) if each == "all" else int(each) for each in TREES.value):
-        for draw in range(DRAWS.value if 0 < count < len(train) else 1):
+        for draw in range(DRAWS.value if count < len(train) else 1):
             order = np.random.default_rng(draw).permutation(len(train))
             chosen, gold = [train[i] for i in order[:count]], None
             if chosen:
@@ -71,7 +71,10 @@ def fits(train, folder):
                 yield "lpcfg", count, sj.fit(sj.lpcfg.Config(), chosen)
             for name, encoder in encoders.items():
                 config = sj.neural_parser.Config(
-                    gold=gold, encoder=encoder, teachers=teacher
+                    gold=gold,
+                    encoder=encoder,
+                    teachers=teacher,
+                    seed=0 if gold else draw,
                 )
                 yield name, count, sj.fit(config, text)
 

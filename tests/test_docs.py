@@ -53,6 +53,8 @@ def follow(cli, monkeypatch):
             words = words[3:]
         target = words[-1] if words[-2] == ">" else None
         quick = ["--states=8", "--epochs=2"] * (words[1:3] == ["fit", "distilled"])
+        if words[1:3] == ["fit", "neural-parser"]:
+            quick = ["--width=8", "--steps=8"]
         if words[1:3] == ["fit", "pcfg"] and "--symbols" in words:
             quick = ["--states=8", "--preterminals=16", "--steps=60"]
         status, out, err = cli(*words[1 : -2 if target else None], *quick)
@@ -69,6 +71,15 @@ def test_the_tutorial_runs(follow):
     printed, sentences = follow("docs/tutorial.md")
     assert len(sj.read("trees.ptb")) == sentences
     assert "Sentence F1" in printed[-1]
+
+
+@pytest.mark.xdist_group("distilled")
+def test_the_few_trees_tutorial_runs(follow):
+    sj.write(sample.treebank(10, seed=1), "few.ptb")
+    printed, sentences = follow("docs/few-trees.md")
+    assert len(sj.read("trees.ptb")) == sentences
+    assert any(re.search(r"\(\w+=[01]\.\d\d ", each) for each in printed)
+    assert "Bracketing FMeasure" in printed[-1]
 
 
 @pytest.mark.xdist_group("distilled")

@@ -1,7 +1,7 @@
 """The loss, and the rounds in which the network learns.
 
 It learns first from the teachers' trees for the text, then from the gold trees, and
-last from its own parses of the text, which it must reproduce under dropout
+last from those and its own parses of the text, which it must reproduce under dropout
 (self-training). Each round takes the same number of steps, with a learning rate that
 falls to zero (Loshchilov and Hutter 2017), so nothing need be held out to stop it.
 """
@@ -19,16 +19,16 @@ from jaxtyping import Array
 
 from spectral_jax.charts.semirings import LOG_ZERO
 from spectral_jax.discriminative import network, packing
-from spectral_jax.discriminative.network import Dropout, Inputs, Weights
-from spectral_jax.discriminative.packing import Example
+from spectral_jax.discriminative.examples import Example
+from spectral_jax.discriminative.network import Dropout, Weights
 from spectral_jax.training import sgd
 
 TREEBANK = 20_000
 """From so many gold tokens on, the network is larger and learns more slowly."""
 
-_RATE = 0.008
+_ROWS = 8
 _SIZES = (1000, 4000, 200_000)
-_DROPOUT = Dropout((0.5, 0.5, 0.25), (0.3, 0.15, 0.15), (0.4, 0.28, 0.22))
+_DROPOUT = Dropout((0.5, 0.5, 0.25), (0.3, 0.3, 0.15), (0.4, 0.3, 0.22))
 """Its rates at each of those numbers of gold tokens."""
 _LOSS_WEIGHTS = {"labels": 2.0, "tags": 0.5, "universal": 0.5, "edges": 1.0}
 _MOST_PHRASES = 96
@@ -36,24 +36,25 @@ _MOST_PHRASES = 96
 
 
 class Round(NamedTuple):
-    """How many rows of each batch come from each source, and how they are learned."""
+    """What a round learns from, and how. Its `sources` share each batch equally."""
 
-    teachers: int
-    gold: int
-    own: int
+    sources: tuple[str, ...]
     dropout: Dropout
-    rate: float = _RATE
+    rate: float
+    decay: float
 
 
 def schedule(
     taught: bool, gold_tokens: int, text_tokens: int, encoder: bool
 ) -> list[Round]:
     """The rounds for so many tokens of gold trees and of other text."""
-    rounds = []
-    if taught:
-        # With an encoder, more rounds would only learn the teachers' mistakes.
-        count, features = (1, 0.5) if encoder else (2 if gold_tokens else 3, 0.3)
-        rounds += [Round(8, 0, 0, Dropout(features, 0.3, 0.2))] * count
+    large = gold_tokens >= TREEBANK
+    # An encoder's vectors fit a few trees in many ways, and small weights choose well.
+    rate, decay = (0.005, 1.2) if encoder and not large else (0.008, 0.2)
+    # With an encoder, spelling and more rounds only teach the teachers' mistakes.
+    dropout = Dropout(0.8, 0.3, 0.2) if encoder else Dropout(0.4, 0, 0.15)
+    count = 1 if encoder else 2 if gold_tokens else 3
+    rounds = [Round(("teachers",), dropout, rate, decay)] * count * taught
     if not gold_tokens:
         return rounds
     count = round((1 + gold_tokens / 3000) ** 0.7)
@@ -61,13 +62,11 @@ def schedule(
         *(np.interp(np.log(gold_tokens), np.log(_SIZES), rates) for rates in _DROPOUT)
     )
     for i in range(count):
-        rate = _RATE if gold_tokens < TREEBANK else _RATE / 2 ** (1 + 3 * i // count)
-        rounds.append(Round(0, 8, 0, dropout, rate))
-    if text_tokens > gold_tokens:
-        gold = min(1 + count, 4)
-        noise = Dropout(*(rates[0] for rates in _DROPOUT))
-        rounds += [Round(0, gold, 8 - gold, noise, rate)] * 2
-    return rounds
+        slowed = rate / 2 ** (1 + 3 * i // count) if large else rate
+        rounds.append(Round(("gold",), dropout, slowed, decay))
+    noisy = Round(("gold", "own"), Dropout(0.5, 0.3, 0.4), slowed, decay)
+    count = 5 if encoder and count == 1 else 3
+    return rounds + [noisy] * count * (text_tokens > gold_tokens)
 
 
 def train(
@@ -77,19 +76,17 @@ def train(
     steps: int,
     random: np.random.Generator,
 ) -> tuple[float, Weights]:
-    """The log-likelihood of a batch after one round, and the weights then.
-
-    `examples` holds those of the teachers, the gold ones and the network's own.
-    """
-    sources = [packing.rows(each, random) for each in examples]
+    """A batch's log-likelihood and the weights, after a round on its sources."""
+    sources = itertools.cycle([packing.rows(each, random) for each in examples])
 
     def batch() -> tuple[packing.Row, Dropout]:
-        rows = itertools.chain(*map(itertools.islice, sources, plan[:3]))
-        return packing.stacked(list(rows)), Dropout(*map(np.float32, plan.dropout))
+        rows = [next(each) for each in itertools.islice(sources, _ROWS)]
+        stacked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+        return stacked, Dropout(*map(np.float32, plan.dropout))
 
     weights, curve = sgd.train(
         loss,
-        _optimiser(steps, plan.rate),
+        _optimiser(steps, plan.rate, plan.decay),
         weights,
         lambda epoch: (batch() for _ in range(steps)),
         lambda weights: -loss(weights, None, *batch()),
@@ -108,9 +105,7 @@ def loss(
     Each span is a phrase or not, and each token chooses a head, independently of the
     others. Only decoding makes trees of them.
     """
-    inputs = Inputs(batch["features"], batch["vectors"])
-    states = network.states(weights, inputs, key, dropout)
-
+    states = network.states(weights, batch, key, dropout)
     spans = network.span_vectors(weights, states, batch["first"], batch["last"])
     logits = network.linear(weights, "phrase", spans)[..., 0]
     losses = optax.sigmoid_binary_cross_entropy(logits, batch["phrases"])
@@ -136,22 +131,15 @@ def _cross_entropy(logits: Array, classes: Array) -> Array:
 
 
 @functools.cache
-def _optimiser(steps: int, rate: float) -> optax.GradientTransformation:
+def _optimiser(steps: int, rate: float, decay: float) -> optax.GradientTransformation:
     """AdamW with clipping and a short warm-up. Output layers learn twice as fast."""
-    warm = steps // 20
-    rates = optax.join_schedules(
-        [
-            optax.linear_schedule(rate / (warm + 1), rate, warm),
-            optax.linear_schedule(rate, 0, steps - warm),
-        ],
-        [warm],
-    )
+    corners = np.array([-1, steps // 20, steps]), np.array([0, rate, 0])
     return optax.chain(
         optax.clip_by_global_norm(1.0),
         optax.scale_by_adam(b2=0.98),
         optax.masked(
             optax.scale(2.0), lambda w: {k: k.startswith(network.OUTPUTS) for k in w}
         ),
-        optax.add_decayed_weights(0.2),
-        optax.scale_by_learning_rate(rates),
+        optax.add_decayed_weights(decay),
+        optax.scale_by_learning_rate(lambda step: jnp.interp(step, *corners)),
     )

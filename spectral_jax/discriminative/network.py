@@ -29,18 +29,6 @@ _STEPS = np.array([1, 2, 3, 4, 5, 6, 8, 11, 15, 21, 31])
 """Widths and distances from one of these up to the next share their weights."""
 
 
-class Inputs(NamedTuple):
-    """What the network reads of a sentence or, with a first axis, of a batch of rows.
-
-    Attributes:
-      features: Numbers at `[token, kind]`, which are 0 for a blank.
-      vectors: The encoder's, at `[token, dimension]`; of no dimensions without one.
-    """
-
-    features: Any
-    vectors: Any
-
-
 class Dropout(NamedTuple):
     """The shares of features, of vectors' entries and of states' entries to drop."""
 
@@ -58,17 +46,12 @@ def initial(
     classes: Mapping[str, int],
     heads: bool,
 ) -> Weights:
-    """Random weights.
+    """Random weights, for so many `features` and, if `heads`, for arcs too.
 
-    Args:
-      seed: Of the random numbers.
-      width: The size of embeddings, hidden layers and each direction's state.
-      layers: The number of BiLSTM layers.
-      features: The number of feature values.
-      vector_size: That of the encoder's vectors, or 0.
-      classes: The number of values of `labels`, `tags`, `universal` and `edges`. One
-        without any gets no classifier.
-      heads: Whether to score arcs.
+    `width` is the size of embeddings, hidden layers and each direction's state in the
+    `layers` of the BiLSTM, of which there may be none.
+    `classes` has the number of values of `labels`, `tags`, `universal` and `edges`;
+    one without any gets no classifier.
     """
     d, steps, random = width, len(_STEPS) + 1, np.random.default_rng(seed)
     hidden = {"vectors": (vector_size, d), "span": (4 * d, 2 * d), "word": (2 * d, d)}
@@ -91,17 +74,18 @@ def initial(
 
 def states(
     weights: Weights,
-    inputs: Inputs,
+    batch: Mapping[str, Any],
     key: Array | None = None,
     dropout: Dropout | None = None,
 ) -> States:
-    """Each token's forward and backward states, which are 0 for a blank.
+    """Each token's forward and backward states, from its features and vector.
 
-    In training, a `key` draws the `dropout`. All tokens of a row lose the same entries
-    of their vectors and states (Gal and Ghahramani 2016).
+    A blank has the features 0, and gets the states 0. In training, a `key` draws the
+    `dropout`. All tokens of a row lose the same entries of their vectors and states
+    (Gal and Ghahramani 2016).
     """
-    b, n, f = np.shape(inputs.features)
-    draws = itertools.count()
+    features, draws = jnp.asarray(batch["features"]), itertools.count()
+    b, n, f = features.shape
 
     def dropped(x: Array, kind: str, shape: tuple[int, ...]) -> Array:
         if key is None:
@@ -110,11 +94,13 @@ def states(
         mask = jax.random.bernoulli(jax.random.fold_in(key, next(draws)), kept, shape)
         return x * mask / kept
 
-    x = dropped(weights["features"][inputs.features], "features", (b, n, f, 1)).sum(2)
-    vectors = jnp.asarray(inputs.vectors, x.dtype)
+    x = dropped(weights["features"][features], "features", (b, n, f, 1)).sum(2)
+    vectors = jnp.asarray(batch["vectors"], x.dtype)
     vectors = dropped(vectors, "vectors", (b, 1, vectors.shape[2]))
     x += linear(weights, "vectors", vectors)
-    is_token = jnp.asarray(inputs.features)[..., :1] > 0
+    is_token = features[..., :1] > 0
+    if "forward 0" not in weights:  # The encoder has read the context already.
+        x = jax.nn.relu(jnp.concatenate([x, -x], axis=2)) * is_token
     for layer in itertools.count():
         x = dropped(x, "states", (b, 1, x.shape[2]))
         if f"forward {layer}" not in weights:

@@ -8,18 +8,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spectral_jax.discriminative.analyses import COLUMNS, Analysis
-from spectral_jax.discriminative.network import Inputs
+from spectral_jax.discriminative.examples import COLUMNS, Example
 
-Example = tuple[Inputs, Analysis]
 Row = dict[str, np.ndarray]
-"""Arrays by name; a batch has the same, stacked.
+"""The arrays of some examples, with a blank token after each, and -1 for the unknown.
 
-For each token: the fields of `Inputs`, the number of its `sentence`, and its `heads`,
-`tags`, `universal` and `edges`, which are -1 where unknown. The root is its own head.
-
-For each chosen span, likely phrases first: its `first` and `last` token, its values of
-`phrases` and `labels`, and its `weight`, which is how many spans it stands for.
+Each token also has the number of its `sentence`. In place of the charts, some chosen
+spans, likely phrases first, have their `first` and `last` token, their values of
+`phrases` and `labels`, and a `weight`, which is how many spans each stands for.
 """
 
 TOKENS = 64
@@ -31,13 +27,13 @@ _CHOICE = 16
 def rows(examples: Sequence[Example], random: np.random.Generator) -> Iterator[Row]:
     """Endless rows of the examples, which come in a new random order in each pass."""
     passes = (random.permutation(len(examples)) for _ in itertools.count())
-    queue = (_cropped(examples[i], random) for order in passes for i in order)
+    queue = (examples[i] for order in passes for i in order)
     waiting: list[Example] = []
     while True:
         waiting += itertools.islice(queue, _CHOICE - len(waiting))
         chosen, rest, room = [], [], TOKENS
         for example in waiting:
-            if (n := len(example[0].features)) <= room:
+            if (n := min(len(example["features"]), TOKENS)) <= room:
                 chosen.append(example)
                 room -= n + 1
             else:
@@ -46,53 +42,29 @@ def rows(examples: Sequence[Example], random: np.random.Generator) -> Iterator[R
         yield _row(chosen, random)
 
 
-def stacked(some: Sequence[Row]) -> Row:
-    """A batch of rows."""
-    return {name: np.stack([row[name] for row in some]) for name in some[0]}
-
-
-def _cropped(example: Example, random: np.random.Generator) -> Example:
-    """The example, or a random stretch of it that fits a row.
-
-    Heads outside the stretch become -2, for unknown.
-    """
-    inputs, analysis = example
-    if (excess := len(inputs.features) - TOKENS) <= 0:
-        return example
-    start = random.integers(excess + 1)
-    kept = slice(start, start + TOKENS)
-    analysis = Analysis(*(x if x is None else x[kept] for x in analysis))
-    if (heads := analysis.heads) is not None:
-        inside = (kept.start <= heads) & (heads < kept.stop)
-        heads = np.select([heads < 0, inside], [-1, heads - start], -2)
-    return Inputs(*(x[kept] for x in inputs)), analysis._replace(heads=heads)
-
-
 def _row(examples: Sequence[Example], random: np.random.Generator) -> Row:
-    inputs = Inputs(
-        *(np.zeros_like(x, shape=(TOKENS, x.shape[1])) for x in examples[0][0])
-    )
-    row = {k: np.full(TOKENS, -1, np.int32) for k in ("sentence", "heads", *COLUMNS)}
-    phrases = np.full((TOKENS, TOKENS), -1, np.float32)
-    labels, start = np.full((TOKENS, TOKENS), -1, np.int32), 0
-    for number, (given, analysis) in enumerate(examples):
-        n = len(given.features)
-        place, own = slice(start, start + n), np.arange(n)
-        inputs.features[place], inputs.vectors[place] = given
-        row["sentence"][place] = number
-        for name in COLUMNS:
-            if (column := getattr(analysis, name)) is not None:
-                row[name][place] = column
-        if (heads := analysis.heads) is not None:
-            moved = start + np.where(heads == -1, own, heads)
-            row["heads"][place] = np.where(heads == -2, -1, moved)
-        if analysis.phrases is not None:
-            inside = own[:, None] + own < n
-            phrases[place, :n] = np.where(inside, analysis.phrases[:, :n], -1.0)
-        if analysis.labels is not None:
-            labels[place, :n] = analysis.labels[:, :n]
+    """One row. Of a sentence that is too long, it takes a random stretch."""
+    inputs = ((k, examples[0][k]) for k in ("features", "vectors"))
+    row: Row = {k: np.zeros((TOKENS, x.shape[1]), x.dtype) for k, x in inputs}
+    row |= {k: np.full(TOKENS, -1, np.int32) for k in ("sentence", "heads", *COLUMNS)}
+    row |= {k: np.full((TOKENS, TOKENS), -1, np.float32) for k in ("phrases", "labels")}
+    start = 0
+    for number, example in enumerate(examples):
+        n = min(len(example["features"]), TOKENS)
+        skipped = random.integers(len(example["features"]) - n + 1)
+        row["sentence"][start : start + n] = number
+        for name, values in example.items():
+            kept = values[skipped : skipped + n]
+            if name == "heads":
+                inside = (skipped <= kept) & (kept < skipped + n)
+                kept = np.where(inside, kept - skipped + start, -1)
+            if name in ("phrases", "labels"):
+                inside = np.arange(n)[:, None] + np.arange(n) < n
+                row[name][start : start + n, :n] = np.where(inside, kept[:, :n], -1.0)
+            else:
+                row[name][start : start + n] = kept
         start += n + 1
-    return inputs._asdict() | row | _spans(phrases, labels, random)
+    return row | _spans(row["phrases"], row["labels"], random)
 
 
 def _spans(phrases: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> Row:
@@ -100,15 +72,14 @@ def _spans(phrases: np.ndarray, labels: np.ndarray, random: np.random.Generator)
     start, width = np.nonzero(phrases >= 0)
     probability = phrases[start, width]
     likely = probability > 0.05
-    chosen = np.argsort(np.where(likely, -probability, random.random(len(start))))[
-        :SPANS
-    ]
+    order = np.argsort(np.where(likely, -probability, random.random(len(start))))
+    chosen = order[:SPANS]
     stands_for = np.sum(~likely) / np.sum(~likely[chosen]).clip(1)
     spans = {
         "first": start.astype(np.int32),
         "last": (start + width).astype(np.int32),
         "phrases": probability,
-        "labels": labels[start, width],
+        "labels": labels[start, width].astype(np.int32),
         "weight": np.where(likely, 1, stands_for).astype(np.float32),
     }
     padding = SPANS - len(chosen)

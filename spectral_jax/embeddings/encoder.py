@@ -6,7 +6,6 @@ weights are read from the model's safetensors file, and are never trained.
 """
 
 import functools
-import hashlib
 import json
 import pathlib
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ import safetensors
 from spectral_jax import batching, columns, parallel
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import tokens
+from spectral_jax.disk import checksums
 from spectral_jax.embeddings import hub
 from spectral_jax.errors import InputError
 from spectral_jax.progress import Run
@@ -38,7 +38,6 @@ class Encoder(NamedTuple):
     """A pretrained encoder, up to the layer that is used.
 
     Attributes:
-      name: Its name on the hub, or its folder.
       checksum: The SHA-256 of its settings, tokenizer and weights.
       config: The contents of its `config.json`.
       tokenizer: A `tokenizers.Tokenizer`.
@@ -47,18 +46,12 @@ class Encoder(NamedTuple):
       blocks: Those of each block.
     """
 
-    name: str
     checksum: str
     config: dict[str, Any]
     tokenizer: Any
     pieces: Any
     embeddings: dict[str, jax.Array]
     blocks: list[dict[str, jax.Array]]
-
-    @property
-    def size(self) -> int:
-        """The number of dimensions of its vectors."""
-        return self.config["hidden_size"]
 
 
 def load(name: str, checksum: str | None = None) -> Encoder:
@@ -101,17 +94,22 @@ def vectors(
     where syntax is clearest. A sentence with more pieces than the encoder takes is read
     in overlapping windows. A token without pieces, such as a soft hyphen, gets zeros.
     """
-    given, run = columns.of(sentences), run or Run()
+    given, config, run = columns.of(sentences), encoder.config, run or Run()
     windows, owners = _windows(encoder, given)
     batches = batching.batches(windows.lengths, lambda n: _BATCH_PIECES // n, _BUCKETS)
     used, numbers = np.unique(windows.values, return_inverse=True)
     table = np.array([encoder.pieces[i : i + 1][0] for i in used.tolist()], np.float32)
     rows = Rows(numbers, windows.offsets)
+    heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
 
     def encode(batch: batching.Batch) -> jax.Array:
-        return forward(encoder, table[batch.pad(rows)], batch.take(rows.lengths))
+        inputs, lengths = table[batch.pad(rows)], batch.take(rows.lengths)
+        states = _embed(encoder.embeddings, inputs, _first_position(config), epsilon)
+        for block in encoder.blocks:
+            states = _block(block, states, lengths, heads, epsilon)
+        return states
 
-    found = np.zeros((given.offsets[-1], encoder.size), np.float16)
+    found = np.zeros((given.offsets[-1], config["hidden_size"]), np.float16)
     counts = np.bincount(owners.values)
     for done, states in enumerate(parallel.imap(encode, batches), 1):
         for pieces, window in zip(np.asarray(states), batches[done - 1].indices):
@@ -120,16 +118,6 @@ def vectors(
             found[own] += shares.astype(np.float32) @ pieces[1 : len(token) + 1]
         run.step("Encoding", done, len(batches))
     return found
-
-
-def forward(encoder: Encoder, pieces: np.ndarray, lengths: np.ndarray) -> jax.Array:
-    """The last block's `[row, piece, dimension]` output, from the input vectors."""
-    config = encoder.config
-    epsilon = config.get("layer_norm_eps", 1e-12)
-    states = _embed(encoder.embeddings, pieces, _first_position(config), epsilon)
-    for block in encoder.blocks:
-        states = _block(block, states, lengths, config["num_attention_heads"], epsilon)
-    return states
 
 
 @jax.jit
@@ -210,10 +198,6 @@ def _read(name: str, paths: tuple[pathlib.Path, ...], times: tuple) -> Encoder:
             f"{name}: this {config.get('model_type')} model is not a standard BERT, "
             "RoBERTa or XLM-R; try FacebookAI/xlm-roberta-base"
         )
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
     stored = safetensors.safe_open(paths[2], "numpy")
     keys = stored.keys()
     prefix = next((k.removesuffix(_WORDS) for k in keys if k.endswith(_WORDS)), "")
@@ -237,6 +221,5 @@ def _read(name: str, paths: tuple[pathlib.Path, ...], times: tuple) -> Encoder:
         raise InputError(f"{name}: the tokenizer belongs to another model")
     depth = -(-2 * config["num_hidden_layers"] // 3)
     blocks = [part(f"encoder.layer.{i}.") for i in range(depth)]
-    return Encoder(
-        name, digest.hexdigest(), config, tokenizer, pieces, part("embeddings."), blocks
-    )
+    checksum = checksums.of(map(str, paths))
+    return Encoder(checksum, config, tokenizer, pieces, part("embeddings."), blocks)

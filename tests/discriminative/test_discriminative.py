@@ -1,4 +1,6 @@
+import functools
 import itertools
+import types
 
 import jax
 import numpy as np
@@ -6,9 +8,9 @@ import pytest
 import scipy.special
 
 import spectral_jax as sj
-from spectral_jax.discriminative import analyses, learning, network, packing
-from spectral_jax.discriminative.analyses import Analysis
-from spectral_jax.discriminative.network import Dropout, Inputs
+from spectral_jax.discriminative import decoding, examples, learning, network, packing
+from spectral_jax.discriminative.network import Dropout
+from tests import lowering
 
 D = 3
 
@@ -17,14 +19,25 @@ def example(random, n):
     """A sentence with a random analysis, whose first features count from 1."""
     features = np.stack([np.arange(1, n + 1), random.integers(1, 9, n)], 1)
     phrases = (random.random((n, n)) < 1 / n) & (np.add.outer(range(n), range(n)) < n)
-    heads = np.array([random.integers(i) if i else -1 for i in range(n)])
-    classes = random.integers(2, size=(3, n))
-    analysis = Analysis(phrases, random.integers(2, size=(n, n)), heads, *classes)
-    return Inputs(features, random.normal(size=(n, 2)).astype(np.float16)), analysis
+    return {
+        "features": features,
+        "vectors": random.normal(size=(n, 2)).astype(np.float16),
+        "phrases": phrases,
+        "labels": random.integers(2, size=(n, n)),
+        "heads": np.array([random.integers(i) if i else 0 for i in range(n)]),
+        **{name: random.integers(2, size=n) for name in examples.COLUMNS},
+    }
 
 
-def slow_loss(weights, inputs, analysis):
+def random_weights(random):
+    classes = dict.fromkeys(["labels", *examples.COLUMNS], 2)
+    shapes = network.initial(0, D, 1, 9, 2, classes, heads=True)
+    return {k: random.normal(size=x.shape).astype("f") for k, x in shapes.items()}
+
+
+def slow_loss(weights, example):
     """One sentence's loss, a token and a span at a time."""
+    inputs = analysis = types.SimpleNamespace(**example)
     n, sigmoid = len(inputs.features), scipy.special.expit
 
     def dense(name, x):
@@ -57,7 +70,6 @@ def slow_loss(weights, inputs, analysis):
             total += 2 * surprise(dense("labels", span), analysis.labels[cell])
     arcs, relations = dense("arc", states).clip(0), dense("relation", states)
     for i, head in enumerate(analysis.heads):
-        head = i if head < 0 else head
         logits = [
             dense("biaffine", arcs[i, :D]) @ arcs[j, D:] / D**0.5
             + dense("distance", arcs[i, :D])[2 * abs(j - i) + (j > i)]
@@ -75,16 +87,14 @@ def slow_loss(weights, inputs, analysis):
 
 def test_the_loss_of_a_packed_row_is_that_of_its_sentences_one_by_one():
     random = np.random.default_rng(0)
-    classes = dict.fromkeys(["labels", *analyses.COLUMNS], 2)
-    shapes = network.initial(0, D, 1, 9, 2, classes, heads=True)
-    weights = {k: random.normal(size=x.shape).astype("f") for k, x in shapes.items()}
-    examples = {n: example(random, n) for n in (1, 4, 6)}
-    row = next(packing.rows(list(examples.values()), random))
+    weights, some = random_weights(random), {n: example(random, n) for n in (1, 4, 6)}
+    row = next(packing.rows(list(some.values()), random))
     lengths = np.bincount(row["sentence"][row["sentence"] >= 0])
     assert set(lengths) == {1, 4, 6}
-    expected = sum(slow_loss(weights, *examples[n]) for n in lengths)
+    expected = sum(slow_loss(weights, some[n]) for n in lengths)
     with jax.default_matmul_precision("highest"):
-        found = learning.loss(weights, None, packing.stacked([row]), Dropout(0, 0, 0))
+        batch = {name: x[None] for name, x in row.items()}
+        found = learning.loss(weights, None, batch, Dropout(0, 0, 0))
     assert found * packing.TOKENS == pytest.approx(expected, rel=1e-4)
 
 
@@ -97,11 +107,11 @@ def test_a_long_sentence_is_cropped_and_its_sampled_spans_stand_for_all():
         cells = zip(row["first"] + start, row["last"] - row["first"], row["phrases"])
         assert {(first, width) for first, width, is_one in cells if is_one} == {
             (first, width)
-            for first, width in np.argwhere(long[1].phrases)
+            for first, width in np.argwhere(long["phrases"])
             if start <= first and first + width < start + 64
         }
-        for i, head in enumerate(long[1].heads[start : start + 64]):
-            assert row["heads"][i] == (i if head < 0 else max(head - start, -1))
+        for i, head in enumerate(long["heads"][start : start + 64]):
+            assert row["heads"][i] == max(head - start, -1)
     assert len(starts) > 1
 
 
@@ -115,10 +125,61 @@ def test_a_long_sentence_is_cropped_and_its_sampled_spans_stand_for_all():
 )
 def test_a_tree_survives_being_numbered(tree, wrapper):
     (gold,) = sj.loads(tree)
-    names = analyses.vocabularies([gold])
+    names = examples.vocabularies([gold])
     assert names["wrapper"] == wrapper
-    found = analyses.phrases(analyses.of_gold(gold, names), names)
+    found = examples.phrases(examples.annotation(gold, names), names)
     assert found == gold.tree[len(wrapper) :]
+
+
+def test_recombined_trees_are_those_that_the_gold_rules_generate():
+    gold = sj.loads(
+        "(S (NP (D a) (N b)) (VP (V c) (NP (N d))))\n"
+        "(S (NP (NP (N e)) (PP (P f) (NP (D g) (N h)))) (VP (V i)))"
+    )
+    names, letters = examples.vocabularies(gold), "abcdefghi"
+
+    def rules(words, tags, tree):
+        """Each phrase's label with its children: phrases, and tagged words."""
+        stack = [(i, i + 1, pair) for i, pair in enumerate(zip(words, tags))]
+        for label, start, end, _ in sorted(tree, key=lambda p: p.end - p.start):
+            inside = sorted(x for x in stack if start <= x[0] < end)
+            assert (inside[0][0], inside[-1][1]) == (start, end)
+            stack = [x for x in stack if x not in inside] + [(start, end, label)]
+            yield label, *(x[2] for x in inside)
+
+    def numbered(each):
+        numbers = np.array([[letters.index(word)] for word in each.words])
+        inputs = {"features": numbers, "vectors": -numbers}
+        return inputs | examples.annotation(each, names)
+
+    known = {rule for each in gold for rule in rules(each.words, each.tags, each.tree)}
+    endless = examples.recombined(list(map(numbered, gold)), np.random.default_rng(0))
+    texts = set()
+    for each in itertools.islice(endless, 60):
+        assert np.array_equal(each["vectors"], -each["features"])
+        texts.add(words := "".join(letters[i] for i in each["features"][:, 0]))
+        tags = [names["tags"][i] for i in each["tags"]]
+        assert set(rules(words, tags, examples.phrases(each, names))) <= known
+    assert len(texts) > 20 and {"abcd", "efghi"} < texts
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_learning_and_decoding_lower_for_accelerators_in_single_precision(platform):
+    random = np.random.default_rng(0)
+    weights, row = (
+        random_weights(random),
+        next(packing.rows([example(random, 5)], random)),
+    )
+    batch = {name: x[None] for name, x in row.items()}
+    decode = functools.partial(decoding.predict, crossing=platform == "tpu")
+    for function, *arguments in [
+        (jax.grad(learning.loss), jax.random.key(0), batch, Dropout(0.1, 0.1, 0.1)),
+        (decode, batch, np.array([5]), 0.45, True),
+    ]:
+        text = lowering.lower(
+            function, weights, *arguments, platform=platform
+        ).as_text()
+        assert "f64" not in text and "callback" not in text
 
 
 def test_a_tree_crosses_if_two_of_its_arcs_do():
@@ -130,7 +191,7 @@ def test_a_tree_crosses_if_two_of_its_arcs_do():
         if heads.count(-1) == 1 and max(above) < 0:
             arcs = [sorted(arc) for arc in enumerate(heads)]
             pairs = itertools.product(arcs, arcs)
-            assert analyses.crosses(heads) == any(
+            assert examples.crosses(heads) == any(
                 a < c < b < d for (a, b), (c, d) in pairs
             )
             trees += 1
@@ -140,10 +201,9 @@ def test_a_tree_crosses_if_two_of_its_arcs_do():
 def test_the_schedule_follows_from_what_there_is_to_learn_from():
     def sources(*sizes):
         rounds = learning.schedule(*sizes, encoder=False)
-        assert {sum(each[:3]) for each in rounds} == {8}
-        return "".join("t" if r.teachers else "s" if r.own else "g" for r in rounds)
+        return "".join(each.sources[-1][0] for each in rounds)
 
     assert sources(True, 0, 50_000) == "ttt"
-    assert sources(True, 60, 50_000) == "ttgss"
-    assert sources(True, 4000, 50_000) == "ttggss"
+    assert sources(True, 60, 50_000) == "ttgooo"
+    assert sources(True, 4000, 50_000) == "ttggooo"
     assert sources(False, 180_000, 0) == "g" * 18

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import itertools
 
 import jax
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import spectral_jax as sj
 from spectral_jax import InputError, Sentence, models
 from spectral_jax.discriminative import learning
-from spectral_jax.models.neural_parser import Config
+from spectral_jax.models.neural_parser import Config, parsing
 from tests.models import quick
 
 oracle = pytest.importorskip("tests.oracles.encoder")
@@ -119,18 +120,69 @@ def test_a_killed_fit_resumes_to_the_same_weights(tmp_path, monkeypatch):
     assert len(rounds) == 3
 
 
+@pytest.mark.xdist_group("distilled")
+def test_without_gold_trees_a_distilled_teacher_is_kept_and_votes(
+    tmp_path, monkeypatch
+):
+    text = [Sentence(each.words) for each in quick.TRAIN]
+    teacher = sj.fit(sj.distilled.Config(**quick.settings("distilled")), text)
+    sj.save(teacher, tmp_path / "teacher")
+    settings = quick.settings("neural-parser") | {"teachers": tmp_path / "teacher"}
+    sj.save(sj.fit(Config(**settings), text), tmp_path / "model")
+    (tmp_path / "teacher").unlink()
+    model, taught = (
+        sj.load(tmp_path / "model"),
+        [x.tree for x in sj.parse(teacher, DEV)],
+    )
+    for share in 0, 1:
+        monkeypatch.setattr(parsing, "_TEACHER_SHARE", share)
+        assert ([each.tree for each in sj.parse(model, DEV)] == taught) == share
+
+
+def test_with_an_encoder_and_no_gold_trees_a_probe_learns_binary_trees(folder):
+    config = Config(encoder=folder / "encoder", teachers="rule", width=16, steps=56)
+    model = sj.fit(config, TEXT)
+    sentences = [Sentence(()), Sentence(("owl",)), Sentence(("owls", "hunt")), *DEV]
+    parsed = sj.parse(model, sentences)
+    assert sj.parse(model, sentences[::-1]) == parsed[::-1]
+    assert not model.vocabularies["features"] and not models.has(model, "SUPERVISED")
+    report = sj.evaluate(quick.DEV, parsed[3:], "kim")
+    assert report.score() > report.score(system="random") + 10
+
+
+def test_a_span_that_parts_two_similar_tokens_has_lower_odds():
+    vectors = np.array([[2, 0], [1, 0], [0, 1], [0, 3]], np.float16)
+    found = parsing._cohesive(np.full((4, 4), 0.5), vectors)
+    # The gaps' cosines are 1, 0 and 1. The ends count as the least, and the mean as 0.
+    gaps = np.array([0, 1, 0, 1, 0]) - 2 / 3
+    for start, end in itertools.combinations(range(5), 2):
+        odds = found[start, end - start - 1] / (1 - found[start, end - start - 1])
+        assert np.log(odds) == pytest.approx(-3 * (gaps[start] + gaps[end]), abs=1e-4)
+
+
+def test_a_sweep_with_gold_trees_is_scored_with_labels(folder, tmp_path, cli):
+    sj.write(TEXT[:2], text := tmp_path / "text.txt")
+    gold, sizes = folder / "few.ptb", ("--width=16", "--steps=120", "--teachers=")
+    flags = f"--gold={gold}", f"--dev={gold}", f"--out={tmp_path / 'sweep'}", *sizes
+    status, out, _ = cli("sweep", "neural-parser", text, *flags)
+    assert (status, "evalb" in out) == (0, True)
+
+
 def test_a_saved_teacher_gives_its_heads(folder, tmp_path, monkeypatch):
     sj.save(teacher := quick.fitted("dmv"), tmp_path / "dmv")
     shown = []
 
     def train(weights, plan, examples, *_):
-        shown.extend(analysis.heads.tolist() for _, analysis in examples[0])
+        shown.extend(each["heads"].tolist() for each in examples[0])
         raise KeyboardInterrupt
 
     monkeypatch.setattr(learning, "train", train)
     with pytest.raises(KeyboardInterrupt):
         sj.fit(Config(teachers=tmp_path / "dmv", gold=folder / "few.conllu"), quick.DEV)
-    expected = {each.heads for each in sj.parse(teacher, quick.DEV)}
+    expected = {
+        tuple(i if head < 0 else head for i, head in enumerate(each.heads))
+        for each in sj.parse(teacher, quick.DEV)
+    }
     assert set(map(tuple, shown)) == expected
 
 

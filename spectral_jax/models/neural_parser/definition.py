@@ -11,7 +11,7 @@ from spectral_jax.corpus import files
 from spectral_jax.discriminative.network import Weights
 from spectral_jax.embeddings import encoder
 from spectral_jax.errors import InputError
-from spectral_jax.models import Model, labelling
+from spectral_jax.models import Model, distilled, labelling
 from spectral_jax.models.teachers import TEACHERS, WEIGHTS
 from spectral_jax.settings import setting
 from spectral_jax.tables import Table
@@ -76,12 +76,31 @@ class Params(NamedTuple):
       mean: That of each entry of the encoder's vectors, on the training text.
       deviation: Their standard deviation.
       crossing: Whether heads are decoded as trees whose arcs may cross.
+      teacher: Those of a `distilled` teacher that also votes in parsing, if any.
     """
 
     weights: Weights
     mean: Float[ArrayLike, " e"]
     deviation: Float[ArrayLike, " e"]
     crossing: Bool[ArrayLike, ""]
+    teacher: distilled.Params = None  # type: ignore[assignment]
+
+
+def with_teacher(model: Model, teacher: Model) -> Model:
+    """The model with a `distilled` one inside it, whose word classes it shares."""
+    names = {f"teacher's {name}": own for name, own in teacher.vocabularies.items()}
+    names["teacher"] = (json.dumps(dataclasses.asdict(teacher.config)),)
+    params = model.params._replace(teacher=teacher.params)
+    return Model(
+        model.config, {**model.vocabularies, **names}, params, model.preparation
+    )
+
+
+def teacher_of(model: Model) -> Model:
+    """The model that `with_teacher` put inside."""
+    names = {k.removeprefix("teacher's "): x for k, x in model.vocabularies.items()}
+    config = distilled.Config(**json.loads(names["teacher"][0]))
+    return Model(config, names, model.params.teacher, model.preparation)
 
 
 def abilities(model: Model) -> set[str]:

@@ -1,10 +1,12 @@
 """Trees, heads, tags and span marginals from a neural parser."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from spectral_jax import batching, columns, settings
@@ -12,18 +14,20 @@ from spectral_jax.batching import Batch
 from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
 from spectral_jax.corpus.punctuation import Words
-from spectral_jax.discriminative import analyses, decoding, features
-from spectral_jax.discriminative.analyses import Analysis
-from spectral_jax.discriminative.network import Inputs, Weights
-from spectral_jax.distillation import ensemble, prior
+from spectral_jax.discriminative import decoding, examples, features
+from spectral_jax.discriminative.examples import Example
+from spectral_jax.distillation import ensemble
 from spectral_jax.embeddings import encoder
-from spectral_jax.models import Model, inference, labelling, preparation
+from spectral_jax.models import Model, distilled, inference, labelling, preparation
+from spectral_jax.models.neural_parser import definition
 from spectral_jax.progress import Run
-from spectral_jax.sentence import Phrase, Sentence
+from spectral_jax.sentence import Phrase, Sentence, in_bracket_order
 from spectral_jax.text import priors
 
 _BUCKETS = (20, 40, 80, 200, batching.MAX_TOKENS)
 _BATCH_SIZE = batching.fitting(1 << 15, 2, at_most=32)
+_TEACHER_SHARE = 0.6
+_COHESION = 3
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sentence]:
@@ -33,12 +37,11 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sen
         settings.refuse(config, "bracket_cost", because="without gold phrases")
     if not names["tags"]:
         settings.refuse(config, "retag", because="without gold tags")
+    found, charts = predict(model, _read(model, given, run), run)
     if config.gold:
-        found = predict(model, _read(model, given, run), run)
-        return [_annotated(model, each, *own) for each, own in zip(given, found)]
-    words, results = _binary(model, given, run)
-    stateless = ((batch, (*found, None)) for batch, found in results)
-    return labelling.parses(config, given, words, stateless, categories=0)
+        return [_annotated(model, *each) for each in zip(given, found, charts)]
+    words, results = _binary(model, given, found, charts)
+    return labelling.parses(config, given, words, results, categories=0)
 
 
 def marginals(
@@ -46,10 +49,10 @@ def marginals(
 ) -> list[np.ndarray]:
     """Each span's probability of being a phrase or a token, at `[start, width - 1]`."""
     given = columns.of(sentences)
+    found, charts = predict(model, _read(model, given, run), run)
     if not model.config.gold:
-        words, results = _binary(model, given, run)
-        return inference.over_tokens(words, ((b, found[1]) for b, found in results))
-    charts = [chart for _, chart in predict(model, _read(model, given, run), run)]
+        words, results = _binary(model, given, found, charts)
+        return inference.over_tokens(words, ((b, own[1]) for b, own in results))
     for chart in charts:
         chart[:, :1] = chart[:1, -1:] = 1
     return charts
@@ -64,39 +67,47 @@ def vectors(
     return np.zeros((sentences.offsets[-1], 0), np.float16)
 
 
-def inputs(model: Model, sentences: Columns, vectors: np.ndarray) -> list[Inputs]:
+def inputs(model: Model, sentences: Columns, vectors: np.ndarray) -> list[Example]:
     """What the network reads of each sentence. `vectors` are standardised in place."""
     values = features.of(sentences, preparation.of(model))
     numbers = features.numbers(values, model.vocabularies["features"])
     vectors -= model.params.mean
     vectors /= model.params.deviation
     bounds = zip(sentences.offsets, sentences.offsets[1:])
-    return [Inputs(numbers[start:end], vectors[start:end]) for start, end in bounds]
+    return [{"features": numbers[i:j], "vectors": vectors[i:j]} for i, j in bounds]
 
 
 def predict(
-    model: Model, sentences: Sequence[Inputs], run: Run
-) -> list[tuple[Analysis, np.ndarray]]:
-    """Each sentence's analysis in the gold scheme, and its spans' probabilities."""
-    weights, lengths = jax.device_put(model.params.weights), _lengths(sentences)
-    cost, wrapped = model.config.bracket_cost, bool(model.vocabularies["wrapper"])
+    model: Model, sentences: Sequence[Example], run: Run
+) -> tuple[list[Example], list[np.ndarray]]:
+    """The sentences with what gold trees taught, and their spans' probabilities."""
+    weights, cost = jax.device_put(model.params.weights), model.config.bracket_cost
+    wrapped, crossing = bool(model.vocabularies["wrapper"]), bool(model.params.crossing)
+    lengths = np.array([len(each["features"]) for each in sentences], int)
 
-    def decode(batch: Batch) -> tuple:
-        own = _padded(sentences, batch), batch.take(lengths)
-        return decoding.like_gold(
-            weights, *own, cost, wrapped, bool(model.params.crossing)
+    def decode(batch: Batch) -> dict:
+        shape = batch.size, batch.n
+        padded = {
+            k: np.zeros((*shape, x.shape[1]), x.dtype) for k, x in sentences[0].items()
+        }
+        for (row, i), name in itertools.product(enumerate(batch.indices), padded):
+            padded[name][row, : lengths[i]] = sentences[i][name]
+        return decoding.predict(
+            weights, padded, batch.take(lengths), cost, wrapped, crossing
         )
 
-    found = [(Analysis(), np.zeros((0, 0), np.float32))] * len(sentences)
+    found = [each | {"probabilities": np.zeros((0, 0))} for each in sentences]
     batches = batching.batches(lengths, _BATCH_SIZE, _BUCKETS)
-    for batch, (analysis, charts) in inference.results(decode, batches, batches, run):
+    for batch, arrays in inference.results(decode, batches, batches, run):
         for row, i in enumerate(batch.indices):
-            own = Analysis(*(_unpadded(x, row, lengths[i]) for x in analysis))
-            found[i] = own, _unpadded(charts, row, lengths[i])
-    return found
+            n = lengths[i]
+            inside = np.arange(n)[:, None] + np.arange(n) < n
+            for name, x in arrays.items():
+                found[i][name] = x[row, :n, :n] * inside if x.ndim == 3 else x[row, :n]
+    return found, [each.pop("probabilities") for each in found]
 
 
-def _read(model: Model, sentences: Columns, run: Run) -> list[Inputs]:
+def _read(model: Model, sentences: Columns, run: Run) -> list[Example]:
     """The network's inputs, with the encoder that the model was fitted with, if any."""
     name, checksum = model.config.encoder, model.vocabularies["encoder"]
     pretrained = encoder.load(name, *checksum) if name else None
@@ -109,83 +120,74 @@ def _read(model: Model, sentences: Columns, run: Run) -> list[Inputs]:
 
 
 def _binary(
-    model: Model, sentences: Columns, run: Run
-) -> tuple[Words, Iterator[tuple[Batch, Any]]]:
+    model: Model, sentences: Columns, found: list[Example], charts: list[np.ndarray]
+) -> tuple[Words, Iterator[tuple[Batch, tuple]]]:
     """Which tokens are words, and each batch's trees and span marginals over those."""
-    given, weights = _read(model, sentences, run), jax.device_put(model.params.weights)
     texts = preparation.of(model).texts(sentences)
+    if model.params.teacher:
+        votes = distilled.marginals(definition.teacher_of(model), sentences, Run())
+        charts = [own + _TEACHER_SHARE * (x - own) for own, x in zip(charts, votes)]
+    elif model.config.encoder:
+        charts = [_cohesive(own, x["vectors"]) for own, x in zip(charts, found)]
 
     def decode(batch: Batch) -> tuple:
-        own = _padded(given, batch), batch.pad(texts.positions)
-        return _binary_trees(weights, *own, priors.cues(texts, batch))
+        probabilities = inference.over_words(charts, texts.kept, batch)
+        return *_binary_trees(probabilities, priors.cues(texts, batch)), None
 
-    lengths = np.where(texts.lengths > 1, sentences.lengths, 0)
-    batches = batching.batches(lengths, _BATCH_SIZE, _BUCKETS)
-    return texts.kept, inference.results(decode, batches, batches, run)
+    batches = batching.batches(texts.lengths, _BATCH_SIZE, _BUCKETS, shortest=2)
+    return texts.kept, inference.results(decode, batches, batches, Run())
+
+
+def _cohesive(probabilities: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The probabilities, with lower odds for spans that part two similar tokens."""
+    n = len(vectors)
+    if n < 3:
+        return probabilities
+    unit = vectors / np.linalg.norm(np.float32(vectors), axis=1, keepdims=True).clip(
+        1e-6
+    )
+    cosines = np.sum(unit[:-1] * unit[1:], axis=1)
+    gaps = np.pad(cosines, (1, n), "minimum") - cosines.mean()
+    start, width = np.ogrid[:n, 1 : n + 1]
+    odds = probabilities * np.exp(-_COHESION * (gaps[start] + gaps[start + width]))
+    return odds / (odds + 1 - probabilities)
 
 
 @jax.jit
-def _binary_trees(
-    weights: Weights, inputs: Inputs, words: Any, cues: priors.Cues
-) -> tuple:
-    """Trees and marginals, with punctuation and width weighed as `distilled` does.
-
-    The network has learned part of the prior from its teacher, so half is added.
-    """
-    scores = (
-        decoding.word_spans(weights, inputs, words) + prior.from_punctuation(cues) / 2
+def _binary_trees(probabilities: Any, cues: priors.Cues) -> tuple:
+    """Trees as `distilled` chooses them, and marginals given that spans form a tree."""
+    odds = jax.scipy.special.logit(jnp.clip(probabilities, 1e-4, 1 - 1e-4))
+    return ensemble.best_tree(probabilities, cues)[0], spans.marginals(
+        odds, cues.lengths
     )
-    return ensemble.best_tree(spans.marginals(scores, cues.lengths), cues)
 
 
 def _annotated(
-    model: Model, sentence: Sentence, analysis: Analysis, probabilities: np.ndarray
+    model: Model, sentence: Sentence, found: Example, probabilities: np.ndarray
 ) -> Sentence:
-    """The sentence with an analysis. Without gold phrases, the heads make its tree."""
+    """The sentence with a prediction. Without gold phrases, the heads make its tree."""
     names, n = model.vocabularies, len(sentence.words)
     if not n:
-        return sentence.with_parse(
-            (Phrase(next(iter(names["wrapper"]), "ROOT"), 0, 0),)
-        )
-    heads = None if analysis.heads is None else tuple(analysis.heads.tolist())
-    wrapper = names["wrapper"]
-    if heads and analysis.phrases is None:
-        chart = analyses.chart_of([(0, n), *analyses.subtrees(heads)], n)
-        analysis, wrapper = analysis._replace(phrases=chart), ("ROOT",)
-    phrases = analyses.phrases(analysis, names)
+        return sentence.with_parse((Phrase((*names["wrapper"], "ROOT")[0], 0, 0),))
+    heads = tuple(
+        -1 if x == i else int(x) for i, x in enumerate(found.get("heads", ()))
+    )
+    if "labels" in found:
+        wrapper, phrases = names["wrapper"], examples.phrases(found, names)
+    else:
+        own = {(0, n), *examples.subtrees(heads)}
+        wrapper, phrases = ("ROOT",), in_bracket_order(Phrase("X", *x) for x in own)
     if model.config.confidence:
         shares = (probabilities[p.start, p.end - p.start - 1] for p in phrases)
         phrases = tuple(p._replace(suffix=f"={x:.2f}") for p, x in zip(phrases, shares))
-    found: dict[str, Any] = {}
+    classes: dict[str, Any] = {}
     for name in "tags", "universal":
         if names[name] and (model.config.retag or not getattr(sentence, name)):
-            found[name] = tuple(names[name][i] for i in getattr(analysis, name))
+            classes[name] = tuple(names[name][i] for i in found[name])
     if heads and names["edges"]:
-        found["edges"] = tuple(
+        classes["edges"] = tuple(
             names["edges"][i] if head >= 0 else names["root"][0]
-            for i, head in zip(analysis.edges, heads)
+            for i, head in zip(found["edges"], heads)
         )
     tree = (*(Phrase(label, 0, n) for label in wrapper), *phrases)
-    return dataclasses.replace(sentence.with_parse(tree, heads), **found)
-
-
-def _lengths(sentences: Sequence[Inputs]) -> np.ndarray:
-    return np.array([len(each.features) for each in sentences], int)
-
-
-def _padded(sentences: Sequence[Inputs], batch: Batch) -> Inputs:
-    shape = batch.size, batch.n
-    padded = Inputs(*(np.zeros((*shape, x.shape[1]), x.dtype) for x in sentences[0]))
-    for row, i in enumerate(batch.indices):
-        n = len(sentences[i].features)
-        padded.features[row, :n], padded.vectors[row, :n] = sentences[i]
-    return padded
-
-
-def _unpadded(array: np.ndarray | None, row: int, n: int) -> Any:
-    """A sentence's part of a batch's columns or charts, which are 0 past its end."""
-    if array is None:
-        return None
-    if array.ndim == 2:
-        return array[row, :n]
-    return array[row, :n, :n] * (np.add.outer(range(n), range(n)) < n)
+    return dataclasses.replace(sentence.with_parse(tree, heads or None), **classes)
