@@ -158,6 +158,14 @@ def _layer_norm(weights: dict, name: str, x: jax.Array, epsilon: float) -> jax.A
     return standard * weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
 
+@functools.cache
+def _matrix_type() -> Any:
+    """bfloat16 where the hardware has it: twice as fast there, half as fast if not."""
+    cpu = pathlib.Path("/proc/cpuinfo")
+    native = cpu.exists() and "avx512_bf16" in cpu.read_text()
+    return jnp.bfloat16 if native or jax.default_backend() != "cpu" else jnp.float32
+
+
 def _first_position(config: dict[str, Any]) -> int:
     """0 for BERT. RoBERTa's positions start after its padding index."""
     return 0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1
@@ -210,7 +218,7 @@ def _read(name: str, paths: tuple[pathlib.Path, ...], times: tuple) -> Encoder:
                 own = own.replace("gamma", "weight").replace("beta", "bias")
                 array = stored.get_tensor(key).astype(np.float32)
                 if array.ndim == 2 and path != "embeddings.":
-                    array = array.T.astype(jnp.bfloat16)  # Twice as fast on new CPUs.
+                    array = array.T.astype(_matrix_type())
                 weights[own] = jax.device_put(array)
         if not weights:
             raise KeyError(path)

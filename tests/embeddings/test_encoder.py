@@ -20,15 +20,19 @@ def vectors(folder, *lines):
 
 
 @pytest.mark.parametrize(("kind", "first_position"), [("bert", 0), ("xlm-roberta", 2)])
+@pytest.mark.parametrize(
+    ("matrices", "error"), [("bfloat16", BFLOAT16), ("float32", 0.003)]
+)
 def test_a_token_is_the_mean_of_its_pieces_two_thirds_of_the_way_up(
-    tmp_path, kind, first_position
+    tmp_path, monkeypatch, kind, first_position, matrices, error
 ):
+    monkeypatch.setattr(encoder, "_matrix_type", lambda: np.dtype(matrices))
     weights = oracle.save(tmp_path, kind)
     first = oracle.states(weights, ["the", "owl", "##s", "("], first_position, 2)
     second = oracle.states(weights, ["[UNK]"], first_position, 2)
     expected = [first[0], first[1:3].mean(0), np.zeros(8), first[3], second[0]]
     found = vectors(tmp_path, "the owls \N{SOFT HYPHEN} -LRB-", "", "Ω")
-    np.testing.assert_allclose(found, expected, atol=BFLOAT16)
+    np.testing.assert_allclose(found, expected, atol=error)
 
 
 def test_a_long_sentence_is_read_in_windows_that_overlap_by_half(tmp_path):
