@@ -26,7 +26,6 @@ from spectral_jax.training import sgd
 TREEBANK = 20_000
 """From so many gold tokens on, the network is larger and learns more slowly."""
 
-_ROWS = 8
 _SIZES = (1000, 4000, 200_000)
 _DROPOUT = Dropout((0.5, 0.5, 0.25), (0.3, 0.3, 0.15), (0.4, 0.3, 0.22))
 """Its rates at each of those numbers of gold tokens."""
@@ -36,12 +35,13 @@ _MOST_PHRASES = 96
 
 
 class Round(NamedTuple):
-    """What a round learns from, and how. Its `sources` share each batch equally."""
+    """What a round learns from, and how. Its `sources` share a batch's `rows`."""
 
     sources: tuple[str, ...]
     dropout: Dropout
     rate: float
     decay: float
+    rows: int
 
 
 def schedule(
@@ -49,12 +49,14 @@ def schedule(
 ) -> list[Round]:
     """The rounds for so many tokens of gold trees and of other text."""
     large = gold_tokens >= TREEBANK
-    # An encoder's vectors fit a few trees in many ways, and small weights choose well.
+    # An encoder's vectors fit a few trees in many ways. Small weights and large batches
+    # choose well among them.
     rate, decay = (0.005, 1.2) if encoder and not large else (0.008, 0.2)
+    rows = 16 if encoder and gold_tokens and not large else 8
     # With an encoder, spelling and more rounds only teach the teachers' mistakes.
     dropout = Dropout(0.8, 0.3, 0.2) if encoder else Dropout(0.4, 0, 0.15)
     count = 1 if encoder else 2 if gold_tokens else 3
-    rounds = [Round(("teachers",), dropout, rate, decay)] * count * taught
+    rounds = [Round(("teachers",), dropout, rate, decay, rows)] * count * taught
     if not gold_tokens:
         return rounds
     count = round((1 + gold_tokens / 3000) ** 0.7)
@@ -63,10 +65,9 @@ def schedule(
     )
     for i in range(count):
         slowed = rate / 2 ** (1 + 3 * i // count) if large else rate
-        rounds.append(Round(("gold",), dropout, slowed, decay))
-    noisy = Round(("gold", "own"), Dropout(0.5, 0.3, 0.4), slowed, decay)
-    count = 5 if encoder and count == 1 else 3
-    return rounds + [noisy] * count * (text_tokens > gold_tokens)
+        rounds.append(Round(("gold",), dropout, slowed, decay, rows))
+    noisy = Round(("gold", "own"), Dropout(0.5, 0.3, 0.4), slowed, decay, rows)
+    return rounds + [noisy] * 3 * (text_tokens > gold_tokens)
 
 
 def train(
@@ -80,7 +81,7 @@ def train(
     sources = itertools.cycle([packing.rows(each, random) for each in examples])
 
     def batch() -> tuple[packing.Row, Dropout]:
-        rows = [next(each) for each in itertools.islice(sources, _ROWS)]
+        rows = [next(each) for each in itertools.islice(sources, plan.rows)]
         stacked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
         return stacked, Dropout(*map(np.float32, plan.dropout))
 
