@@ -54,7 +54,7 @@ def follow(cli, monkeypatch):
         target = words[-1] if words[-2] == ">" else None
         quick = ["--states=8", "--epochs=2"] * (words[1:3] == ["fit", "distilled"])
         if words[1:3] == ["fit", "neural-parser"]:
-            quick = ["--width=8", "--steps=8"]
+            quick = ["--width=16", "--steps=64"]
         if words[1:3] == ["fit", "pcfg"] and "--symbols" in words:
             quick = ["--states=8", "--preterminals=16", "--steps=60"]
         status, out, err = cli(*words[1 : -2 if target else None], *quick)
@@ -79,7 +79,8 @@ def test_the_few_trees_tutorial_runs(follow):
     printed, sentences = follow("docs/few-trees.md")
     assert len(sj.read("trees.ptb")) == sentences
     assert any(re.search(r"\(\w+=[01]\.\d\d ", each) for each in printed)
-    assert "Bracketing FMeasure" in printed[-1]
+    assert "evalb protocol" in printed[-1]
+    assert sj.evaluate(sj.read("gold.ptb"), sj.read("parsed.ptb"), "evalb").score() > 60
 
 
 @pytest.mark.xdist_group("distilled")
