@@ -5,14 +5,10 @@ exactly the treebank PCFG and smoothing shrinks towards it. Each symbol has a sp
 matrix of a size of its own, which needs float64, so this step runs on the host.
 """
 
-import functools
-from collections.abc import Iterator
-
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from scipy.sparse import csr_array, diags_array
 
-from spectral_jax import parallel
 from spectral_jax.columns import ragged
 from spectral_jax.errors import InputError
 from spectral_jax.latent_pcfg import features
@@ -39,29 +35,14 @@ def project(
     found[..., 0] = 1
     if m == 1:
         return found
-    members = ragged.members(bank.symbol, len(bank.symbols))
-    count = functools.partial(_indicators, bank.weight)
-    sides = [
-        list(parallel.imap(functools.partial(count, _templates(bank, side)), members))
-        for side in view
-    ]
-
-    def draw() -> Iterator[tuple]:
-        """Each symbol's nodes, φ, ψ and random vectors, in an order fixed by `rng`."""
-        for nodes, *both in zip(members, *sides):
-            for matrix, kept in both:
-                scale = np.exp(noise * rng.normal(size=len(kept))[kept])
-                matrix.data *= scale[matrix.indices]
-            (phi, _), (psi, _) = both
-            if rank := min(m - 1 + _OVERSAMPLING, phi.shape[1], psi.shape[1]):
-                yield nodes, phi, psi, rng.normal(size=(psi.shape[1], rank))
-
-    def reduce(task: tuple) -> None:
-        nodes, phi, psi, start = task
-        y, z = _reduced(phi, psi, bank.weight[nodes], start, m - 1)
-        found[:, nodes, 1 : 1 + y.shape[1]] = y, z
-
-    list(parallel.imap(reduce, draw()))
+    sides = [_templates(bank, side) for side in view]
+    for nodes in ragged.members(bank.symbol, len(bank.symbols)):
+        weight = bank.weight[nodes]
+        phi, psi = (_indicators(side[:, nodes], weight, noise, rng) for side in sides)
+        if rank := min(m - 1 + _OVERSAMPLING, phi.shape[1], psi.shape[1]):
+            start = rng.normal(size=(psi.shape[1], rank))
+            y, z = _reduced(phi, psi, weight, start, m - 1)
+            found[:, nodes, 1 : 1 + y.shape[1]] = y, z
     return found
 
 
@@ -115,23 +96,23 @@ def _templates(bank: Treebank, function: features.FeatureFunction) -> np.ndarray
 
 
 def _indicators(
-    weights: np.ndarray, templates: np.ndarray, nodes: np.ndarray
-) -> tuple[csr_array, Bool[np.ndarray, " features"]]:
-    """The scaled `[node, feature]` matrix of one symbol, and which features it keeps.
+    values: np.ndarray, weight: np.ndarray, noise: float, rng: np.random.Generator
+) -> csr_array:
+    """One symbol's scaled `[node, feature]` matrix, from its templates' `values`.
 
     A feature that all the nodes have, or only one, says nothing about the state.
     """
-    values, weight = templates[:, nodes], weights[nodes]
+    templates, nodes = values.shape
     # Features are numbered by template, and within it in the order of their values.
     order, feature = values.argsort(), np.empty_like(values)
     ascending = np.take_along_axis(values, order, 1)
     is_new = np.diff(ascending, prepend=ascending[:, :1] - 1) != 0
     np.put_along_axis(feature, order, is_new.cumsum().reshape(order.shape) - 1, 1)
     feature = feature.T
-    count = np.bincount(feature.ravel(), np.repeat(weight, len(templates)))
-    kept = (count > weight.min()) & (np.bincount(feature.ravel()) < len(nodes))
+    count = np.bincount(feature.ravel(), np.repeat(weight, templates))
+    kept = (count > weight.min()) & (np.bincount(feature.ravel()) < nodes)
     present = kept[feature]
     feature, rows = feature[present], ragged.offsets_of(present.sum(axis=1))
-    scale, column = 1 / np.sqrt(count + _KAPPA), kept.cumsum() - 1
-    shape = len(nodes), kept.sum()
-    return csr_array((scale[feature], column[feature], rows), shape), kept
+    scale = np.exp(noise * rng.normal(size=len(count))) / np.sqrt(count + _KAPPA)
+    column = kept.cumsum() - 1
+    return csr_array((scale[feature], column[feature], rows), (nodes, kept.sum()))

@@ -171,11 +171,12 @@ def fit(
         nodes = projection.project(bank, views[turn % len(views)], m, noise, rng)
         return spectral.estimate(bank, tensor_of, nodes, smoothing)
 
-    states = []
+    # EM reports its own progress, so its models take turns.
+    states, each_of = [], map if config.estimator == "em" else parallel.imap
     with threadpoolctl.threadpool_limits(1, "blas"):  # The products are many and small.
-        for i in range(models):
-            states.append(learn(i))
-            run.step("Estimating", i + 1, models)
+        for own in each_of(learn, range(models)):
+            states.append(own)
+            run.step("Estimating", len(states), models)
     vocabularies = {
         "symbols": tuple(symbol.encode() for symbol in trees.symbols),
         "words": banks[0].words,
