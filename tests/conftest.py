@@ -1,3 +1,4 @@
+import gc
 import os
 import pathlib
 import sys
@@ -12,6 +13,8 @@ from spectral_jax.corpus import files
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 # The workers fill the cores already, and BLAS threads that wait for one spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Tracing makes millions of objects, which the collector would walk again and again.
+gc.set_threshold(100_000)
 
 
 class Result(NamedTuple):
