@@ -8,7 +8,7 @@ weights are read from the model's safetensors file, and are never trained.
 import functools
 import json
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -29,7 +29,7 @@ KINDS = ("bert", "roberta", "xlm-roberta", "camembert")
 """The values of `model_type` that name this architecture."""
 
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
-_BUCKETS = (16, 24, 32, 48, 64, 96, 128, 256, 512)
+_BUCKETS = (16, 32, 64, 128, 256, 512)
 _BATCH_PIECES = 768
 _WORDS = "embeddings.word_embeddings.weight"
 
@@ -96,23 +96,28 @@ def vectors(
     """
     given, config, run = columns.of(sentences), encoder.config, run or Run()
     windows, owners = _windows(encoder, given)
-    batches = batching.batches(windows.lengths, lambda n: _BATCH_PIECES // n, _BUCKETS)
+    batches = list(_batches(windows.lengths))
     used, numbers = np.unique(windows.values, return_inverse=True)
     table = np.array([encoder.pieces[i : i + 1][0] for i in used.tolist()], np.float32)
     rows = Rows(numbers, windows.offsets)
     heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
 
     def encode(batch: batching.Batch) -> jax.Array:
-        inputs, lengths = table[batch.pad(rows)], batch.take(rows.lengths)
-        states = _embed(encoder.embeddings, inputs, _first_position(config), epsilon)
+        filled = np.arange(batch.n) < batch.take(rows.lengths)[:, None]
+        row, column = (np.resize(each, _BATCH_PIECES) for each in filled.nonzero())
+        inputs = table[batch.pad(rows)[row, column]]
+        positions = _first_position(config) + column
+        states = _embed(encoder.embeddings, inputs, positions, epsilon)
         for block in encoder.blocks:
-            states = _block(block, states, lengths, heads, epsilon)
+            states = _block(block, states, filled, (row, column), heads, epsilon)
         return states
 
     found = np.zeros((given.offsets[-1], config["hidden_size"]), np.float16)
     counts = np.bincount(owners.values)
     for done, states in enumerate(parallel.imap(encode, batches), 1):
-        for pieces, window in zip(np.asarray(states), batches[done - 1].indices):
+        indices = batches[done - 1].indices
+        parts = np.split(np.asarray(states), np.cumsum(rows.lengths[indices]))
+        for pieces, window in zip(parts, indices):
             own, token = np.unique(owners[window], return_inverse=True)
             shares = (token == np.arange(len(own))[:, None]) / counts[own, None]
             found[own] += shares.astype(np.float32) @ pieces[1 : len(token) + 1]
@@ -120,9 +125,18 @@ def vectors(
     return found
 
 
+def _batches(lengths: np.ndarray) -> Iterator[batching.Batch]:
+    """Windows of similar lengths, as many in a batch as fit in `_BATCH_PIECES`."""
+    for left, n, _ in batching.batches(lengths, lambda n: len(lengths), _BUCKETS):
+        size = 2 * _BATCH_PIECES // n
+        while len(left):
+            count = np.sum(np.cumsum(lengths[left[:size]]) <= _BATCH_PIECES)
+            yield batching.Batch(left[:count], n, size)
+            left = left[count:]
+
+
 @jax.jit
-def _embed(weights: dict, pieces: jax.Array, first: int, epsilon: float) -> jax.Array:
-    positions = first + jnp.arange(pieces.shape[1])
+def _embed(weights: dict, pieces: Any, positions: Any, epsilon: float) -> jax.Array:
     total = pieces + weights["position_embeddings.weight"][positions]
     total += weights["token_type_embeddings.weight"][0]
     return _layer_norm(weights, "LayerNorm", total, epsilon)
@@ -130,8 +144,14 @@ def _embed(weights: dict, pieces: jax.Array, first: int, epsilon: float) -> jax.
 
 @functools.partial(jax.jit, static_argnames="heads")
 def _block(
-    weights: dict, states: jax.Array, lengths: jax.Array, heads: int, epsilon: float
+    weights: dict, states: Any, filled: Any, cells: tuple, heads: int, epsilon: float
 ) -> jax.Array:
+    """The next `[piece, dimension]` states, of a batch's windows laid end to end.
+
+    Only attention pads the windows, to the rows of `filled`; `cells` has each piece's
+    row and column there.
+    """
+
     def dense(name: str, x: jax.Array) -> jax.Array:
         matrix = weights[f"{name}.weight"]
         product = jnp.dot(
@@ -139,14 +159,13 @@ def _block(
         )
         return product + weights[f"{name}.bias"]
 
+    piece = jnp.cumsum(filled).reshape(filled.shape) - 1
     query, key, value = (
-        dense(f"attention.self.{name}", states).reshape(*states.shape[:2], heads, -1)
+        dense(f"attention.self.{name}", states).reshape(len(states), heads, -1)[piece]
         for name in ("query", "key", "value")
     )
-    mixed = jax.nn.dot_product_attention(
-        query, key, value, key_value_seq_lengths=lengths
-    )
-    states += dense("attention.output.dense", mixed.reshape(states.shape))
+    mixed = jax.nn.dot_product_attention(query, key, value, mask=filled[:, None, None])
+    states += dense("attention.output.dense", mixed[cells].reshape(states.shape))
     states = _layer_norm(weights, "attention.output.LayerNorm", states, epsilon)
     hidden = dense("intermediate.dense", states)
     states += dense("output.dense", hidden * (1 + jax.lax.erf(hidden / 2**0.5)) / 2)

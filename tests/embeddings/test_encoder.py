@@ -50,6 +50,15 @@ def test_vectors_do_not_depend_on_the_other_sentences(tmp_path):
     assert vectors(tmp_path, "", "\N{SOFT HYPHEN}").tolist() == [[0] * 8]
 
 
+def test_sentences_that_fill_many_batches_each_get_their_own_vectors(tmp_path):
+    oracle.save(tmp_path)
+    lines = [" ".join(oracle.LETTERS[n : 2 * n]) for n in range(1, 17)]
+    order = np.random.default_rng(0).permutation(300 * [0] + 40 * list(range(16)))
+    alone = [vectors(tmp_path, line) for line in lines]
+    together = vectors(tmp_path, *(lines[i] for i in order))
+    np.testing.assert_array_equal(together, np.concatenate([alone[i] for i in order]))
+
+
 def test_the_layer_norms_of_early_bert_files_are_read(tmp_path):
     weights = oracle.save(tmp_path / "new")
     oracle.save(tmp_path / "old")
