@@ -17,6 +17,7 @@ import numpy as np
 import safetensors
 
 from spectral_jax import batching, columns, parallel
+from spectral_jax.columns import ragged
 from spectral_jax.columns.ragged import Rows
 from spectral_jax.corpus import tokens
 from spectral_jax.disk import checksums
@@ -54,6 +55,19 @@ class Encoder(NamedTuple):
     blocks: list[dict[str, jax.Array]]
 
 
+class Encoded(NamedTuple):
+    """What an encoder makes of sentences, two thirds of the way up.
+
+    Attributes:
+      vectors: `[token, dimension]` in float16, for all the tokens, end to end.
+      attention: For each sentence, at `[i, j]`, the share of token i's attention that
+        goes to token j, as the mean over the heads of the last block.
+    """
+
+    vectors: np.ndarray
+    attention: list[np.ndarray]
+
+
 def load(name: str, checksum: str | None = None) -> Encoder:
     """The encoder with this name on the Hugging Face hub, or in this folder.
 
@@ -85,14 +99,14 @@ def files(name: str) -> list[str]:
     return [str(pathlib.Path(name, each)) for each in _FILES]
 
 
-def vectors(
+def encode(
     encoder: Encoder, sentences: Sequence[Sentence], run: Run | None = None
-) -> np.ndarray:
-    """A `[token, dimension]` float16 array for all the sentences' tokens, end to end.
+) -> Encoded:
+    """Each token's vector and attention, at the depth where syntax is clearest.
 
-    A token's vector is the mean over its pieces, two thirds of the way up the encoder,
-    where syntax is clearest. A sentence with more pieces than the encoder takes is read
-    in overlapping windows. A token without pieces, such as a soft hyphen, gets zeros.
+    Both are means over the token's pieces; a token without any, such as a soft hyphen,
+    gets zeros. A sentence with more pieces than the encoder takes is read in
+    overlapping windows.
     """
     given, config, run = columns.of(sentences), encoder.config, run or Run()
     windows, owners = _windows(encoder, given)
@@ -102,27 +116,32 @@ def vectors(
     rows = Rows(numbers, windows.offsets)
     heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
 
-    def encode(batch: batching.Batch) -> jax.Array:
+    def forward(batch: batching.Batch) -> tuple[jax.Array, jax.Array]:
         filled = np.arange(batch.n) < batch.take(rows.lengths)[:, None]
-        row, column = (np.resize(each, _BATCH_PIECES) for each in filled.nonzero())
-        inputs = table[batch.pad(rows)[row, column]]
-        positions = _first_position(config) + column
+        cells = tuple(np.resize(each, _BATCH_PIECES) for each in filled.nonzero())
+        inputs = table[batch.pad(rows)[cells]]
+        positions = _first_position(config) + cells[1]
         states = _embed(encoder.embeddings, inputs, positions, epsilon)
         for block in encoder.blocks:
-            states = _block(block, states, filled, (row, column), heads, epsilon)
-        return states
+            states, attended = _block(block, states, filled, cells, heads, epsilon)
+        return states, attended
 
-    found = np.zeros((given.offsets[-1], config["hidden_size"]), np.float16)
-    counts = np.bincount(owners.values)
-    for done, states in enumerate(parallel.imap(encode, batches), 1):
+    vectors = np.zeros((given.offsets[-1], config["hidden_size"]), np.float16)
+    attention = [np.zeros((n, n), np.float32) for n in given.lengths]
+    counts, sentence_of = np.bincount(owners.values), ragged.owners(given.offsets)
+    for done, (states, attended) in enumerate(parallel.imap(forward, batches), 1):
         indices = batches[done - 1].indices
         parts = np.split(np.asarray(states), np.cumsum(rows.lengths[indices]))
-        for pieces, window in zip(parts, indices):
-            own, token = np.unique(owners[window], return_inverse=True)
-            shares = (token == np.arange(len(own))[:, None]) / counts[own, None]
-            found[own] += shares.astype(np.float32) @ pieces[1 : len(token) + 1]
+        for pieces, between, window in zip(parts, np.asarray(attended), indices):
+            own, inner = np.unique(owners[window]), slice(1, len(pieces) - 1)
+            member = own[:, None] == owners[window]
+            mean = (member / counts[own, None]).astype(np.float32)
+            vectors[own] += mean @ pieces[inner]
+            i = sentence_of[own[0]]
+            pairs = np.ix_(own - given.offsets[i], own - given.offsets[i])
+            attention[i][pairs] += mean @ between[inner, inner] @ member.T
         run.step("Encoding", done, len(batches))
-    return found
+    return Encoded(vectors, attention)
 
 
 def _batches(lengths: np.ndarray) -> Iterator[batching.Batch]:
@@ -145,11 +164,11 @@ def _embed(weights: dict, pieces: Any, positions: Any, epsilon: float) -> jax.Ar
 @functools.partial(jax.jit, static_argnames="heads")
 def _block(
     weights: dict, states: Any, filled: Any, cells: tuple, heads: int, epsilon: float
-) -> jax.Array:
-    """The next `[piece, dimension]` states, of a batch's windows laid end to end.
+) -> tuple[jax.Array, jax.Array]:
+    """The next `[piece, dimension]` states, and `[window, piece, piece]` attention.
 
-    Only attention pads the windows, to the rows of `filled`; `cells` has each piece's
-    row and column there.
+    The states of a batch's windows lie end to end. Only attention pads the windows, to
+    the rows of `filled`; `cells` has each piece's row and column there.
     """
 
     def dense(name: str, x: jax.Array) -> jax.Array:
@@ -164,12 +183,14 @@ def _block(
         dense(f"attention.self.{name}", states).reshape(len(states), heads, -1)[piece]
         for name in ("query", "key", "value")
     )
-    mixed = jax.nn.dot_product_attention(query, key, value, mask=filled[:, None, None])
+    scores = jnp.einsum("bihd,bjhd->bhij", query, key) / key.shape[-1] ** 0.5
+    shares = jax.nn.softmax(scores, where=filled[:, None, None])
+    mixed = jnp.einsum("bhij,bjhd->bihd", shares, value)
     states += dense("attention.output.dense", mixed[cells].reshape(states.shape))
     states = _layer_norm(weights, "attention.output.LayerNorm", states, epsilon)
     hidden = dense("intermediate.dense", states)
     states += dense("output.dense", hidden * (1 + jax.lax.erf(hidden / 2**0.5)) / 2)
-    return _layer_norm(weights, "output.LayerNorm", states, epsilon)
+    return _layer_norm(weights, "output.LayerNorm", states, epsilon), shares.mean(1)
 
 
 def _layer_norm(weights: dict, name: str, x: jax.Array, epsilon: float) -> jax.Array:

@@ -14,9 +14,13 @@ BFLOAT16 = 0.04
 """How far the rounding of the weights may move a vector's entries."""
 
 
-def vectors(folder, *lines):
+def encode(folder, *lines):
     sentences = [Sentence(tuple(line.split())) for line in lines]
-    return encoder.vectors(encoder.load(str(folder)), sentences)
+    return encoder.encode(encoder.load(str(folder)), sentences)
+
+
+def vectors(folder, *lines):
+    return encode(folder, *lines).vectors
 
 
 @pytest.mark.parametrize(("kind", "first_position"), [("bert", 0), ("xlm-roberta", 2)])
@@ -28,19 +32,27 @@ def test_a_token_is_the_mean_of_its_pieces_two_thirds_of_the_way_up(
 ):
     monkeypatch.setattr(encoder, "_matrix_type", lambda: np.dtype(matrices))
     weights = oracle.save(tmp_path, kind)
-    first = oracle.states(weights, ["the", "owl", "##s", "("], first_position, 2)
-    second = oracle.states(weights, ["[UNK]"], first_position, 2)
+    first, a = oracle.forward(weights, ["the", "owl", "##s", "("], first_position, 2)
+    second, b = oracle.forward(weights, ["[UNK]"], first_position, 2)
     expected = [first[0], first[1:3].mean(0), np.zeros(8), first[3], second[0]]
-    found = vectors(tmp_path, "the owls \N{SOFT HYPHEN} -LRB-", "", "Ω")
-    np.testing.assert_allclose(found, expected, atol=error)
+    found = encode(tmp_path, "the owls \N{SOFT HYPHEN} -LRB-", "", "Ω")
+    np.testing.assert_allclose(found.vectors, expected, atol=error)
+    tokens = [0], [1, 2], [], [3]
+    a = [[a[i][:, j].sum() / max(len(i), 1) for j in tokens] for i in tokens]
+    for own, slow in zip(found.attention, (a, np.zeros((0, 0)), b), strict=True):
+        np.testing.assert_allclose(own, slow, atol=error / 4)
 
 
 def test_a_long_sentence_is_read_in_windows_that_overlap_by_half(tmp_path):
     weights, letters = oracle.save(tmp_path), list(oracle.LETTERS)
-    a, b, c = (oracle.states(weights, letters[i : i + 16], 0, 2) for i in (0, 8, 16))
+    windows = [oracle.forward(weights, letters[i : i + 16], 0, 2) for i in (0, 8, 16)]
+    (a, b, c), shares = zip(*windows)
     expected = [*a[:8], *(a[8:] + b[:8]) / 2, *(b[8:] + c[:8]) / 2, *c[8:]]
-    found = vectors(tmp_path, " ".join(letters))
-    np.testing.assert_allclose(found, expected, atol=BFLOAT16)
+    found = encode(tmp_path, "the", " ".join(letters))
+    np.testing.assert_allclose(found.vectors[1:], expected, atol=BFLOAT16)
+    attention = sum(map(np.pad, shares, ((0, 10), (8, 2), (16, 0))))
+    attention[8:24] /= 2
+    np.testing.assert_allclose(found.attention[1], attention, atol=BFLOAT16 / 4)
 
 
 def test_vectors_do_not_depend_on_the_other_sentences(tmp_path):

@@ -1,6 +1,5 @@
 import dataclasses
 import functools
-import itertools
 
 import jax
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 import spectral_jax as sj
 from spectral_jax import InputError, Sentence, models
-from spectral_jax.discriminative import learning
+from spectral_jax.discriminative import cohesion, learning
 from spectral_jax.models.neural_parser import Config, parsing
 from tests.models import quick
 
@@ -139,25 +138,21 @@ def test_without_gold_trees_a_distilled_teacher_is_kept_and_votes(
         assert ([each.tree for each in sj.parse(model, DEV)] == taught) == share
 
 
-def test_with_an_encoder_and_no_gold_trees_a_probe_learns_binary_trees(folder):
+def test_with_an_encoder_and_no_gold_trees_a_probe_learns_binary_trees(
+    folder, monkeypatch
+):
     config = Config(encoder=folder / "encoder", teachers="rule", width=16, steps=56)
     model = sj.fit(config, TEXT)
     sentences = [Sentence(()), Sentence(("owl",)), Sentence(("owls", "hunt")), *DEV]
     parsed = sj.parse(model, sentences)
     assert sj.parse(model, sentences[::-1]) == parsed[::-1]
     assert not model.vocabularies["features"] and not models.has(model, "SUPERVISED")
+    with_attention = parsed
+    monkeypatch.setattr(cohesion, "_WEIGHT", 0)  # This encoder's attention is noise.
+    parsed = sj.parse(model, sentences)
+    assert parsed != with_attention
     report = sj.evaluate(quick.DEV, parsed[3:], "kim")
     assert report.score() > report.score(system="random") + 10
-
-
-def test_a_span_that_parts_two_similar_tokens_has_lower_odds():
-    vectors = np.array([[2, 0], [1, 0], [0, 1], [0, 3]], np.float16)
-    found = parsing._cohesive(np.full((4, 4), 0.5), vectors)
-    # The gaps' cosines are 1, 0 and 1. The ends count as the least, and the mean as 0.
-    gaps = np.array([0, 1, 0, 1, 0]) - 2 / 3
-    for start, end in itertools.combinations(range(5), 2):
-        odds = found[start, end - start - 1] / (1 - found[start, end - start - 1])
-        assert np.log(odds) == pytest.approx(-3 * (gaps[start] + gaps[end]), abs=1e-4)
 
 
 def test_a_sweep_with_gold_trees_is_scored_with_labels(folder, tmp_path, cli):

@@ -187,7 +187,7 @@ def test_an_encoder_gives_each_word_its_own_tokens_whitened_vector(tmp_path):
     _, texts = preparation.prepare(config, given, Run())
     rows, found = fitting.contextual_vectors(config, given, texts, Run())
     loaded = encoder.load(str(tmp_path))
-    alone = [encoder.vectors(loaded, [train[i]]) for i in texts.origin]
+    alone = [encoder.encode(loaded, [train[i]]).vectors for i in texts.origin]
     words = np.concatenate(
         [x[text.positions] for x, text in zip(alone, texts)], dtype=float
     )

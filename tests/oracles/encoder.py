@@ -49,8 +49,9 @@ def save(folder, kind="bert", seed=0):
     return weights
 
 
-def states(weights, pieces, first_position, layers):
-    """The output of some layers for the pieces, without [CLS] and [SEP]."""
+def forward(weights, pieces, first_position, layers):
+    """The last layer's states and mean attention, without [CLS] and [SEP]."""
+    attention = []
 
     def dense(name, x):
         return weights[f"{name}.weight"] @ x + weights[f"{name}.bias"]
@@ -67,6 +68,7 @@ def states(weights, pieces, first_position, layers):
             values = [dense(f"{block}.attention.self.value", y)[head] for y in every]
             shares = np.exp([query @ key / math.sqrt(len(head)) for key in keys])
             mixed.extend(np.average(values, axis=0, weights=shares))
+            attention.append(shares / shares.sum())
         x = x + dense(f"{block}.attention.output.dense", np.array(mixed))
         return norm(f"{block}.attention.output.LayerNorm", x)
 
@@ -87,4 +89,5 @@ def states(weights, pieces, first_position, layers):
     ]
     for block in (f"encoder.layer.{i}" for i in range(layers)):
         every = [feed(block, attend(block, x, every)) for x in every]
-    return np.array(every[1:-1])
+    last = np.reshape(attention, (layers, len(every), HEADS, len(every)))[-1]
+    return np.array(every[1:-1]), last.mean(axis=1)[1:-1, 1:-1]

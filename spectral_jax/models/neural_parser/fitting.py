@@ -59,7 +59,7 @@ def fit(config: Config, sentences: Sequence[Sentence], run: Run) -> Model:
     # A gold sentence that is also in the text is encoded once, and not parsed.
     annotated = {each.words for each in gold}
     both = gold + text.take([each.words not in annotated for each in text])
-    vectors = parsing.vectors(pretrained, both, run)
+    vectors = parsing.encoded(pretrained, both, run).vectors
     some = vectors[:: 1 + len(vectors) // 20_000].astype(np.float32)
     crossing = [examples.crosses(each.heads) for each in gold if each.heads]
     may_cross = np.array(sum(crossing) > _CROSSING * len(crossing))

@@ -14,7 +14,7 @@ from spectral_jax.batching import Batch
 from spectral_jax.charts import spans
 from spectral_jax.columns import Columns
 from spectral_jax.corpus.punctuation import Words
-from spectral_jax.discriminative import decoding, examples, features
+from spectral_jax.discriminative import cohesion, decoding, examples, features
 from spectral_jax.discriminative.examples import Example
 from spectral_jax.distillation import ensemble
 from spectral_jax.embeddings import encoder
@@ -27,7 +27,6 @@ from spectral_jax.text import priors
 _BUCKETS = (20, 40, 80, 200, batching.MAX_TOKENS)
 _BATCH_SIZE = batching.fitting(1 << 15, 2, at_most=32)
 _TEACHER_SHARE = 0.6
-_COHESION = 3
 
 
 def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sentence]:
@@ -37,10 +36,10 @@ def parse(model: Model, sentences: Sequence[Sentence], run: Run) -> Sequence[Sen
         settings.refuse(config, "bracket_cost", because="without gold phrases")
     if not names["tags"]:
         settings.refuse(config, "retag", because="without gold tags")
-    found, charts = predict(model, _read(model, given, run), run)
+    found, charts = _analyses(model, given, run)
     if config.gold:
         return [_annotated(model, *each) for each in zip(given, found, charts)]
-    words, results = _binary(model, given, found, charts)
+    words, results = _binary(model, given, charts)
     return labelling.parses(config, given, words, results, categories=0)
 
 
@@ -49,22 +48,22 @@ def marginals(
 ) -> list[np.ndarray]:
     """Each span's probability of being a phrase or a token, at `[start, width - 1]`."""
     given = columns.of(sentences)
-    found, charts = predict(model, _read(model, given, run), run)
+    _, charts = _analyses(model, given, run)
     if not model.config.gold:
-        words, results = _binary(model, given, found, charts)
+        words, results = _binary(model, given, charts)
         return inference.over_tokens(words, ((b, own[1]) for b, own in results))
     for chart in charts:
         chart[:, :1] = chart[:1, -1:] = 1
     return charts
 
 
-def vectors(
+def encoded(
     pretrained: encoder.Encoder | None, sentences: Columns, run: Run
-) -> np.ndarray:
-    """Each token's vector from the encoder, or one of no dimensions without it."""
+) -> encoder.Encoded:
+    """What the encoder makes of sentences; without one, vectors of no dimensions."""
     if pretrained:
-        return encoder.vectors(pretrained, sentences, run)
-    return np.zeros((sentences.offsets[-1], 0), np.float16)
+        return encoder.encode(pretrained, sentences, run)
+    return encoder.Encoded(np.zeros((sentences.offsets[-1], 0), np.float16), [])
 
 
 def inputs(model: Model, sentences: Columns, vectors: np.ndarray) -> list[Example]:
@@ -107,8 +106,10 @@ def predict(
     return found, [each.pop("probabilities") for each in found]
 
 
-def _read(model: Model, sentences: Columns, run: Run) -> list[Example]:
-    """The network's inputs, with the encoder that the model was fitted with, if any."""
+def _analyses(
+    model: Model, sentences: Columns, run: Run
+) -> tuple[list[Example], list[np.ndarray]]:
+    """`predict`, helped by the teacher or the encoder if there were no gold trees."""
     name, checksum = model.config.encoder, model.vocabularies["encoder"]
     pretrained = encoder.load(name, *checksum) if name else None
     if not pretrained:
@@ -116,19 +117,21 @@ def _read(model: Model, sentences: Columns, run: Run) -> list[Example]:
         words, seen = prepared.tokens(sentences).words(), prepared.lexicon
         unseen = words.map(lambda x: x not in seen and x.lower() not in seen, bool)
         run.note("Unseen words, classed by their spelling", int(unseen.sum()))
-    return inputs(model, sentences, vectors(pretrained, sentences, run))
-
-
-def _binary(
-    model: Model, sentences: Columns, found: list[Example], charts: list[np.ndarray]
-) -> tuple[Words, Iterator[tuple[Batch, tuple]]]:
-    """Which tokens are words, and each batch's trees and span marginals over those."""
-    texts = preparation.of(model).texts(sentences)
+    vectors, attention = encoded(pretrained, sentences, run)
+    found, charts = predict(model, inputs(model, sentences, vectors), run)
     if model.params.teacher:
         votes = distilled.marginals(definition.teacher_of(model), sentences, Run())
         charts = [own + _TEACHER_SHARE * (x - own) for own, x in zip(charts, votes)]
-    elif model.config.encoder:
-        charts = [_cohesive(own, x["vectors"]) for own, x in zip(charts, found)]
+    elif pretrained and not model.config.gold:
+        charts = list(map(cohesion.reweighted, charts, attention))
+    return found, charts
+
+
+def _binary(
+    model: Model, sentences: Columns, charts: list[np.ndarray]
+) -> tuple[Words, Iterator[tuple[Batch, tuple]]]:
+    """Which tokens are words, and each batch's trees and span marginals over those."""
+    texts = preparation.of(model).texts(sentences)
 
     def decode(batch: Batch) -> tuple:
         probabilities = inference.over_words(charts, texts.kept, batch)
@@ -136,21 +139,6 @@ def _binary(
 
     batches = batching.batches(texts.lengths, _BATCH_SIZE, _BUCKETS, shortest=2)
     return texts.kept, inference.results(decode, batches, batches, Run())
-
-
-def _cohesive(probabilities: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """The probabilities, with lower odds for spans that part two similar tokens."""
-    n = len(vectors)
-    if n < 3:
-        return probabilities
-    unit = vectors / np.linalg.norm(np.float32(vectors), axis=1, keepdims=True).clip(
-        1e-6
-    )
-    cosines = np.sum(unit[:-1] * unit[1:], axis=1)
-    gaps = np.pad(cosines, (1, n), "minimum") - cosines.mean()
-    start, width = np.ogrid[:n, 1 : n + 1]
-    odds = probabilities * np.exp(-_COHESION * (gaps[start] + gaps[start + width]))
-    return odds / (odds + 1 - probabilities)
 
 
 @jax.jit

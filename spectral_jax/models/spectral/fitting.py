@@ -71,9 +71,9 @@ def static_vectors(
 def contextual_vectors(config: Any, given: Columns, texts: Texts, run: Run) -> Embedded:
     """The leading whitened components of `config.encoder`, one for each token."""
     word_vectors.check_size(config.dimension, "lower --dimension")
-    states = encoder.vectors(
+    states = encoder.encode(
         encoder.load(config.encoder), given.take(texts.origin), run
-    )
+    ).vectors
     vectors = word_vectors.whitened(states[texts.kept.indices], config.dimension)
     return np.arange(len(vectors)), vectors
 
