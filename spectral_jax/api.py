@@ -62,6 +62,7 @@ def fit(
         format,
     )
     prose.note_if_unsplit(data, run)
+    batching.make_room_for_shapes()
     return models.module(name).fit(config, data, run)
 
 

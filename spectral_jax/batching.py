@@ -1,6 +1,7 @@
 """Vocabularies and length buckets: ragged strings become a few fixed array shapes."""
 
 import itertools
+import pathlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ MAX_TOKENS = 600
 
 BUCKETS = (10, 20, 30, 40, 60, 100, 200, 400, MAX_TOKENS)
 """The lengths that sentences are padded to, where a batch is used many times."""
+
+_MOST_MAPS = 45_000
 
 
 def single_pass(*limits: int) -> list[int]:
@@ -121,6 +124,19 @@ def on_accelerator() -> bool:
 
     device = jax.default_device.value or jax.default_backend()
     return getattr(device, "platform", device) != "cpu"
+
+
+def make_room_for_shapes() -> None:
+    """Drops JAX's compiled programs if the process could not hold many more.
+
+    A new model brings new shapes, and each shape a program with memory maps of its own.
+    Linux allows 65,530 maps, and XLA crashes when they run out.
+    """
+    maps = pathlib.Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS:
+        import jax
+
+        jax.clear_caches()
 
 
 def fitting(cells: int, power: int, at_most: int = 256) -> Callable[[int], int]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral_jax import models
+from spectral_jax import batching, models
 from spectral_jax.corpus.tagsets import TagSet
 from spectral_jax.disk import archives
 from spectral_jax.errors import InputError
@@ -40,6 +40,7 @@ def load(path: str | os.PathLike) -> Model:
     """The model in a file. Nothing in it is unpickled or executed."""
     if not os.path.isfile(path):
         raise InputError(f"{path}: no such model file")
+    batching.make_room_for_shapes()
     try:
         _check_format(archives.header(path))
         return _model(*archives.read(path))

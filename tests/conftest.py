@@ -1,11 +1,11 @@
 import gc
 import os
 import pathlib
-import sys
 from typing import NamedTuple
 
 import pytest
 
+from spectral_jax import batching
 from spectral_jax.cli import main
 from spectral_jax.corpus import files
 
@@ -25,10 +25,7 @@ class Result(NamedTuple):
 
 @pytest.fixture(autouse=True, scope="module")
 def room_for_compiled_code():
-    """Each compiled program maps some memory, and Linux allows 65,530 maps."""
-    maps = pathlib.Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > 45_000:
-        sys.modules["jax"].clear_caches()
+    batching.make_room_for_shapes()
 
 
 @pytest.fixture

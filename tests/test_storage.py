@@ -2,12 +2,13 @@ import errno
 import os
 import pathlib
 
+import jax
 import numpy as np
 import pytest
 import safetensors.numpy
 
 import spectral_jax as sj
-from spectral_jax import InputError, storage
+from spectral_jax import InputError, batching, storage
 from spectral_jax.corpus import tagsets
 from spectral_jax.disk import archives
 from spectral_jax.models import spectral
@@ -106,3 +107,14 @@ def test_a_file_that_passes_its_checksum_but_is_no_whole_model_is_refused(
         archives.write(tmp_path / "m", header, *each)
         status, _, err = cli("inspect", tmp_path / "m")
         assert (status, err.count("\n")) == (2, 1)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="a limit of Linux")
+def test_a_new_model_drops_compiled_programs_only_near_the_limit(tmp_path, monkeypatch):
+    dropped, path = [], tmp_path / "model.safetensors"
+    monkeypatch.setattr(jax, "clear_caches", lambda: dropped.append(True))
+    for limit, expected in (10**9, 0), (10, 2):
+        monkeypatch.setattr(batching, "_MOST_MAPS", limit)
+        sj.save(sj.fit(sj.ccl.Config(), [sj.Sentence(("owls", "hunt"))]), path)
+        sj.load(path)
+        assert len(dropped) == expected
