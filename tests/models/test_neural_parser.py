@@ -147,12 +147,10 @@ def test_with_an_encoder_and_no_gold_trees_a_probe_learns_binary_trees(
     parsed = sj.parse(model, sentences)
     assert sj.parse(model, sentences[::-1]) == parsed[::-1]
     assert not model.vocabularies["features"] and not models.has(model, "SUPERVISED")
-    with_attention = parsed
-    monkeypatch.setattr(cohesion, "_WEIGHT", 0)  # This encoder's attention is noise.
-    parsed = sj.parse(model, sentences)
-    assert parsed != with_attention
     report = sj.evaluate(quick.DEV, parsed[3:], "kim")
     assert report.score() > report.score(system="random") + 10
+    monkeypatch.setattr(cohesion, "_WEIGHT", 0)
+    assert sj.parse(model, sentences) != parsed
 
 
 def test_a_sweep_with_gold_trees_is_scored_with_labels(folder, tmp_path, cli):
